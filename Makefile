@@ -1,0 +1,73 @@
+# Each target sets up what it needs in .venv. The machine needs Python 3.11 or later, gcc and g++.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# -P keeps the working directory off the path, so that PYTHONPATH chooses the build.
+PYTEST_ON = PYTHONPATH=$(CURDIR)/build/$(1)/lib $(BIN)/python -P -m pytest -q
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+C_FILES = $(shell find csrc cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+INCLUDES = $(shell $(BIN)/python -c 'import setup; print(*setup.C_FLAGS, *setup.PYTHON_FLAGS)')
+
+.PHONY: demo bench test test-native test-emulated test-sanitized test-install build lint format clean
+
+demo: build
+	$(BIN)/python -m gpukit demo
+
+bench: build
+	$(BIN)/python -m gpukit bench
+
+test: test-native test-emulated
+
+test-native: build
+	$(BIN)/python -m pytest -q
+
+test-emulated: $(VENV)/.test
+	$(BIN)/python tests/emulator/build.py build/emulated
+	$(call PYTEST_ON,emulated)
+
+# Python leaks by design, and must load the sanitizer and the C++ library before the extension.
+test-sanitized: $(VENV)/.test
+	CFLAGS="$(CFLAGS) $(SANITIZERS)" $(BIN)/python tests/emulator/build.py build/sanitized
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+	$(call PYTEST_ON,sanitized) --capture=sys -m "not large"
+
+# The source archive, installed with no CUDA into a new environment, runs outside the checkout.
+test-install: $(VENV)/.test
+	rm -rf build/install
+	$(BIN)/python setup.py -q sdist --dist-dir build/install
+	$(PYTHON) -m venv build/install/venv
+	GPUKIT_CUDA_ARCHS=none build/install/venv/bin/pip install -q build/install/*.tar.gz
+	cd build/install && venv/bin/gpukit info | grep "built without CUDA" && venv/bin/gpukit demo
+
+build: $(VENV)/.test
+	$(BIN)/python setup.py -q build_ext --inplace
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	find csrc -name '*.c' | xargs -P "$$(nproc)" -I {} \
+	    $(BIN)/clang-tidy --quiet {} -- $(INCLUDES) -DGK_SIMD_LEVEL=avx2 -mavx2
+
+format: $(VENV)/.lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build dist gpukit/*.so *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# The package is built in place, so only what it depends on is installed.
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	    print(*project["dependencies"], *project["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	$(BIN)/python -m pip install -q -r $@.txt
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.test

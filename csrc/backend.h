@@ -1,0 +1,229 @@
+/* The contract between the core and the back ends.
+ *
+ * The core decides and a back end executes. Unless its comment says otherwise, an operation sees
+ * only contiguous, native-order buffers on its own device, aligned to their element size, and
+ * may return before its work is done: `wait` and `download` complete all that came before.
+ */
+#ifndef GK_BACKEND_H
+#define GK_BACKEND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ---- */
+
+typedef enum gk_status {
+    GK_OK,
+    GK_VALUE_ERROR,
+    GK_MEMORY_ERROR,
+    GK_BACKEND_ERROR,
+    GK_INTERRUPTED, /* The caller asked to stop, and knows why. */
+} gk_status;
+
+#define GK_TRY(call)                                                                               \
+    do {                                                                                           \
+        gk_status tried = (call);                                                                  \
+        if (tried != GK_OK)                                                                        \
+            return tried;                                                                          \
+    } while (0)
+
+/* ---- Arrays ---- */
+
+enum {
+    GK_MAX_DIMS = 64, /* NumPy's limit. */
+    GK_MAX_GPUS = 64,
+    GK_NO_GPU = -1,
+};
+
+/* The values are DLPack's type codes. */
+typedef enum gk_kind {
+    GK_INT = 0,
+    GK_UINT = 1,
+    GK_FLOAT = 2,
+    GK_BFLOAT = 4,
+    GK_COMPLEX = 5,
+    GK_BOOL = 6,
+} gk_kind;
+
+typedef struct gk_dtype {
+    gk_kind kind;
+    int size;
+} gk_dtype;
+
+/* An array as the user brought it. */
+typedef struct gk_array {
+    char *data;
+    int gpu; /* GK_NO_GPU for host memory. */
+    gk_dtype dtype;
+    bool swapped;
+    int ndim;
+    int64_t shape[GK_MAX_DIMS];
+    int64_t strides[GK_MAX_DIMS]; /* In bytes. */
+} gk_array;
+
+/* A copy between two layouts, in aligned units of 1, 2, 4 or 8 bytes, over at least two axes. */
+typedef struct gk_strided_copy {
+    char *target;
+    const char *source;
+    int unit;
+    int ndim;
+    int64_t shape[GK_MAX_DIMS];
+    int64_t target_strides[GK_MAX_DIMS];
+    int64_t source_strides[GK_MAX_DIMS];
+} gk_strided_copy;
+
+/* ---- The context of one call ---- */
+
+typedef struct gk_context gk_context;
+typedef struct gk_backend gk_backend;
+
+/* What the calling language does for the core. Both return GK_OK or GK_INTERRUPTED. */
+typedef struct gk_caller {
+    gk_status (*report)(gk_context *context);
+    /* Leaves `path` empty if the vendor library is not installed. */
+    gk_status (*find_library)(gk_context *context, const char *name, char *path, size_t size);
+} gk_caller;
+
+struct gk_context {
+    const gk_backend *backend; /* Where the work runs. */
+    const gk_caller *caller;
+
+    int gpu;               /* The one GPU that the work or its arrays are on, or GK_NO_GPU. */
+    bool foreign_writers;  /* Another library may be using an operand, on an unknown stream. */
+    void *stream;          /* Set while the call is on that GPU. */
+    void *outer_gpu_state; /* What the thread had selected before. */
+
+    struct gk_scratch_block *scratch;
+    size_t host_bytes_claimed;
+    size_t host_bytes_available; /* Zero until it is first needed. */
+
+    int64_t progress; /* In the job's own unit. */
+    double next_poll;
+    bool writes_in_place; /* The result goes into an array of the user's. */
+    bool committed;       /* That write has begun, so the call must finish. */
+
+    char message[512];
+};
+
+/* Records why the call failed, and returns `status`. */
+gk_status gk_fail(gk_context *context, gk_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Lets the caller show progress or stop the call. Cheap; only for the calling thread. */
+gk_status gk_poll(gk_context *context);
+bool gk_poll_due(const gk_context *context);
+
+/* Memory on `backend` that lives until the call ends, aligned to 64 bytes. */
+gk_status gk_scratch(gk_context *context, const gk_backend *backend, size_t bytes, void **memory);
+
+double gk_seconds(void);
+
+/* ---- Each job's operations ---- */
+
+struct gk_ising_repitch;
+struct gk_ising_rule;
+struct gk_ising_run;
+
+/* How a dtype stores the two spins: the low `size` bytes of `up` and `down`. */
+typedef struct gk_spin_code {
+    int size;
+    uint64_t up, down;
+} gk_spin_code;
+
+typedef struct gk_ising_ops {
+    /* Bit i is set where spin i is down. `first_bad`, on the host, becomes the index of the first
+     * element that is no spin, or `count`. */
+    gk_status (*pack)(gk_context *context, gk_spin_code code, const void *spins, int64_t count,
+                      uint32_t *bits, int64_t *first_bad);
+    gk_status (*unpack)(gk_context *context, gk_spin_code code, const uint32_t *bits, int64_t count,
+                        void *spins);
+    gk_status (*repitch)(gk_context *context, const struct gk_ising_repitch *repitch);
+    gk_status (*advance)(gk_context *context, struct gk_ising_rule *rule,
+                         const struct gk_ising_run *run);
+    /* Word updates that take some tens of milliseconds: the most that one `advance` is given. */
+    int64_t words_per_round;
+} gk_ising_ops;
+
+/* ---- Back ends ---- */
+
+struct gk_backend {
+    gk_status (*allocate)(gk_context *context, size_t bytes, void **memory);
+    void (*release)(gk_context *context, void *memory, size_t bytes);
+    /* From the host, to the host, and within the device. */
+    gk_status (*upload)(gk_context *context, void *target, const void *source, size_t bytes);
+    gk_status (*download)(gk_context *context, void *target, const void *source, size_t bytes);
+    gk_status (*copy)(gk_context *context, void *target, const void *source, size_t bytes);
+    gk_status (*copy_strided)(gk_context *context, const gk_strided_copy *copy);
+    gk_status (*clear)(gk_context *context, void *memory, size_t bytes);
+    gk_status (*wait)(gk_context *context);
+
+    const gk_ising_ops *ising;
+};
+
+extern const gk_backend gk_cpu_backend;
+
+/* ---- The host: memory, threads and instruction sets ---- */
+
+/* Counts `bytes` against the memory that the system can still give, before they are touched. */
+gk_status gk_claim_host_memory(gk_context *context, size_t bytes);
+
+enum { GK_MAX_THREADS = 1024 };
+int gk_thread_count(void);
+void gk_set_thread_count(int count);
+int gk_workers_for(int64_t tasks);
+
+/* `worker` is below the `workers` given to gk_parallel_for, and no two running tasks share it. */
+typedef void (*gk_task)(void *job, int64_t index, int worker);
+
+/* Runs tasks 0 to count - 1, each of which should take well under a second, and polls. */
+gk_status gk_parallel_for(gk_context *context, int64_t count, int workers, gk_task task, void *job);
+
+typedef enum gk_simd { GK_BASELINE, GK_AVX2, GK_AVX512 } gk_simd;
+gk_simd gk_simd_level(void);
+void gk_cap_simd_level(gk_simd cap);
+
+/* ---- The GPU runtime ---- */
+
+typedef struct gk_gpu_properties {
+    char name[256];
+    size_t memory;
+    int major, minor;
+    int driver_version;
+} gk_gpu_properties;
+
+/* Nothing but `count` and `started` may be used until `count` has succeeded. */
+typedef struct gk_gpu_runtime {
+    int version; /* Of the CUDA Toolkit, as 1000 * major + 10 * minor; 0 if built without. */
+    const gk_backend *backend;
+
+    gk_status (*count)(gk_context *context, int *count);
+    bool (*started)(void);
+    gk_status (*describe)(gk_context *context, int gpu, gk_gpu_properties *properties);
+    gk_status (*locate)(gk_context *context, const void *memory, int *gpu);
+
+    /* Select `context->gpu` and this thread's stream on it, and undo that. */
+    gk_status (*enter)(gk_context *context);
+    void (*leave)(gk_context *context);
+    /* Order this thread's stream after another stream; wait for every stream. */
+    gk_status (*follow)(gk_context *context, void *stream);
+    gk_status (*wait_for_all)(gk_context *context);
+
+    /* Frees memory that outlived its call, from any thread. `shared`: another library saw it. */
+    void (*retire)(int gpu, void *memory, size_t bytes, bool shared);
+    gk_status (*allocate_pinned)(gk_context *context, size_t bytes, void **memory);
+    void (*release_pinned)(void *memory);
+    void (*release_unused)(void);
+} gk_gpu_runtime;
+
+extern const gk_gpu_runtime gk_gpu;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,215 @@
+#include "core/array.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/inline.h"
+
+bool gk_array_fits(const gk_array *array) {
+    int64_t bytes = array->dtype.size;
+    for (int axis = 0; axis < array->ndim; axis++)
+        if (array->shape[axis] < 0 ||
+            __builtin_mul_overflow(bytes, gk_max(array->shape[axis], 1), &bytes))
+            return false;
+    return true;
+}
+
+int64_t gk_array_size(const gk_array *array) {
+    int64_t size = 1;
+    for (int axis = 0; axis < array->ndim; axis++)
+        size *= array->shape[axis];
+    return size;
+}
+
+size_t gk_array_bytes(const gk_array *array) {
+    return (size_t)gk_array_size(array) * (size_t)array->dtype.size;
+}
+
+void gk_array_like(const gk_array *model, void *data, int gpu, gk_array *array) {
+    array->data = data;
+    array->gpu = gpu;
+    array->dtype = model->dtype;
+    array->swapped = false;
+    array->ndim = model->ndim;
+    int64_t stride = model->dtype.size;
+    for (int axis = model->ndim - 1; axis >= 0; axis--) {
+        array->shape[axis] = model->shape[axis];
+        array->strides[axis] = stride;
+        stride *= gk_max(model->shape[axis], 1);
+    }
+}
+
+static const gk_backend *home_of(const gk_array *array) {
+    return array->gpu == GK_NO_GPU ? &gk_cpu_backend : gk_gpu.backend;
+}
+
+static bool is_dense(const gk_array *array) {
+    int64_t stride = array->dtype.size;
+    for (int axis = array->ndim - 1; axis >= 0; axis--) {
+        if (array->shape[axis] != 1 && array->strides[axis] != stride)
+            return false;
+        stride *= array->shape[axis];
+    }
+    return !array->swapped;
+}
+
+static bool is_ready(const gk_context *context, const gk_array *array) {
+    return home_of(array) == context->backend && is_dense(array) &&
+           (uintptr_t)array->data % (uintptr_t)array->dtype.size == 0;
+}
+
+/* ---- Copies ---- */
+
+/* Appends an axis, or merges it into the last one where the two run on in both arrays. */
+static void add_axis(gk_strided_copy *copy, int64_t length, int64_t target, int64_t source) {
+    if (length == 1)
+        return;
+    int axis = copy->ndim - 1;
+    if (axis >= 0 && copy->target_strides[axis] == length * target &&
+        copy->source_strides[axis] == length * source) {
+        copy->shape[axis] *= length;
+    } else {
+        axis = copy->ndim++;
+        copy->shape[axis] = length;
+    }
+    copy->target_strides[axis] = target;
+    copy->source_strides[axis] = source;
+}
+
+static int common_alignment(const gk_array *target, const gk_array *source) {
+    uint64_t offsets = 8 | (uint64_t)source->dtype.size;
+    offsets |= (uintptr_t)target->data | (uintptr_t)source->data;
+    for (int axis = 0; axis < source->ndim; axis++)
+        offsets |= (uint64_t)target->strides[axis] | (uint64_t)source->strides[axis];
+    return 1 << __builtin_ctzll(offsets);
+}
+
+/* An unaligned element becomes one more axis, and a byte swap an axis that runs backwards. */
+static gk_status copy_strided(gk_context *context, const gk_array *target, const gk_array *source) {
+    gk_strided_copy copy = {.target = target->data, .source = source->data};
+    for (int axis = 0; axis < source->ndim; axis++)
+        add_axis(&copy, source->shape[axis], target->strides[axis], source->strides[axis]);
+    int size = source->dtype.size;
+    if (target->swapped != source->swapped) {
+        int part = source->dtype.kind == GK_COMPLEX ? size / 2 : size;
+        copy.unit = 1;
+        copy.source += part - 1;
+        add_axis(&copy, size / part, part, part);
+        add_axis(&copy, part, 1, -1);
+    } else {
+        copy.unit = common_alignment(target, source);
+        add_axis(&copy, size / copy.unit, copy.unit, copy.unit);
+    }
+    while (copy.ndim < 2)
+        copy.shape[copy.ndim++] = 1;
+    return home_of(source)->copy_strided(context, &copy);
+}
+
+static gk_status scratch_like(gk_context *context, const gk_array *model, gk_array *array) {
+    void *data;
+    GK_TRY(gk_scratch(context, home_of(model), gk_array_bytes(model), &data));
+    gk_array_like(model, data, model->gpu, array);
+    return GK_OK;
+}
+
+/* Only dense data crosses the link, so each side rearranges its own array. */
+static gk_status copy_across(gk_context *context, const gk_array *target, const gk_array *source) {
+    gk_array sent = *source;
+    gk_array received = *target;
+    if (!is_dense(target))
+        GK_TRY(scratch_like(context, target, &received));
+    if (!is_dense(source)) {
+        GK_TRY(scratch_like(context, source, &sent));
+        GK_TRY(copy_strided(context, &sent, source));
+    }
+    size_t bytes = gk_array_bytes(source);
+    if (source->gpu == GK_NO_GPU)
+        GK_TRY(gk_gpu.backend->upload(context, received.data, sent.data, bytes));
+    else
+        GK_TRY(gk_gpu.backend->download(context, received.data, sent.data, bytes));
+    return is_dense(target) ? GK_OK : copy_strided(context, target, &received);
+}
+
+gk_status gk_copy(gk_context *context, const gk_array *target, const gk_array *source) {
+    if (gk_array_size(source) == 0)
+        return GK_OK;
+    if (home_of(target) != home_of(source))
+        return copy_across(context, target, source);
+    if (is_dense(target) && is_dense(source))
+        return home_of(source)->copy(context, target->data, source->data, gk_array_bytes(source));
+    return copy_strided(context, target, source);
+}
+
+/* ---- Staging ---- */
+
+static void staged_view(const gk_context *context, const gk_array *array, void *data,
+                        gk_array *staged) {
+    int gpu = context->backend == &gk_cpu_backend ? GK_NO_GPU : context->gpu;
+    gk_array_like(array, data, gpu, staged);
+}
+
+gk_status gk_stage_output(gk_context *context, const gk_array *array, void **data) {
+    *data = array->data;
+    if (is_ready(context, array))
+        return GK_OK;
+    return gk_scratch(context, context->backend, gk_array_bytes(array), data);
+}
+
+gk_status gk_stage_input(gk_context *context, const gk_array *array, const void **data) {
+    void *buffer;
+    GK_TRY(gk_stage_output(context, array, &buffer));
+    *data = buffer;
+    if (buffer == array->data)
+        return GK_OK;
+    gk_array staged;
+    staged_view(context, array, buffer, &staged);
+    return gk_copy(context, &staged, array);
+}
+
+gk_status gk_deliver_output(gk_context *context, const gk_array *array, void *data) {
+    if (data == array->data)
+        return GK_OK;
+    gk_array staged;
+    staged_view(context, array, data, &staged);
+    return gk_copy(context, array, &staged);
+}
+
+/* ---- Elements in messages ---- */
+
+static double float_value(gk_dtype dtype, uint64_t element) {
+    int exponent_bits = dtype.size == 8 ? 11 : dtype.size == 4 || dtype.kind == GK_BFLOAT ? 8 : 5;
+    int fraction_bits = 8 * dtype.size - 1 - exponent_bits;
+    int top_exponent = (int)gk_low_bits(exponent_bits);
+    int exponent = (int)(element >> fraction_bits) & top_exponent;
+    uint64_t fraction = element & gk_low_bits(fraction_bits);
+    double sign = element >> (8 * dtype.size - 1) ? -1 : 1;
+    if (exponent == top_exponent)
+        return fraction ? NAN : sign * INFINITY;
+    if (exponent > 0)
+        fraction |= (uint64_t)1 << fraction_bits;
+    int power = (int)gk_max(exponent, 1) - top_exponent / 2 - fraction_bits;
+    return sign * ldexp((double)fraction, power);
+}
+
+void gk_describe_element(const gk_array *array, int64_t index, uint64_t element, char *text,
+                         size_t size) {
+    char place[GK_MAX_DIMS * 24] = "";
+    int length = 0;
+    int64_t inner = gk_array_size(array);
+    for (int axis = 0; axis < array->ndim; axis++) {
+        inner /= array->shape[axis];
+        length += snprintf(place + length, sizeof place - (size_t)length, "%s%" PRId64,
+                           axis ? ", " : "", index / inner);
+        index %= inner;
+    }
+    gk_dtype dtype = array->dtype;
+    int unused_bits = 64 - 8 * dtype.size;
+    if (dtype.kind == GK_INT)
+        snprintf(text, size, "[%s] is %" PRId64, place,
+                 (int64_t)(element << unused_bits) >> unused_bits);
+    else
+        snprintf(text, size, "[%s] is %.*g", place, dtype.size == 8 ? 17 : 9,
+                 float_value(dtype, element));
+}

@@ -1,0 +1,36 @@
+/* Arithmetic that host code, CUDA kernels and generated kernels all include. */
+#ifndef GK_CORE_INLINE_H
+#define GK_CORE_INLINE_H
+
+#ifdef __CUDACC_RTC__ /* NVRTC has no standard headers. */
+typedef unsigned char uint8_t;
+typedef unsigned int uint32_t;
+typedef long int64_t;
+typedef unsigned long uint64_t;
+#else
+#include <stdbool.h>
+#include <stdint.h>
+#endif
+
+#ifdef __CUDACC__
+#define GK_INLINE static __host__ __device__ __forceinline__
+#else
+#define GK_INLINE static inline __attribute__((always_inline, unused))
+#endif
+
+GK_INLINE int64_t gk_min(int64_t a, int64_t b) { return a < b ? a : b; }
+
+GK_INLINE int64_t gk_max(int64_t a, int64_t b) { return a > b ? a : b; }
+
+GK_INLINE int64_t gk_clamp(int64_t value, int64_t low, int64_t high) {
+    return gk_max(low, gk_min(value, high));
+}
+
+GK_INLINE int64_t gk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+GK_INLINE int64_t gk_round_up(int64_t a, int64_t b) { return gk_ceil_div(a, b) * b; }
+
+/* `count` is below 64. */
+GK_INLINE uint64_t gk_low_bits(int64_t count) { return ((uint64_t)1 << count) - 1; }
+
+#endif

@@ -1,0 +1,220 @@
+/* Builds the adder network for a vote.
+ *
+ * With the sites of negative weight complemented, the vote is sum(|w| * bit) >= quorum, where the
+ * quorum is just over half of sum(|w|). Three bits of equal weight are added first, so that a
+ * symmetric stencil pays for each weight's digits only a few times. What is left is spread over
+ * binary columns by signed digits, and the columns are added from the lowest, together with
+ * 2**k - quorum. The vote passes if anything reaches column k, so no column's sum is kept.
+ */
+#include "core/ising/circuit.h"
+
+#include <stdlib.h>
+
+enum {
+    COLUMNS = 56,
+    COLUMN_HEIGHT = 2 * GK_ISING_SITES + 2, /* A digit of each site, and as many carries. */
+    FIRST_GATE_WIRE = GK_SLOT_FIRST_TEMPORARY,
+    MAX_WIRES = FIRST_GATE_WIRE + 2 * GK_MAX_GATES,
+};
+
+/* A wire's number, doubled, plus one for its complement. */
+typedef int literal;
+enum { ZERO = 2 * GK_SLOT_ZERO, ONE = ZERO + 1 };
+
+typedef struct {
+    literal bit;
+    int64_t weight;
+} term;
+
+typedef struct {
+    literal sum, carry;
+} addition;
+
+typedef struct {
+    gk_circuit *circuit;
+    int input_wires[GK_MAX_GATES][3];
+    literal columns[COLUMNS][COLUMN_HEIGHT];
+    int heights[COLUMNS];
+} builder;
+
+static int sum_wire(int gate) { return FIRST_GATE_WIRE + 2 * gate; }
+
+static int carry_wire(int gate) { return sum_wire(gate) + 1; }
+
+/* Complementing all inputs complements both outputs, so one negated input is enough. */
+static addition add(builder *build, literal first, literal second, literal last) {
+    int flip = (first & 1) + (second & 1) + (last & 1) >= 2;
+    int parity = (first ^ second ^ last) & 1;
+    if ((second ^ flip) & 1) {
+        literal negated = second;
+        second = last;
+        last = negated;
+    }
+    int gate = build->circuit->gate_count++;
+    build->circuit->gates[gate].negation = (first ^ flip) & 1  ? GK_NEGATE_FIRST
+                                           : (last ^ flip) & 1 ? GK_NEGATE_LAST
+                                                               : GK_NEGATE_NONE;
+    build->input_wires[gate][0] = first / 2;
+    build->input_wires[gate][1] = second / 2;
+    build->input_wires[gate][2] = last / 2;
+    return (addition){2 * sum_wire(gate) + parity, 2 * carry_wire(gate) + flip};
+}
+
+static int by_weight(const void *a, const void *b) {
+    const term *left = a;
+    const term *right = b;
+    if (left->weight != right->weight)
+        return left->weight < right->weight ? -1 : 1;
+    return left->bit - right->bit;
+}
+
+/* Returns how many terms are left. */
+static int merge_equal_weights(builder *build, term *terms, int count) {
+    qsort(terms, (size_t)count, sizeof *terms, by_weight);
+    for (int at = 0; at + 2 < count;) {
+        int64_t weight = terms[at].weight;
+        if (terms[at + 2].weight != weight) {
+            at++;
+            continue;
+        }
+        addition added = add(build, terms[at].bit, terms[at + 1].bit, terms[at + 2].bit);
+        terms[at] = (term){added.sum, weight};
+        terms[at + 1] = (term){added.carry, 2 * weight};
+        terms[at + 2] = terms[--count];
+        qsort(terms + at + 1, (size_t)(count - at - 1), sizeof *terms, by_weight);
+    }
+    return count;
+}
+
+/* weight = plus - minus, with the fewest set bits: the non-adjacent form, or plain binary. */
+static void signed_digits(int64_t weight, uint64_t *plus, uint64_t *minus) {
+    uint64_t value = (uint64_t)weight;
+    uint64_t digits = (3 * value ^ value) >> 1;
+    bool shorter = __builtin_popcountll(digits) < __builtin_popcountll(value);
+    *minus = shorter ? digits & value >> 1 : 0;
+    *plus = value + *minus;
+}
+
+int gk_estimate_gates(int64_t weight, int count) {
+    int merged_bits = 0;
+    for (; count > 0; count = (count - 1) / 2)
+        merged_bits += 2 - count % 2;
+    uint64_t plus, minus;
+    signed_digits(llabs(weight), &plus, &minus);
+    return merged_bits * __builtin_popcountll(plus | minus);
+}
+
+static void push(builder *build, int column, literal bit) {
+    build->columns[column][build->heights[column]++] = bit;
+}
+
+/* Returns what the quorum must rise by, since -bit is ~bit - 1. */
+static int64_t spread_over_columns(builder *build, term spread) {
+    uint64_t plus, minus;
+    signed_digits(spread.weight, &plus, &minus);
+    for (uint64_t digits = plus | minus; digits; digits &= digits - 1) {
+        int column = __builtin_ctzll(digits);
+        push(build, column, spread.bit ^ (int)(minus >> column & 1));
+    }
+    return (int64_t)minus;
+}
+
+static void carry_out_of(builder *build, int column, bool plus_one) {
+    const literal *bits = build->columns[column];
+    int height = build->heights[column];
+    if (height == 0)
+        return;
+    literal sum = bits[0];
+    int used = 1;
+    for (; used + 2 <= height; used += 2) {
+        addition added = add(build, sum, bits[used], bits[used + 1]);
+        sum = added.sum;
+        push(build, column + 1, added.carry);
+    }
+    if (used < height)
+        push(build, column + 1, add(build, sum, bits[used], plus_one ? ONE : ZERO).carry);
+    else if (plus_one)
+        push(build, column + 1, sum);
+}
+
+static literal reaches(builder *build, int64_t quorum) {
+    int top = 0;
+    while ((int64_t)1 << top < quorum)
+        top++;
+    int64_t complement = ((int64_t)1 << top) - quorum;
+    for (int column = 0; column < top; column++)
+        carry_out_of(build, column, complement >> column & 1);
+    literal any = ZERO;
+    for (int column = top; column < COLUMNS; column++) {
+        for (int at = 0; at < build->heights[column]; at++) {
+            literal bit = build->columns[column][at];
+            any = any == ZERO ? bit : add(build, any, bit, ONE).carry;
+        }
+    }
+    return any;
+}
+
+static uint8_t take_slot(gk_circuit *circuit, bool *taken) {
+    int slot = GK_SLOT_FIRST_TEMPORARY;
+    while (taken[slot])
+        slot++;
+    taken[slot] = true;
+    circuit->slot_count = (int)gk_max(circuit->slot_count, slot + 1);
+    return (uint8_t)slot;
+}
+
+/* Reuses a slot once its wire has been read for the last time, so that all fit the L1 cache. */
+static void assign_slots(const builder *build, literal output) {
+    gk_circuit *circuit = build->circuit;
+    int readers[MAX_WIRES] = {0};
+    for (int gate = 0; gate < circuit->gate_count; gate++)
+        for (int input = 0; input < 3; input++)
+            readers[build->input_wires[gate][input]]++;
+    readers[output / 2]++;
+
+    uint8_t slots[MAX_WIRES] = {0};
+    bool taken[GK_SLOT_NONE + 1] = {false};
+    for (int wire = 0; wire < FIRST_GATE_WIRE; wire++)
+        slots[wire] = (uint8_t)wire;
+    circuit->slot_count = GK_SLOT_FIRST_TEMPORARY;
+    for (int index = 0; index < circuit->gate_count; index++) {
+        gk_gate *gate = &circuit->gates[index];
+        for (int input = 0; input < 3; input++) {
+            int wire = build->input_wires[index][input];
+            gate->inputs[input] = slots[wire];
+            if (--readers[wire] == 0)
+                taken[slots[wire]] = false;
+        }
+        int sum = sum_wire(index);
+        bool chained = readers[sum] == 1 && index + 1 < circuit->gate_count &&
+                       build->input_wires[index + 1][0] == sum;
+        gate->sum = chained        ? GK_SLOT_CHAIN
+                    : readers[sum] ? take_slot(circuit, taken)
+                                   : GK_SLOT_NONE;
+        gate->carry = take_slot(circuit, taken);
+        slots[sum] = gate->sum;
+        slots[carry_wire(index)] = gate->carry;
+    }
+    circuit->output = slots[output / 2];
+    circuit->output_negated = output & 1;
+}
+
+void gk_build_circuit(const int64_t weights[GK_ISING_SITES], gk_circuit *circuit) {
+    builder build = {.circuit = circuit};
+    circuit->gate_count = 0;
+
+    term terms[GK_ISING_SITES];
+    int count = 0;
+    int64_t total = 0;
+    for (int site = 0; site < GK_ISING_SITES; site++) {
+        if (weights[site] != 0)
+            terms[count++] = (term){2 * site + (weights[site] < 0), llabs(weights[site])};
+        total += llabs(weights[site]);
+    }
+    count = merge_equal_weights(&build, terms, count);
+
+    int64_t quorum = total / 2 + 1;
+    for (int at = 0; at < count; at++)
+        quorum += spread_over_columns(&build, terms[at]);
+    assign_slots(&build, reaches(&build, quorum));
+}

@@ -1,0 +1,43 @@
+/* A weighted vote as a list of full adders, which decides a whole word of sites at once. */
+#ifndef GK_CORE_ISING_CIRCUIT_H
+#define GK_CORE_ISING_CIRCUIT_H
+
+#include "core/ising/layout.h"
+
+/* Slots hold words. The first 25 are the stencil's sites, in C order. */
+enum {
+    GK_SLOT_ZERO = GK_ISING_SITES,
+    GK_SLOT_FIRST_TEMPORARY,
+    GK_SLOT_CHAIN = 254, /* A sum that only the next gate reads, as its first input. */
+    GK_SLOT_NONE = 255,  /* A sum that nothing reads. */
+};
+
+typedef enum gk_negation { GK_NEGATE_NONE, GK_NEGATE_FIRST, GK_NEGATE_LAST } gk_negation;
+
+/* `sum` is the parity of the inputs as they stand; `carry` is their majority after `negation`. */
+typedef struct gk_gate {
+    uint8_t inputs[3];
+    uint8_t negation;
+    uint8_t sum, carry;
+} gk_gate;
+
+/* A weight below 2**52 has at most 27 signed digits, and each digit, each of the 54 columns and
+ * each merge of equal weights takes at most one gate. */
+enum { GK_MAX_GATES = GK_ISING_SITES * 27 + 54 + GK_ISING_SITES };
+
+typedef struct gk_circuit {
+    int gate_count;
+    int slot_count;
+    uint8_t output;
+    bool output_negated;
+    gk_gate gates[GK_MAX_GATES];
+} gk_circuit;
+
+/* The circuit whose output is the sign of sum(weights[k] * spin[k]), which must never be zero.
+ * The weights' magnitudes sum to less than 2**52. */
+void gk_build_circuit(const int64_t weights[GK_ISING_SITES], gk_circuit *circuit);
+
+/* About how many gates `count` sites of one weight add to a circuit. */
+int gk_estimate_gates(int64_t weight, int count);
+
+#endif

@@ -1,0 +1,54 @@
+#include "core/ising/rule.h"
+
+#include <stdlib.h>
+
+#include "core/context.h"
+#include "core/dial.h"
+#include "core/ising/simplify.h"
+
+/* The search takes a few milliseconds at most: about what one core needs for this many words. */
+GK_DIAL(ising_simplify_words, 1 << 19)
+
+void gk_ising_rule_init(gk_ising_rule *rule, const int64_t weights[GK_ISING_SITES],
+                        int64_t threshold) {
+    *rule = (gk_ising_rule){0};
+    int64_t sum = 0;
+    for (int site = 0; site < GK_ISING_SITES; site++) {
+        rule->given.weights[site] = weights[site];
+        sum += site == GK_ISING_CENTRE ? 0 : weights[site];
+    }
+    /* Every influence has the parity of `sum`; the other parity makes a tie impossible. */
+    rule->given.weights[GK_ISING_CENTRE] = threshold + ((threshold + sum) % 2 == 0);
+    gk_build_circuit(rule->given.weights, &rule->given.circuit);
+}
+
+void gk_ising_rule_destroy(gk_ising_rule *rule) {
+    free(rule->simplified);
+    for (int gpu = 0; gpu < GK_MAX_GPUS; gpu++)
+        if (rule->kernels[gpu])
+            rule->kernels[gpu]->destroy(rule->kernels[gpu]);
+}
+
+const gk_ising_vote *gk_ising_rule_vote(const gk_ising_rule *rule) {
+    const gk_ising_vote *simplified = __atomic_load_n(&rule->simplified, __ATOMIC_ACQUIRE);
+    return simplified ? simplified : &rule->given;
+}
+
+gk_status gk_ising_rule_expect(gk_context *context, gk_ising_rule *rule, int64_t words) {
+    int64_t total = __atomic_add_fetch(&rule->words_updated, words, __ATOMIC_RELAXED);
+    if (total < gk_read(&ising_simplify_words) || gk_ising_rule_vote(rule) != &rule->given)
+        return GK_OK;
+
+    gk_ising_vote *vote;
+    GK_TRY(gk_malloc(context, sizeof *vote, (void **)&vote));
+    gk_status status = gk_simplify_vote(context, rule->given.weights, vote->weights);
+    if (status == GK_OK) {
+        gk_build_circuit(vote->weights, &vote->circuit);
+        gk_ising_vote *none = NULL;
+        if (__atomic_compare_exchange_n(&rule->simplified, &none, vote, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED))
+            return GK_OK;
+    }
+    free(vote);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Stands in for cuda/ in a build without nvcc. */
+#include "backend.h"
+
+static gk_status count_gpus(gk_context *context, int *count) {
+    *count = 0;
+    return gk_fail(context, GK_BACKEND_ERROR,
+                   "gpukit was built without CUDA: reinstall it with nvcc on PATH, or use "
+                   "backend=\"cpu\"");
+}
+
+static bool started(void) { return false; }
+
+const gk_gpu_runtime gk_gpu = {.count = count_gpus, .started = started};

@@ -1,0 +1,154 @@
+/* The thread pool. OpenMP would do, but hangs in a child after fork.
+ *
+ * One caller at a time owns the pool; any other works alone until it is free. The owner offers
+ * seats, which workers take without a lock. Work goes in waves that end when a poll is due, so
+ * the caller's callback, which may do anything, runs while no worker holds its job.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "backend.h"
+#include "core/dial.h"
+#include "core/inline.h"
+
+/* Waking a thread takes tens of microseconds, so it is worth waiting that long for the next job. */
+#define SPIN_SECONDS 100e-6
+
+GK_DIAL(parallel_waves, 0)
+
+typedef struct {
+    gk_task task;
+    void *job;
+    int64_t count;
+    _Atomic int64_t next;
+    atomic_bool paused;
+} work;
+
+typedef struct {
+    pthread_mutex_t owner;
+    int threads;
+    work *current;
+    atomic_int seats, finished, sleepers;
+    pthread_mutex_t sleep;
+    pthread_cond_t wake;
+} thread_pool;
+
+#define EMPTY_POOL                                                                                 \
+    {.owner = PTHREAD_MUTEX_INITIALIZER,                                                           \
+     .sleep = PTHREAD_MUTEX_INITIALIZER,                                                           \
+     .wake = PTHREAD_COND_INITIALIZER}
+
+static thread_pool pool = EMPTY_POOL;
+static atomic_int chosen_thread_count;
+
+static void forget_threads(void) { pool = (thread_pool)EMPTY_POOL; }
+
+__attribute__((constructor)) static void prepare_for_fork(void) {
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+void gk_set_thread_count(int count) { chosen_thread_count = count; }
+
+int gk_thread_count(void) {
+    if (chosen_thread_count > 0)
+        return chosen_thread_count;
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+static bool run_next_task(work *current, int worker) {
+    int64_t index = current->next++;
+    if (index < current->count)
+        current->task(current->job, index, worker);
+    return index + 1 < current->count;
+}
+
+static int take_seat(void) {
+    double bedtime = gk_seconds() + SPIN_SECONDS;
+    for (;;) {
+        int seat = pool.seats;
+        if (seat > 0) {
+            if (atomic_compare_exchange_weak(&pool.seats, &seat, seat - 1))
+                return seat;
+        } else if (gk_seconds() < bedtime) {
+            sched_yield();
+        } else {
+            pthread_mutex_lock(&pool.sleep);
+            pool.sleepers++;
+            if (pool.seats == 0)
+                pthread_cond_wait(&pool.wake, &pool.sleep);
+            pool.sleepers--;
+            pthread_mutex_unlock(&pool.sleep);
+            bedtime = gk_seconds() + SPIN_SECONDS;
+        }
+    }
+}
+
+static void *serve(void *unused) {
+    for (;;) {
+        int seat = take_seat();
+        while (!pool.current->paused && run_next_task(pool.current, seat)) {
+        }
+        pool.finished++;
+    }
+    return unused;
+}
+
+/* Returns how many helpers there are: fewer than wanted if the system refuses more threads. */
+static int start_helpers(int wanted) {
+    if (pool.threads >= wanted)
+        return wanted;
+    sigset_t all, outer; /* Signals belong to the program's own threads. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &outer);
+    pthread_t thread;
+    for (; pool.threads < wanted && pthread_create(&thread, NULL, serve, NULL) == 0; pool.threads++)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &outer, NULL);
+    return pool.threads;
+}
+
+static void work_until_poll(const gk_context *context, work *current) {
+    while (run_next_task(current, 0) && !gk_poll_due(context)) {
+    }
+}
+
+static void run_wave(const gk_context *context, work *current, int workers) {
+    if (workers < 2 || pthread_mutex_trylock(&pool.owner) != 0) {
+        work_until_poll(context, current);
+        return;
+    }
+    gk_count(&parallel_waves, 1);
+    int offered = start_helpers(workers - 1);
+    current->paused = false;
+    pool.current = current;
+    pool.finished = 0;
+    pool.seats = offered;
+    if (pool.sleepers > 0) {
+        /* A thread that is between its look at the seats and its sleep holds this lock. */
+        pthread_mutex_lock(&pool.sleep);
+        pthread_mutex_unlock(&pool.sleep);
+        pthread_cond_broadcast(&pool.wake);
+    }
+    work_until_poll(context, current);
+    current->paused = true;
+    int taken = offered - atomic_exchange(&pool.seats, 0);
+    while (pool.finished < taken)
+        sched_yield();
+    pool.current = NULL;
+    pthread_mutex_unlock(&pool.owner);
+}
+
+gk_status gk_parallel_for(gk_context *context, int64_t count, int workers, gk_task task,
+                          void *job) {
+    work current = {.task = task, .job = job, .count = count};
+    while (current.next < count) {
+        run_wave(context, &current, (int)gk_min(workers, count - current.next));
+        GK_TRY(gk_poll(context));
+    }
+    return GK_OK;
+}
+
+int gk_workers_for(int64_t tasks) { return tasks < 2 ? 1 : (int)gk_min(tasks, gk_thread_count()); }

@@ -1,0 +1,85 @@
+/* The GIL, errors, Ctrl-C and progress. */
+#include "python/python.h"
+
+#include "core/context.h"
+
+PyObject *gk_backend_error;
+
+static gk_status report(gk_context *context) {
+    gk_call *call = (gk_call *)context;
+    PyEval_RestoreThread(call->thread);
+    bool stop = PyErr_CheckSignals() < 0;
+    if (!stop && call->progress) {
+        PyObject *returned =
+            PyObject_CallFunction(call->progress, "L", (long long)context->progress);
+        stop = !returned;
+        Py_XDECREF(returned);
+    }
+    call->thread = PyEval_SaveThread();
+    return stop ? GK_INTERRUPTED : GK_OK;
+}
+
+static gk_status find_library(gk_context *context, const char *name, char *path, size_t size) {
+    gk_call *call = (gk_call *)context;
+    PyEval_RestoreThread(call->thread);
+    PyObject *module = PyImport_ImportModule("gpukit._libraries");
+    PyObject *found = module ? PyObject_CallMethod(module, "encoded_path", "s", name) : NULL;
+    const char *text = found ? PyBytes_AsString(found) : NULL;
+    if (text)
+        snprintf(path, size, "%s", text);
+    Py_XDECREF(found);
+    Py_XDECREF(module);
+    call->thread = PyEval_SaveThread();
+    return text ? GK_OK : GK_INTERRUPTED;
+}
+
+static const gk_caller python_caller = {report, find_library};
+
+void gk_call_init(gk_call *call, int gpu) {
+    *call =
+        (gk_call){.context = {.backend = &gk_cpu_backend, .caller = &python_caller, .gpu = gpu}};
+}
+
+int gk_call_from_plan(PyObject *plan, void *address) {
+    gk_call *call = address;
+    int gpu, work_on_gpu, result_on_gpu;
+    PyObject *progress;
+    if (!PyArg_ParseTuple(plan, "ippO", &gpu, &work_on_gpu, &result_on_gpu, &progress))
+        return 0;
+    gk_call_init(call, gpu);
+    if (work_on_gpu)
+        call->context.backend = gk_gpu.backend;
+    call->result_on_gpu = result_on_gpu;
+    call->progress = progress == Py_None ? NULL : progress;
+    return 1;
+}
+
+bool gk_call_enter(gk_call *call) {
+    call->thread = PyEval_SaveThread();
+    gk_status status = gk_open(&call->context);
+    return status == GK_OK || gk_call_leave(call, status);
+}
+
+bool gk_call_leave(gk_call *call, gk_status status) {
+    status = gk_close(&call->context, status);
+    PyEval_RestoreThread(call->thread);
+    if (status != GK_OK)
+        gk_raise(&call->context, status);
+    return status == GK_OK;
+}
+
+PyObject *gk_raise(const gk_context *context, gk_status status) {
+    if (status != GK_INTERRUPTED) /* Then Python code has raised already. */
+        PyErr_Format(status == GK_VALUE_ERROR    ? PyExc_ValueError
+                     : status == GK_MEMORY_ERROR ? PyExc_MemoryError
+                                                 : gk_backend_error,
+                     "%s", context->message);
+    return NULL;
+}
+
+PyObject *gk_result_if(bool succeeded, PyObject *result) {
+    if (succeeded)
+        return result;
+    Py_XDECREF(result);
+    return NULL;
+}

@@ -1,0 +1,106 @@
+/* The Ising job's wrappers. gpukit/_core.pyi has the signatures. */
+#include "python/python.h"
+
+#include "core/array.h"
+#include "core/ising/ising.h"
+
+static const char RULE[] = "gpukit.ising.rule";
+
+static void destroy_rule(PyObject *capsule) {
+    gk_ising_rule *rule = PyCapsule_GetPointer(capsule, RULE);
+    gk_ising_rule_destroy(rule);
+    free(rule);
+}
+
+static PyObject *make_rule(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *sequence;
+    long long threshold;
+    int64_t weights[GK_ISING_SITES];
+    if (!PyArg_ParseTuple(args, "OL", &sequence, &threshold))
+        return NULL;
+    if (PyArray_IntpFromSequence(sequence, weights, GK_ISING_SITES) != GK_ISING_SITES)
+        return PyErr_Format(PyExc_ValueError, "expected %d whole weights", GK_ISING_SITES);
+    gk_ising_rule *rule = malloc(sizeof *rule);
+    if (!rule)
+        return PyErr_NoMemory();
+    gk_ising_rule_init(rule, weights, threshold);
+    PyObject *capsule = PyCapsule_New(rule, RULE, destroy_rule);
+    if (!capsule)
+        free(rule);
+    return capsule;
+}
+
+static int to_rule(PyObject *capsule, void *rule) {
+    *(gk_ising_rule **)rule = PyCapsule_GetPointer(capsule, RULE);
+    return *(gk_ising_rule **)rule != NULL;
+}
+
+static PyObject *describe_rule(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    gk_ising_rule *rule;
+    if (!to_rule(capsule, &rule))
+        return NULL;
+    const gk_ising_vote *vote = gk_ising_rule_vote(rule);
+    return Py_BuildValue("Ni", gk_tuple_of(vote->weights, GK_ISING_SITES),
+                         vote->circuit.gate_count);
+}
+
+static bool import_spins(gk_call *call, PyObject *object, gk_array *spins) {
+    if (!gk_operand_input(call, object, spins))
+        return false;
+    gk_kind kind = spins->dtype.kind;
+    if (spins->ndim >= 2 && (kind == GK_INT || kind == GK_FLOAT || kind == GK_BFLOAT))
+        return true;
+    PyErr_SetString(PyExc_TypeError, "expected lattices of a signed or float dtype");
+    return false;
+}
+
+static PyObject *evolve(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_ising_rule *rule;
+    PyObject *input, *out;
+    long long steps;
+    gk_array spins, evolved;
+    if (!PyArg_ParseTuple(args, "O&O&OLO", gk_call_from_plan, &call, to_rule, &rule, &input, &steps,
+                          &out) ||
+        !import_spins(&call, input, &spins))
+        return NULL;
+    PyObject *result = gk_operand_output(&call, out, &spins, &evolved);
+    return gk_result_if(
+        result && GK_RUN(&call, gk_ising_evolve(&call.context, rule, &spins, steps, &evolved)),
+        result);
+}
+
+static PyObject *settle(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_ising_rule *rule;
+    PyObject *input;
+    long long max_steps;
+    gk_array spins, settled, steps, periods;
+    if (!PyArg_ParseTuple(args, "O&O&OL", gk_call_from_plan, &call, to_rule, &rule, &input,
+                          &max_steps) ||
+        !import_spins(&call, input, &spins))
+        return NULL;
+    gk_array batch = spins;
+    batch.ndim -= 2;
+    batch.dtype = (gk_dtype){GK_INT, sizeof(int64_t)};
+    if (!gk_array_fits(&batch))
+        return PyErr_Format(PyExc_MemoryError, "the lattices' steps need over 2**63 bytes");
+
+    PyObject *spins_object = gk_operand_output(&call, Py_None, &spins, &settled);
+    PyObject *steps_object = spins_object ? gk_operand_host(&call, &batch, &steps) : NULL;
+    PyObject *periods_object = steps_object ? gk_operand_host(&call, &batch, &periods) : NULL;
+    PyObject *result = Py_BuildValue("NNN", spins_object, steps_object, periods_object);
+    return gk_result_if(
+        periods_object && result &&
+            GK_RUN(&call, gk_ising_settle(&call.context, rule, &spins, max_steps, &settled,
+                                          (int64_t *)steps.data, (int64_t *)periods.data)),
+        result);
+}
+
+PyMethodDef gk_ising_functions[] = {
+    {"ising_rule", make_rule, METH_VARARGS, NULL},
+    {"ising_describe_rule", describe_rule, METH_O, NULL},
+    {"ising_evolve", evolve, METH_VARARGS, NULL},
+    {"ising_settle", settle, METH_VARARGS, NULL},
+    {0},
+};

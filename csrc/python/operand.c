@@ -1,0 +1,169 @@
+/* The one place where arrays enter the core, and where results get their memory. */
+#include "python/python.h"
+
+#include "core/array.h"
+#include "core/context.h"
+
+static bool is_device_array(PyObject *object) { return Py_IS_TYPE(object, gk_device_array_type); }
+
+static bool view_numpy(PyArrayObject *object, gk_array *array) {
+    array->data = PyArray_DATA(object);
+    array->gpu = GK_NO_GPU;
+    array->swapped = PyArray_ISBYTESWAPPED(object);
+    array->ndim = PyArray_NDIM(object);
+    for (int axis = 0; axis < array->ndim; axis++) {
+        array->shape[axis] = PyArray_DIM(object, axis);
+        array->strides[axis] = PyArray_STRIDE(object, axis);
+    }
+    return gk_dtype_from_numpy(PyArray_DESCR(object), &array->dtype);
+}
+
+bool gk_operand_input(gk_call *call, PyObject *object, gk_array *array) {
+    if (PyArray_Check(object))
+        return view_numpy((PyArrayObject *)object, array);
+    const gk_device_array *device = (gk_device_array *)object;
+    if (!is_device_array(object) || device->view.gpu != call->context.gpu) {
+        PyErr_SetString(PyExc_TypeError, "expected a NumPy array, or one on the call's GPU");
+        return false;
+    }
+    *array = device->view;
+    call->context.foreign_writers |= device->buffer ? device->buffer->shared : device->unordered;
+    return true;
+}
+
+/* ---- out= ---- */
+
+static bool is_writable(PyObject *out) {
+    return is_device_array(out) ? !((gk_device_array *)out)->read_only
+                                : PyArray_ISWRITEABLE((PyArrayObject *)out);
+}
+
+static bool is_broadcast(const gk_array *array) {
+    for (int axis = 0; axis < array->ndim; axis++)
+        if (array->shape[axis] > 1 && array->strides[axis] == 0)
+            return gk_array_size(array) > 0;
+    return false;
+}
+
+static bool check_out(PyObject *out, const gk_array *array, const gk_array *model) {
+    if (array->dtype.kind != model->dtype.kind || array->dtype.size != model->dtype.size) {
+        PyErr_Format(PyExc_TypeError, "out has dtype %s, but the result has dtype %s",
+                     gk_dtype_name(array->dtype), gk_dtype_name(model->dtype));
+    } else if (array->ndim != model->ndim ||
+               memcmp(array->shape, model->shape, (size_t)model->ndim * sizeof(int64_t)) != 0) {
+        PyObject *given = gk_tuple_of(array->shape, array->ndim);
+        PyObject *needed = given ? gk_tuple_of(model->shape, model->ndim) : NULL;
+        if (needed)
+            PyErr_Format(PyExc_ValueError, "out has shape %R, but the result has shape %R", given,
+                         needed);
+        Py_XDECREF(given);
+        Py_XDECREF(needed);
+    } else if (!is_writable(out)) {
+        PyErr_SetString(PyExc_ValueError, "out is read-only, but must be writable");
+    } else if (is_broadcast(array)) {
+        PyErr_SetString(PyExc_ValueError,
+                        "out is broadcast, but each element needs its own memory");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* ---- New arrays ---- */
+
+PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array) {
+    gk_status status = gk_claim_host_memory(&call->context, gk_array_bytes(model));
+    if (status != GK_OK)
+        return gk_raise(&call->context, status);
+    PyArray_Descr *descr = gk_dtype_to_numpy(model->dtype);
+    PyObject *object = descr ? PyArray_Empty(model->ndim, model->shape, descr, 0) : NULL;
+    if (object)
+        gk_array_like(model, PyArray_DATA((PyArrayObject *)object), GK_NO_GPU, array);
+    return object;
+}
+
+static PyObject *new_on_gpu(gk_call *call, const gk_array *model, gk_array *array) {
+    gk_device_array *object = gk_device_array_new();
+    if (!object ||
+        !GK_RUN(call, gk_buffer_create(&call->context, gk_array_bytes(model), &object->buffer)))
+        return gk_result_if(false, (PyObject *)object);
+    gk_array_like(model, object->buffer->data, call->context.gpu, &object->view);
+    *array = object->view;
+    return (PyObject *)object;
+}
+
+PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model, gk_array *array) {
+    if (out == Py_None)
+        return (call->result_on_gpu ? new_on_gpu : gk_operand_host)(call, model, array);
+    if (!gk_operand_input(call, out, array) || !check_out(out, array, model))
+        return NULL;
+    call->context.writes_in_place = true;
+    return Py_NewRef(out);
+}
+
+/* ---- Functions of the module ---- */
+
+static PyObject *view_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *producer;
+    int gpu;
+    if (!PyArg_ParseTuple(args, "Oi", &producer, &gpu))
+        return NULL;
+    if (gpu < 0)
+        return PyErr_Format(PyExc_ValueError, "an array says that it is on GPU %d", gpu);
+    gk_device_array *view = gk_device_array_new();
+    return gk_result_if(view && gk_dlpack_import(producer, gpu, view), (PyObject *)view);
+}
+
+static PyObject *view_array_interface(PyObject *Py_UNUSED(module), PyObject *producer) {
+    gk_device_array *view = gk_device_array_new();
+    return gk_result_if(view && gk_array_interface_import(producer, view), (PyObject *)view);
+}
+
+static gk_status copy_whole(gk_context *context, const gk_array *target, const gk_array *source) {
+    gk_commit(context);
+    return gk_copy(context, target, source);
+}
+
+static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input, *out;
+    gk_array source, target;
+    if (!PyArg_ParseTuple(args, "O&OO", gk_call_from_plan, &call, &input, &out) ||
+        !gk_operand_input(&call, input, &source))
+        return NULL;
+    PyObject *result = gk_operand_output(&call, out, &source, &target);
+    return gk_result_if(result && GK_RUN(&call, copy_whole(&call.context, &target, &source)),
+                        result);
+}
+
+static void release_pinned(PyObject *capsule) {
+    gk_gpu.release_pinned(PyCapsule_GetPointer(capsule, NULL));
+}
+
+static PyObject *pinned_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_ssize_t bytes;
+    if (!PyArg_ParseTuple(args, "n", &bytes))
+        return NULL;
+    gk_call call;
+    gk_call_init(&call, 0);
+    void *memory = NULL;
+    if (!GK_RUN(&call, gk_gpu.allocate_pinned(&call.context, (size_t)bytes, &memory)))
+        return NULL;
+    PyObject *owner = PyCapsule_New(memory, NULL, release_pinned);
+    if (!owner) {
+        gk_gpu.release_pinned(memory);
+        return NULL;
+    }
+    PyObject *array = PyArray_SimpleNewFromData(1, &bytes, NPY_UINT8, memory);
+    if (!array)
+        return gk_result_if(false, owner);
+    return gk_result_if(PyArray_SetBaseObject((PyArrayObject *)array, owner) == 0, array);
+}
+
+PyMethodDef gk_operand_functions[] = {
+    {"view_dlpack", view_dlpack, METH_VARARGS, NULL},
+    {"view_array_interface", view_array_interface, METH_O, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
+    {"pinned_bytes", pinned_bytes, METH_VARARGS, NULL},
+    {0},
+};

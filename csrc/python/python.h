@@ -1,0 +1,107 @@
+/* Every file of the wrappers includes this first, and finds the others here. */
+#ifndef GK_PYTHON_PYTHON_H
+#define GK_PYTHON_PYTHON_H
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL gk_numpy_api
+#ifndef GK_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend.h"
+#include "core/buffer.h"
+
+/* ---- call.c: one call from Python into the core ---- */
+
+extern PyObject *gk_backend_error;
+
+typedef struct gk_call {
+    gk_context context; /* First, so that callbacks find the call from it. */
+    bool result_on_gpu;
+    PyObject *progress; /* Borrowed; called with the job's progress unless null. */
+    PyThreadState *thread;
+} gk_call;
+
+/* A call that runs on `gpu`, or on the CPU. */
+void gk_call_init(gk_call *call, int gpu);
+
+/* An O& converter from the plan of gpukit._dispatch: (gpu, work_on_gpu, result_on_gpu, progress).
+ */
+int gk_call_from_plan(PyObject *plan, void *call);
+
+/* Evaluates `work`, a gk_status, with the context open and the GIL released. Gives false, with an
+ * exception set, if it failed. */
+#define GK_RUN(call, work) (gk_call_enter(call) && gk_call_leave((call), (work)))
+bool gk_call_enter(gk_call *call);
+bool gk_call_leave(gk_call *call, gk_status status);
+
+/* Sets the exception for a failed status, and returns null. */
+PyObject *gk_raise(const gk_context *context, gk_status status);
+
+/* Returns `result` if `succeeded`; else drops it and returns null. */
+PyObject *gk_result_if(bool succeeded, PyObject *result);
+
+/* ---- dtype.c ---- */
+
+/* Both fail with a TypeError for a dtype that the other side lacks. */
+bool gk_dtype_from_numpy(PyArray_Descr *descr, gk_dtype *dtype);
+PyArray_Descr *gk_dtype_to_numpy(gk_dtype dtype);
+/* Null for a dtype that gpukit lacks. */
+const char *gk_dtype_name(gk_dtype dtype);
+
+/* ---- device_array.c ---- */
+
+typedef struct gk_device_array {
+    PyObject ob_base;
+    gk_array view;
+    gk_buffer *buffer; /* Null in a view of another library's array, which users never see. */
+    PyObject *owner;   /* What keeps such a view's memory alive. */
+    bool read_only;
+    bool unordered; /* Its library did not say which stream it is used on. */
+} gk_device_array;
+
+extern PyTypeObject *gk_device_array_type;
+extern PyType_Spec gk_device_array_spec;
+
+gk_device_array *gk_device_array_new(void);
+PyObject *gk_tuple_of(const int64_t *values, int count);
+
+/* Marks the buffer as seen by another library, after any work that earlier ones queued. */
+bool gk_device_array_share(gk_device_array *array);
+
+/* ---- dlpack.c and array_interface.c: the two ways to exchange GPU arrays ---- */
+
+PyObject *gk_dlpack_export(PyObject *self, PyObject *args, PyObject *kwargs);
+PyObject *gk_dlpack_device(PyObject *self, PyObject *unused);
+bool gk_dlpack_import(PyObject *producer, int gpu, gk_device_array *view);
+
+PyObject *gk_array_interface_export(PyObject *self, void *unused);
+bool gk_array_interface_import(PyObject *producer, gk_device_array *view);
+
+/* ---- operand.c: arrays in and out ---- */
+
+/* `object` is a NumPy array or a DeviceArray, and outlives `array`. */
+bool gk_operand_input(gk_call *call, PyObject *object, gk_array *array);
+
+/* The result, with the shape and dtype of `model`: `out` once checked, or if that is None a new
+ * array where the call wants it. Returns a new reference. */
+PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model, gk_array *array);
+
+/* A new NumPy array, wherever the call's results go. */
+PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array);
+
+/* ---- The module's functions, by topic ---- */
+
+extern PyMethodDef gk_operand_functions[], gk_runtime_functions[], gk_ising_functions[];
+
+#endif

@@ -1,0 +1,92 @@
+/* What the files of the CUDA back end share. */
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "backend.h"
+#include "core/dial.h"
+#include "core/inline.h"
+#include "device.cuh"
+
+namespace gk {
+
+/* ---- runtime.cu ---- */
+
+/* Turns a CUDA error into a status with a message. */
+gk_status check(gk_context *context, cudaError_t error, const char *what);
+
+#define GK_CUDA(context, call) GK_TRY(gk::check((context), (call), #call))
+
+struct Hardware {
+    size_t memory;
+    int architecture; /* 90 for sm_90. */
+    int resident_threads;
+};
+
+const Hardware &hardware(const gk_context *context);
+
+inline cudaStream_t stream(const gk_context *context) {
+    return static_cast<cudaStream_t>(context->stream);
+}
+
+gk_status wait(gk_context *context);
+
+/* False before CUDA starts, and in a child forked after it did, where no CUDA call is safe. */
+bool started();
+
+/* Runs `work` on a GPU outside any call, where there is nobody to tell of a failure. */
+template <class Work> void on_gpu(int gpu, Work work) {
+    gk_context context = {};
+    context.gpu = gpu;
+    if (started() && gk_gpu.enter(&context) == GK_OK) {
+        work(&context);
+        gk_gpu.leave(&context);
+    }
+}
+
+/* ---- memory.cu ---- */
+
+gk_status create_pool(gk_context *context);
+gk_status allocate(gk_context *context, size_t bytes, void **memory);
+void release(gk_context *context, void *memory, size_t bytes);
+void retire(int gpu, void *memory, size_t bytes, bool shared);
+void empty_pool(gk_context *context);
+gk_status allocate_pinned(gk_context *context, size_t bytes, void **memory);
+void release_pinned(void *memory);
+
+/* ---- transfer.cu and copy.cu ---- */
+
+gk_status upload(gk_context *context, void *target, const void *source, size_t bytes);
+gk_status download(gk_context *context, void *target, const void *source, size_t bytes);
+void empty_ring(gk_context *context);
+gk_status copy(gk_context *context, void *target, const void *source, size_t bytes);
+gk_status copy_strided(gk_context *context, const gk_strided_copy *copy);
+gk_status clear(gk_context *context, void *memory, size_t bytes);
+
+extern const gk_backend backend;
+extern const gk_ising_ops ising;
+
+/* ---- Launches ---- */
+
+/* Starts at least `threads` threads. 2**31 blocks are more than any card has memory to need. */
+template <class... Parameters, class... Arguments>
+gk_status launch(gk_context *context, void (*kernel)(Parameters...), int64_t threads,
+                 Arguments... arguments) {
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(static_cast<unsigned>(gk_ceil_div(threads, BLOCK_THREADS)));
+    config.blockDim = dim3(BLOCK_THREADS);
+    config.stream = stream(context);
+    return check(context, cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel launch");
+}
+
+/* Calls `function` with a zero of the unsigned type that has `size` bytes. */
+template <class Function> gk_status with_unsigned(int size, Function function) {
+    switch (size) {
+    case 1: return function(uint8_t{});
+    case 2: return function(uint16_t{});
+    case 4: return function(uint32_t{});
+    default: return function(uint64_t{});
+    }
+}
+
+} // namespace gk

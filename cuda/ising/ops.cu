@@ -1,0 +1,47 @@
+/* Chooses the step kernel, and the shape of its strips. */
+#include "ising/ising.cuh"
+
+namespace gk {
+namespace {
+
+/* Compiling takes a fraction of a second, so it waits until a rule has proved to be in real use:
+ * 2**32 site updates. */
+GK_DIAL(ising_compile_words, 1 << 27)
+/* Beyond this many gates the tables are faster. */
+GK_DIAL(ising_compile_max_gates, 250)
+/* A strip reads four rows more than it writes, but short strips spread more evenly. */
+GK_DIAL(ising_strip_rows, 32)
+GK_DIAL(ising_generated_steps, 0)
+
+Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {
+    const gk_ising_layout &layout = step.layout;
+    int64_t height = gk_clamp(gk_ising_step_words(&layout) / hardware(context).resident_threads, 1,
+                              gk_read(&ising_strip_rows));
+    int64_t per_lattice = gk_ceil_div(layout.rows, height);
+    return {step, static_cast<int>(gk_ceil_div(layout.rows, per_lattice)), per_lattice,
+            layout.lattices * per_lattice * layout.row_words};
+}
+
+gk_status advance(gk_context *context, gk_ising_rule *rule, const gk_ising_run *run) {
+    const gk_ising_vote &vote = *gk_ising_rule_vote(rule);
+    Program program = {};
+    if (__atomic_load_n(&rule->words_updated, __ATOMIC_RELAXED) >= gk_read(&ising_compile_words) &&
+        vote.circuit.gate_count <= gk_read(&ising_compile_max_gates))
+        GK_TRY(generated_kernel(context, rule, &program));
+    if (program.kernel)
+        gk_count(&ising_generated_steps, run->count);
+
+    Strips strips = cut_into_strips(context, run->first);
+    for (int64_t done = 0; done < run->count; done++) {
+        GK_TRY(program.kernel ? launch_program(context, program, strips.threads, &strips)
+                              : step_by_tables(context, vote, strips));
+        strips.step = gk_ising_following(strips.step);
+    }
+    return GK_OK;
+}
+
+} // namespace
+
+const gk_ising_ops ising = {pack_spins, unpack_spins, change_pitch, advance, int64_t{1} << 31};
+
+} // namespace gk

@@ -1,0 +1,175 @@
+/* Starting CUDA, choosing a GPU and a stream, and reporting errors.
+ *
+ * No object here has a destructor, since arrays may be dropped at any point of the exit.
+ */
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdio>
+#include <mutex>
+
+#include "common.cuh"
+#include "driver.cuh"
+
+namespace gk {
+namespace {
+
+/* Threads take these in turn, so none has a stream to destroy when it ends. */
+constexpr int STREAMS = 16;
+
+struct Gpu {
+    std::mutex mutex;
+    std::atomic<bool> ready;
+    Hardware hardware;
+    cudaStream_t streams[STREAMS];
+};
+
+Gpu gpus[GK_MAX_GPUS];
+int gpu_count;
+std::atomic<cudaError_t> start_error;
+std::atomic<bool> running, forked;
+
+const char *const AFTER_FORK =
+    "CUDA cannot be used in a process forked after CUDA started: start workers with "
+    "multiprocessing's \"spawn\" method, or use backend=\"cpu\"";
+
+void start() {
+    pthread_atfork(nullptr, nullptr, [] { forked = start_error == cudaSuccess; });
+    start_error = cudaGetDeviceCount(&gpu_count);
+    running = start_error == cudaSuccess;
+}
+
+gk_status count_gpus(gk_context *context, int *count) {
+    if (forked)
+        return gk_fail(context, GK_BACKEND_ERROR, "%s", AFTER_FORK);
+    static std::once_flag once;
+    std::call_once(once, start);
+    switch (start_error) {
+    case cudaSuccess: *count = static_cast<int>(gk_min(gpu_count, GK_MAX_GPUS)); return GK_OK;
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary:
+        return gk_fail(context, GK_BACKEND_ERROR,
+                       "no NVIDIA driver for CUDA %d was found: install one, or use "
+                       "backend=\"cpu\"",
+                       CUDART_VERSION / 1000);
+    case cudaErrorNoDevice:
+        return gk_fail(context, GK_BACKEND_ERROR,
+                       "the NVIDIA driver sees no GPU: check CUDA_VISIBLE_DEVICES, or use "
+                       "backend=\"cpu\"");
+    case cudaErrorInitializationError: /* Another library started CUDA before the fork. */
+        return gk_fail(context, GK_BACKEND_ERROR, "CUDA did not start. %s", AFTER_FORK);
+    default: return check(context, start_error, "starting CUDA");
+    }
+}
+
+gk_status describe(gk_context *context, int gpu, gk_gpu_properties *properties) {
+    cudaDeviceProp found;
+    GK_CUDA(context, cudaGetDeviceProperties(&found, gpu));
+    snprintf(properties->name, sizeof properties->name, "%s", found.name);
+    properties->memory = found.totalGlobalMem;
+    properties->major = found.major;
+    properties->minor = found.minor;
+    GK_CUDA(context, cudaDriverGetVersion(&properties->driver_version));
+    return GK_OK;
+}
+
+gk_status locate(gk_context *context, const void *memory, int *gpu) {
+    cudaPointerAttributes attributes;
+    GK_CUDA(context, cudaPointerGetAttributes(&attributes, memory));
+    *gpu = attributes.type == cudaMemoryTypeUnregistered ? GK_NO_GPU : attributes.device;
+    return GK_OK;
+}
+
+gk_status select_gpu(gk_context *context) {
+    GK_CUDA(context, cudaSetDevice(context->gpu));
+    Gpu &gpu = gpus[context->gpu];
+    if (gpu.ready)
+        return GK_OK;
+    std::lock_guard<std::mutex> lock(gpu.mutex);
+    if (gpu.ready)
+        return GK_OK;
+    cudaDeviceProp found;
+    GK_CUDA(context, cudaGetDeviceProperties(&found, context->gpu));
+    gpu.hardware = {found.totalGlobalMem, 10 * found.major + found.minor,
+                    found.multiProcessorCount * found.maxThreadsPerMultiProcessor};
+    for (cudaStream_t &stream : gpu.streams)
+        if (!stream)
+            GK_CUDA(context, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    GK_TRY(create_pool(context));
+    gpu.ready = true;
+    return GK_OK;
+}
+
+void leave(gk_context *context) {
+    restore_driver_context(context->outer_gpu_state);
+    context->stream = nullptr;
+}
+
+gk_status enter(gk_context *context) {
+    static std::atomic<unsigned> threads_seen;
+    thread_local unsigned own_stream = threads_seen++ % STREAMS;
+    context->outer_gpu_state = current_driver_context();
+    gk_status status = select_gpu(context);
+    if (status == GK_OK)
+        context->stream = gpus[context->gpu].streams[own_stream];
+    else
+        leave(context);
+    return status;
+}
+
+gk_status follow(gk_context *context, void *other) {
+    cudaEvent_t event;
+    GK_CUDA(context, cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    cudaError_t error = cudaEventRecord(event, static_cast<cudaStream_t>(other));
+    if (error == cudaSuccess)
+        error = cudaStreamWaitEvent(stream(context), event, 0);
+    cudaEventDestroy(event);
+    return check(context, error, "waiting for the array's stream");
+}
+
+gk_status wait_for_all(gk_context *context) {
+    return check(context, cudaDeviceSynchronize(), "earlier work on the GPU");
+}
+
+void release_unused() {
+    for (int gpu = 0; gpu < gpu_count; gpu++) {
+        if (gpus[gpu].ready) {
+            on_gpu(gpu, empty_pool);
+            on_gpu(gpu, empty_ring);
+        }
+    }
+}
+
+} // namespace
+
+gk_status check(gk_context *context, cudaError_t error, const char *what) {
+    if (error == cudaSuccess)
+        return GK_OK;
+    cudaGetLastError(); /* Or the next launch would report it again. */
+    if (error == cudaErrorMemoryAllocation)
+        return gk_fail(context, GK_MEMORY_ERROR, "cuda:%d has no memory left for %s", context->gpu,
+                       what);
+    const char *cure = error == cudaErrorNoKernelImageForDevice
+                           ? "reinstall gpukit with this GPU in GPUKIT_CUDA_ARCHS"
+                           : "check the GPU with nvidia-smi and restart Python";
+    return gk_fail(context, GK_BACKEND_ERROR,
+                   "CUDA reported \"%s\" for %s: %s, or use "
+                   "backend=\"cpu\"",
+                   cudaGetErrorString(error), what, cure);
+}
+
+const Hardware &hardware(const gk_context *context) { return gpus[context->gpu].hardware; }
+
+gk_status wait(gk_context *context) {
+    return check(context, cudaStreamSynchronize(stream(context)), "the work of this call");
+}
+
+bool started() { return running && !forked; }
+
+} // namespace gk
+
+const gk_gpu_runtime gk_gpu = {
+    CUDART_VERSION, &gk::backend,        gk::count_gpus,     gk::started,        gk::describe,
+    gk::locate,     gk::enter,           gk::leave,          gk::follow,         gk::wait_for_all,
+    gk::retire,     gk::allocate_pinned, gk::release_pinned, gk::release_unused,
+};

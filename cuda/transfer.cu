@@ -1,0 +1,153 @@
+/* Copies between the host and a GPU.
+ *
+ * The link only reaches pinned memory, and the driver's own staging of ordinary memory is one
+ * thread's work. Here each piece of an array takes the next slot of a pinned ring, and the pool's
+ * threads fill or drain their slots while the link carries the others.
+ */
+#include <atomic>
+#include <cstring>
+#include <mutex>
+
+#include "common.cuh"
+
+namespace gk {
+namespace {
+
+constexpr int SLOTS = 32;
+/* One huge page, so that threads filling a new array do not wait for each other's faults. */
+constexpr int64_t SLOT_BYTES = 2 << 20;
+/* More threads than this only queue for the link. */
+constexpr int MAX_WORKERS = 16;
+
+/* Below this size the driver's copy is done before the threads would be awake. */
+GK_DIAL(ring_min_bytes, 1 << 20)
+/* Each piece costs a few driver calls, which take turns at one lock. */
+GK_DIAL(ring_min_piece_bytes, 512 << 10)
+GK_DIAL(ring_pieces, 0)
+/* Pinned arrays skip the ring, and go in pieces only so that Ctrl-C is seen. */
+GK_DIAL(direct_piece_bytes, 1 << 30)
+
+struct Slot {
+    std::mutex mutex;
+    void *memory;
+    cudaEvent_t idle;
+};
+
+struct Ring {
+    Slot slots[SLOTS];
+    std::atomic<unsigned> next;
+};
+
+Ring rings[GK_MAX_GPUS];
+
+struct Transfer {
+    gk_context *context;
+    char *target;
+    const char *source;
+    cudaMemcpyKind direction;
+    int64_t bytes, piece_bytes;
+    std::atomic<cudaError_t> error;
+};
+
+#define RETURN_IF_FAILED(call)                                                                     \
+    if (cudaError_t error = (call); error != cudaSuccess)                                          \
+    return error
+
+cudaError_t move_through(Slot &slot, const Transfer &transfer, int64_t start, size_t bytes) {
+    cudaStream_t queue = stream(transfer.context);
+    RETURN_IF_FAILED(cudaSetDevice(transfer.context->gpu));
+    if (!slot.memory)
+        RETURN_IF_FAILED(cudaHostAlloc(&slot.memory, SLOT_BYTES, cudaHostAllocDefault));
+    if (!slot.idle)
+        RETURN_IF_FAILED(cudaEventCreateWithFlags(&slot.idle, cudaEventDisableTiming));
+    RETURN_IF_FAILED(cudaEventSynchronize(slot.idle));
+
+    char *target = transfer.target + start;
+    const char *source = transfer.source + start;
+    if (transfer.direction == cudaMemcpyHostToDevice) {
+        memcpy(slot.memory, source, bytes);
+        RETURN_IF_FAILED(cudaMemcpyAsync(target, slot.memory, bytes, cudaMemcpyDefault, queue));
+        return cudaEventRecord(slot.idle, queue);
+    }
+    RETURN_IF_FAILED(cudaMemcpyAsync(slot.memory, source, bytes, cudaMemcpyDefault, queue));
+    RETURN_IF_FAILED(cudaEventRecord(slot.idle, queue));
+    RETURN_IF_FAILED(cudaEventSynchronize(slot.idle));
+    memcpy(target, slot.memory, bytes);
+    return cudaSuccess;
+}
+
+void move_piece(void *job, int64_t index, int) {
+    Transfer &transfer = *static_cast<Transfer *>(job);
+    if (transfer.error != cudaSuccess)
+        return;
+    Ring &ring = rings[transfer.context->gpu];
+    Slot &slot = ring.slots[ring.next++ % SLOTS];
+    std::lock_guard<std::mutex> lock(slot.mutex);
+    int64_t start = index * transfer.piece_bytes;
+    size_t bytes = gk_min(transfer.piece_bytes, transfer.bytes - start);
+    if (cudaError_t error = move_through(slot, transfer, start, bytes); error != cudaSuccess)
+        transfer.error = error;
+}
+
+gk_status move_through_ring(Transfer &transfer) {
+    transfer.piece_bytes =
+        gk_clamp(transfer.bytes / SLOTS, gk_read(&ring_min_piece_bytes), SLOT_BYTES);
+    int64_t pieces = gk_ceil_div(transfer.bytes, transfer.piece_bytes);
+    gk_count(&ring_pieces, pieces);
+    GK_TRY(gk_parallel_for(transfer.context, pieces, gk_workers_for(gk_min(pieces, MAX_WORKERS)),
+                           move_piece, &transfer));
+    return check(transfer.context, transfer.error, "a transfer");
+}
+
+gk_status move_directly(Transfer &transfer) {
+    gk_context *context = transfer.context;
+    int64_t piece_bytes = gk_read(&direct_piece_bytes);
+    for (int64_t start = 0; start < transfer.bytes; start += piece_bytes) {
+        GK_TRY(copy(context, transfer.target + start, transfer.source + start,
+                    gk_min(piece_bytes, transfer.bytes - start)));
+        GK_TRY(wait(context));
+        GK_TRY(gk_poll(context));
+    }
+    return GK_OK;
+}
+
+bool is_pinned(const char *memory) {
+    cudaPointerAttributes attributes;
+    return cudaPointerGetAttributes(&attributes, memory) == cudaSuccess &&
+           attributes.type == cudaMemoryTypeHost;
+}
+
+gk_status move(gk_context *context, void *target, const void *source, size_t bytes,
+               cudaMemcpyKind direction) {
+    Transfer transfer = {
+        context,      static_cast<char *>(target), static_cast<const char *>(source),
+        direction,    static_cast<int64_t>(bytes), 0,
+        {cudaSuccess}};
+    const char *host = direction == cudaMemcpyHostToDevice ? transfer.source : transfer.target;
+    if (transfer.bytes < gk_read(&ring_min_bytes) ||
+        (is_pinned(host) && is_pinned(host + bytes - 1)))
+        return move_directly(transfer);
+    return move_through_ring(transfer);
+}
+
+} // namespace
+
+gk_status upload(gk_context *context, void *target, const void *source, size_t bytes) {
+    return move(context, target, source, bytes, cudaMemcpyHostToDevice);
+}
+
+gk_status download(gk_context *context, void *target, const void *source, size_t bytes) {
+    return move(context, target, source, bytes, cudaMemcpyDeviceToHost);
+}
+
+void empty_ring(gk_context *context) {
+    for (Slot &slot : rings[context->gpu].slots) {
+        std::lock_guard<std::mutex> lock(slot.mutex);
+        if (slot.idle)
+            cudaEventSynchronize(slot.idle);
+        cudaFreeHost(slot.memory);
+        slot.memory = nullptr;
+    }
+}
+
+} // namespace gk

@@ -1,0 +1,32 @@
+"""Exact, reproducible GPU kernels for NumPy users."""
+
+from gpukit import ising, reference
+from gpukit._core import BackendError, DeviceArray
+from gpukit._memory import pinned_empty, release_memory, to_device, to_numpy
+from gpukit._runtime import Info, backends, get_num_threads, info, set_num_threads
+from gpukit._validate import Report, validate
+from gpukit._version import __version__
+
+__all__ = [
+    "BackendError",
+    "DeviceArray",
+    "Info",
+    "Report",
+    "__version__",
+    "backends",
+    "get_num_threads",
+    "info",
+    "ising",
+    "pinned_empty",
+    "reference",
+    "release_memory",
+    "set_num_threads",
+    "to_device",
+    "to_numpy",
+    "validate",
+]
+
+# Pickles record where a name lives, and only its public place is promised to last.
+for _name in __all__:
+    if callable(_public := globals()[_name]) and _public.__module__ != __name__:
+        _public.__module__ = __name__

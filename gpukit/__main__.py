@@ -1,0 +1,5 @@
+import sys
+
+from gpukit._cli import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""Turns whatever users pass into a NumPy array or a view of GPU memory."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit import _core
+from gpukit._core import DeviceArray
+
+Operand: TypeAlias = NDArray[Any] | DeviceArray
+
+_DLPACK_CUDA_DEVICES = (2, 13)  # Plain and managed memory.
+_ARRAY_CLASSES = {"cupy": "ndarray", "torch": "Tensor", "jax": "Array"}
+
+
+def library_of(value: object) -> str | None:
+    """The name of the library that `value` is an array of, if results can be its arrays too."""
+    for library, name in _ARRAY_CLASSES.items():
+        if isinstance(value, getattr(sys.modules.get(library), name, ())):
+            return library
+    return None
+
+
+def _on_gpu(value: Any) -> DeviceArray | None:
+    if hasattr(value, "__dlpack_device__"):
+        device_type, gpu = value.__dlpack_device__()
+        if device_type in _DLPACK_CUDA_DEVICES:
+            return _core.view_dlpack(value, gpu)
+    elif hasattr(value, "__cuda_array_interface__"):
+        return _core.view_array_interface(value)
+    return None
+
+
+def as_operand(name: str, value: Any, *, writing: bool = False) -> Operand:
+    """A view of `value`; unless `writing`, a new array if it has no memory to view."""
+    if type(value) is np.ndarray or type(value) is DeviceArray:
+        return value
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries: pass {name}.filled(value) instead")
+    library = library_of(value)
+    if library == "jax" and writing:
+        raise ValueError(f"{name} is a JAX array, which cannot be changed: leave {name} out")
+    if library == "torch":
+        if value.requires_grad:
+            raise ValueError(f"{name} requires gradients: pass {name}.detach() instead")
+        if value.is_neg() or value.is_conj():  # The memory does not hold the values yet.
+            if writing:
+                raise ValueError(f"{name} is a negated or conjugated view: pass a plain tensor")
+            value = value.resolve_conj().resolve_neg()
+    if (view := _on_gpu(value)) is not None:
+        return view
+    try:
+        return np.asarray(value, copy=False if writing else None)
+    except (TypeError, ValueError) as error:
+        if writing:
+            raise TypeError(
+                f"{name} must be a writable array, not {type(value).__name__}"
+            ) from None
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} cannot be read as an array: {error}") from None
+
+
+def dtype_name(operand: Operand) -> str:
+    """Works for a bfloat16 GPU array too, which NumPy may have no dtype for."""
+    return operand._dtype_name if isinstance(operand, DeviceArray) else str(operand.dtype)
+
+
+def dtype_kind(operand: Operand) -> str:
+    """NumPy's letter for the kind of dtype, with bfloat16 among the floats."""
+    if isinstance(operand, DeviceArray):
+        return "f" if operand._dtype_name == "bfloat16" else operand.dtype.kind
+    return "f" if operand.dtype.type.__name__ == "bfloat16" else operand.dtype.kind
+
+
+def gpu_of(operand: DeviceArray) -> int:
+    return operand.__dlpack_device__()[1]
+
+
+def on_host(operand: Operand) -> NDArray[Any]:
+    if isinstance(operand, DeviceArray):
+        copied: NDArray[Any] = _core.copy((gpu_of(operand), False, False, None), operand, None)
+        return copied
+    return operand

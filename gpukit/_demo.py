@@ -1,0 +1,38 @@
+"""`gpukit demo`: each job once, checked against NumPy and timed."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gpukit
+from gpukit.bench._measure import format_seconds, random_spins
+
+
+class Example(NamedTuple):
+    title: str
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+def _ising(on_gpu: bool) -> Example:
+    side, steps = 4096, 24 if on_gpu else 16  # NumPy's twin sets the limit.
+    spins = random_spins((side, side))
+    arguments = (gpukit.to_device(spins) if on_gpu else spins, steps)
+    return Example(f"Ising, {side} x {side}, {steps} steps", gpukit.ising.evolve, arguments)
+
+
+def run() -> bool:
+    """Returns whether every job agreed with NumPy."""
+    print(gpukit.info(), end="\n\n")
+    backend = gpukit.backends()[-1]
+    all_agree = True
+    for make_example in (_ising,):
+        title, function, arguments = make_example(backend == "cuda")
+        function(*arguments, backend=backend)  # The first call loads kernels and maps memory.
+        report = gpukit.validate(function, *arguments, backend=backend)
+        verdict = "they agree" if report else f"THEY DIFFER: {report.difference}"
+        print(
+            f"{title}: {format_seconds(report.seconds)} on {backend}, "
+            f"{format_seconds(report.reference_seconds)} with NumPy; {verdict}"
+        )
+        all_agree &= report.ok
+    return all_agree

@@ -1,0 +1,152 @@
+"""The one place that chooses where a call runs, and what kind of array it returns."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from gpukit import _core
+from gpukit._arrays import Operand, as_operand, gpu_of, library_of
+from gpukit._core import DeviceArray
+from gpukit._runtime import backends
+
+Result = TypeVar("Result")
+
+NO_GPU = -1
+
+# What running on the GPU adds for host arrays, measured with an H100 on PCIe 5.
+_STARTUP_SECONDS = 0.5
+_CALL_SECONDS = 50e-6
+_LINK_BYTES_PER_SECOND = 45e9
+_THREAD_BYTES_PER_SECOND = 8e9
+
+
+class Cost(NamedTuple):
+    """A job's estimate of one call."""
+
+    cpu_seconds: float
+    gpu_seconds: float
+    moved_bytes: int
+
+
+def parse_gpu(name: str, value: object, default: int, others: str = "") -> int:
+    """The number of the GPU in "cuda:N", or `default` for "cuda"."""
+    match = re.fullmatch(r"cuda(?::([0-9]{1,9}))?", value) if isinstance(value, str) else None
+    if match is None:
+        error = ValueError if isinstance(value, str) else TypeError
+        raise error(f'{name} must be {others}"cuda" or "cuda:N", not {value!r}')
+    return int(match[1] or default)
+
+
+def _gpu_is_faster(cost: Cost) -> bool:
+    if cost.cpu_seconds < _CALL_SECONDS:
+        return False
+    bandwidth = min(_LINK_BYTES_PER_SECOND, _THREAD_BYTES_PER_SECOND * _core.thread_count())
+    seconds = _CALL_SECONDS + cost.gpu_seconds + cost.moved_bytes / bandwidth
+    if not _core.cuda_started():
+        seconds += _STARTUP_SECONDS
+    return seconds < cost.cpu_seconds and "cuda" in backends()
+
+
+def _convert(array: Operand, library: str | None) -> Any:
+    if library is None:
+        return array
+    module = sys.modules[library]
+    if library == "jax":
+        if module.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+            return array  # JAX would narrow it.
+        if not isinstance(array, DeviceArray):
+            return module.device_put(array, module.devices("cpu")[0])
+        return module.numpy.from_dlpack(array)
+    return module.from_dlpack(array)
+
+
+class Call:
+    """Collects one call's arrays, runs it, and returns results of their kind."""
+
+    __slots__ = ("_gpu", "_gpu_name", "_library", "_out", "_result_on_gpu", "_seen_input")
+
+    def __init__(self) -> None:
+        self._gpu = NO_GPU
+        self._gpu_name = ""
+        self._library: str | None = None
+        self._out: object = None
+        self._result_on_gpu = False
+        self._seen_input = False
+
+    def _place(self, name: str, operand: DeviceArray) -> None:
+        gpu = gpu_of(operand)
+        if self._gpu not in (NO_GPU, gpu):
+            raise ValueError(
+                f"{name} is on cuda:{gpu}, but {self._gpu_name} is on cuda:{self._gpu}: "
+                "move one with gpukit.to_device"
+            )
+        self._gpu, self._gpu_name = gpu, name
+
+    def input(self, name: str, value: object) -> Operand:
+        """The first input on a GPU sets the results' kind; if there is none, the first input."""
+        operand = as_operand(name, value)
+        on_gpu = isinstance(operand, DeviceArray)
+        if not self._seen_input or (on_gpu and not self._result_on_gpu):
+            self._library = None if operand is value else library_of(value)
+            self._result_on_gpu = on_gpu
+            self._seen_input = True
+        if isinstance(operand, DeviceArray):
+            self._place(name, operand)
+        return operand
+
+    def output(self, out: object) -> Operand | None:
+        if out is None:
+            return None
+        self._out = out
+        operand = as_operand("out", out, writing=True)
+        if isinstance(operand, DeviceArray):
+            self._place("out", operand)
+        return operand
+
+    def _named_gpu(self, name: str, backend: object) -> int:
+        if backend == "cpu":
+            return NO_GPU
+        gpu = parse_gpu(name, backend, max(self._gpu, 0), others='"cpu", ')
+        if self._gpu not in (NO_GPU, gpu):
+            raise ValueError(
+                f"{name} is {backend!r}, but {self._gpu_name} is on cuda:{self._gpu}: "
+                "move it with gpukit.to_device"
+            )
+        return gpu
+
+    def run(
+        self,
+        function: Callable[..., Result],
+        arguments: tuple[object, ...],
+        backend: object,
+        cost: Callable[[], Cost],
+        progress: Callable[[int], None] | None = None,
+    ) -> Result:
+        """Calls a wrapper of the C core with a plan, followed by `arguments`."""
+
+        def run_on(gpu: int) -> Result:
+            plan = (max(gpu, self._gpu), gpu != NO_GPU, self._result_on_gpu, progress)
+            return function(plan, *arguments)
+
+        if backend is not None:
+            return run_on(self._named_gpu("backend", backend))
+        if self._gpu != NO_GPU:
+            return run_on(self._gpu)
+        if preferred := os.environ.get("GPUKIT_BACKEND"):
+            return run_on(self._named_gpu("GPUKIT_BACKEND", preferred))
+        if _gpu_is_faster(cost()):
+            try:
+                return run_on(0)
+            except MemoryError:  # Jobs allocate before they write, and the host may have room.
+                pass
+        return run_on(NO_GPU)
+
+    def result(self, array: Operand) -> Any:
+        """`out` if there is one, and otherwise `array` as the kind that came in."""
+        if self._out is not None:
+            return self._out
+        if self._result_on_gpu and not isinstance(array, DeviceArray):
+            array = _core.copy((self._gpu, True, True, None), array, None)
+        return _convert(array, self._library)

@@ -1,0 +1,99 @@
+"""Moving arrays between the host and a GPU."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpukit import _core
+from gpukit._arguments import INT64_MAX, whole_number
+from gpukit._arrays import as_operand, gpu_of, on_host
+from gpukit._core import DeviceArray
+from gpukit._dispatch import NO_GPU, parse_gpu
+from gpukit._runtime import backends
+
+
+def to_device(array: Any, device: str = "cuda") -> DeviceArray:
+    """Copy an array to a GPU.
+
+    Parameters
+    ----------
+    array : array_like
+        Any host or GPU array of numbers. It is always copied.
+    device : str
+        ``"cuda:N"``, or ``"cuda"`` for the GPU that the array is on, or else the first.
+
+    Returns
+    -------
+    DeviceArray
+        In C order and native byte order.
+    """
+    source = as_operand("array", array)
+    home = gpu_of(source) if isinstance(source, DeviceArray) else NO_GPU
+    gpu = parse_gpu("device", device, max(home, 0))
+    if home != gpu:
+        source = on_host(source)
+    copied: DeviceArray = _core.copy((gpu, True, True, None), source, None)
+    return copied
+
+
+def to_numpy(array: Any, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Give any host or GPU array as a NumPy array.
+
+    Parameters
+    ----------
+    array : array_like
+        A GPU array is copied; a host array is viewed where that is possible.
+    out : numpy.ndarray, optional
+        Where to copy it, of the same shape and dtype. A reused `pinned_empty` array is fastest.
+
+    Returns
+    -------
+    numpy.ndarray
+    """
+    source = as_operand("array", array)
+    if out is None:
+        return on_host(source)
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    target = as_operand("out", out, writing=True)
+    if isinstance(source, DeviceArray):
+        _core.copy((gpu_of(source), False, False, None), source, target)
+    else:
+        separate = source.copy() if np.may_share_memory(source, out) else source
+        _core.copy((NO_GPU, False, False, None), separate, target)
+    return out
+
+
+def pinned_empty(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Make an uninitialised NumPy array that a GPU reads and writes at the link's full speed.
+
+    Pinning is slow, so this pays only for an array that is reused. With no GPU, the array is an
+    ordinary one.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+    dtype : data-type
+
+    Returns
+    -------
+    numpy.ndarray
+    """
+    lengths = [whole_number("shape", length) for length in np.atleast_1d(np.array(shape, object))]
+    element = np.dtype(dtype)
+    if element.hasobject:
+        raise TypeError(f"dtype must hold plain data, not {element}")
+    nbytes = math.prod(lengths) * element.itemsize
+    if nbytes > INT64_MAX:
+        raise MemoryError(f"cannot pin {nbytes} bytes of host memory")
+    if "cuda" not in backends():
+        return np.empty(lengths, element)
+    return np.ndarray(lengths, element, _core.pinned_bytes(nbytes))
+
+
+def release_memory() -> None:
+    """Give back the GPU and pinned memory that gpukit keeps for reuse. Live arrays stay."""
+    _core.release_memory()

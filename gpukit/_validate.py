@@ -1,0 +1,116 @@
+"""Runs a gpukit function beside its NumPy twin."""
+
+import dataclasses
+import inspect
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gpukit import reference
+from gpukit._memory import to_numpy
+
+# These say where and how a call runs, not what it computes.
+_NOT_FOR_TWINS = ("backend", "progress")
+
+
+@dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
+class Report:
+    """What `validate` found. It is true if the results agree.
+
+    Attributes
+    ----------
+    ok : bool
+    max_error : float
+        The largest absolute difference; infinite if shapes or dtypes differ.
+    seconds, reference_seconds : float
+        The time of the one call of the function, and of its twin.
+    difference : str or None
+        Where the results first differ.
+    """
+
+    ok: bool
+    max_error: float
+    seconds: float
+    reference_seconds: float
+    difference: str | None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        verdict = "agrees with NumPy" if self.ok else f"differs from NumPy: {self.difference}"
+        return f"<Report: {verdict}; {self.seconds:.3g} s, NumPy {self.reference_seconds:.3g} s>"
+
+
+def _twin_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    package, _, job = (getattr(function, "__module__", None) or "").partition(".")
+    twin = getattr(getattr(reference, job, None), getattr(function, "__name__", ""), None)
+    if package != "gpukit" or not inspect.isfunction(twin):
+        raise TypeError(
+            f"function must have a twin in gpukit.reference, as gpukit.ising.evolve has, "
+            f"but {function!r} has none"
+        )
+    return twin
+
+
+def _as_host(value: Any) -> Any:
+    is_array = hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
+    return to_numpy(value) if is_array else value
+
+
+def _differences(name: str, got: Any, expected: Any) -> Iterator[tuple[float, str]]:
+    """The largest error and a description, for each part of a result that differs."""
+    if dataclasses.is_dataclass(expected):
+        for field in dataclasses.fields(expected):
+            parts = getattr(got, field.name), getattr(expected, field.name)
+            yield from _differences(field.name, *parts)
+        return
+    got, expected = to_numpy(got), np.asarray(expected)
+    if (got.shape, got.dtype) != (expected.shape, expected.dtype):
+        yield math.inf, f"{name} is {got.dtype} {got.shape}, not {expected.dtype} {expected.shape}"
+        return
+    wrong = got != expected
+    if wrong.any():
+        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        error = np.abs(got[wrong].astype(float) - expected[wrong].astype(float)).max()
+        place = f"{name}{list(first) or ''} is {got[first]}, not {expected[first]}"
+        yield float(error), f"{place} ({wrong.sum()} of {wrong.size} differ)"
+
+
+def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
+    """Run a gpukit function and its twin in `gpukit.reference`, and compare their results.
+
+    Parameters
+    ----------
+    function : callable
+        Such as ``gpukit.ising.evolve``.
+    *args, **kwargs
+        Its arguments. ``out=`` is left untouched.
+
+    Returns
+    -------
+    Report
+    """
+    twin = _twin_of(function)
+    kwargs.pop("out", None)
+    start = time.perf_counter()
+    got = function(*args, **kwargs)
+    seconds = time.perf_counter() - start
+
+    host_args = [_as_host(value) for value in args]
+    host_kwargs = {key: _as_host(kwargs[key]) for key in kwargs if key not in _NOT_FOR_TWINS}
+    start = time.perf_counter()
+    expected = twin(*host_args, **host_kwargs)
+    reference_seconds = time.perf_counter() - start
+
+    differences = list(_differences("result", got, expected))
+    return Report(
+        ok=not differences,
+        max_error=max((error for error, _ in differences), default=0.0),
+        seconds=seconds,
+        reference_seconds=reference_seconds,
+        difference="; ".join(text for _, text in differences) or None,
+    )

@@ -1,0 +1,30 @@
+"""`gpukit bench`: times each job beside its peer. Nothing here is public but the command."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import gpukit
+from gpukit.bench import _ising, _runtime
+from gpukit.bench._measure import HEADING, Row
+
+__all__: list[str] = []
+
+_JOBS = {"runtime": _runtime.rows, "ising": _ising.rows}
+
+
+def _run(jobs: Sequence[str], quick: bool, json_path: Path | None) -> bool:
+    """Prints the table as it grows, and returns whether every result was right."""
+    info = gpukit.info()
+    print(info, "", HEADING, sep="\n")
+    rows: list[tuple[str, Row]] = []
+    for job in jobs:
+        for row in _JOBS[job](quick):
+            print(row, flush=True)
+            rows.append((job, row))
+    if json_path is not None:
+        records = [{"job": job, **dataclasses.asdict(row), "ratio": row.ratio} for job, row in rows]
+        document = {"info": dataclasses.asdict(info), "quick": quick, "rows": records}
+        json_path.write_text(json.dumps(document, indent=2) + "\n")
+    return all(row.correct for _, row in rows)

@@ -1,0 +1,73 @@
+"""Timing, input data, and a row of the table."""
+
+import importlib
+import math
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HEADING = f"{'work':58}{'gpukit':>11}  {'peer':24}{'':>11}{'ratio':>9}  result"
+
+_MIN_CALLS, _MAX_CALLS = 3, 1000
+
+
+def format_seconds(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-6:.3g} us"
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    seconds: float
+    peer: str
+    peer_seconds: float | None  # None if the peer is not installed.
+    correct: bool
+
+    @property
+    def ratio(self) -> float | None:
+        return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+    def __str__(self) -> str:
+        peer = "absent" if self.peer_seconds is None else format_seconds(self.peer_seconds)
+        ratio = "" if self.ratio is None else f"{self.ratio:.{1 if self.ratio > 3 else 2}f}x"
+        return (
+            f"{self.work:58}{format_seconds(self.seconds):>11}  {self.peer:24}{peer:>11}{ratio:>9}"
+            f"  {'ok' if self.correct else 'WRONG'}"
+        )
+
+
+def median_seconds(call: Callable[[], object], quick: bool) -> float:
+    """The median wall time of a call that returns when done, after a warm-up as long as the run."""
+    budget = 0.01 if quick else 0.2
+    for least in (1, _MIN_CALLS):
+        times: list[float] = []
+        while len(times) < least or (sum(times) < budget and len(times) < _MAX_CALLS):
+            start = time.perf_counter()
+            result = call()
+            times.append(time.perf_counter() - start)
+            del result  # Freeing it is not part of the call.
+    return statistics.median(times)
+
+
+def optional_module(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return None
+
+
+def random_spins(shape: tuple[int, ...]) -> NDArray[np.int8]:
+    count = math.prod(shape)
+    noise = np.frombuffer(np.random.default_rng(0).bytes(-(-count // 8)), np.uint8)
+    spins = np.unpackbits(noise, count=count).view(np.int8)
+    spins *= 2
+    spins -= 1
+    return spins.reshape(shape)

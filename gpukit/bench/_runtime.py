@@ -1,0 +1,71 @@
+"""Transfers, the cost of a small call, and the choice of back end."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+import gpukit
+from gpukit import ising, reference
+from gpukit.bench._measure import Row, median_seconds, optional_module, random_spins
+
+
+def _transfers(quick: bool) -> Iterator[Row]:
+    cupy = optional_module("cupy")
+    size, label = (2**24, "16 MiB") if quick else (2**30, "1 GiB")
+    host = np.random.default_rng(0).integers(0, 256, size, np.uint8)
+    device, pinned = gpukit.to_device(host), gpukit.pinned_empty(size, np.uint8)
+    correct = np.array_equal(gpukit.to_numpy(device), host)
+
+    def upload_with_cupy() -> object:
+        uploaded = cupy.asarray(host)
+        cupy.cuda.runtime.deviceSynchronize()
+        return uploaded
+
+    upload = cupy and median_seconds(upload_with_cupy, quick)
+    download = cupy and median_seconds(partial(cupy.asnumpy, cupy.asarray(host)), quick)
+    seconds = median_seconds(partial(gpukit.to_device, host), quick)
+    yield Row(f"to_device, {label}", seconds, "cupy.asarray", upload, correct)
+    seconds = median_seconds(partial(gpukit.to_numpy, device), quick)
+    yield Row(f"to_numpy, {label}", seconds, "cupy.asnumpy", download, correct)
+    seconds = median_seconds(partial(gpukit.to_numpy, device, out=pinned), quick)
+    correct = np.array_equal(pinned, host)
+    yield Row(f"to_numpy, {label}, into pinned memory", seconds, "cupy.asnumpy", download, correct)
+
+
+def _small_call(quick: bool) -> Row:
+    spins = random_spins((8, 8))
+
+    def with_numpy() -> object:
+        """As a user would write it, with none of the twin's checks."""
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(spins, 2, "wrap"), (5, 5))
+        influence = np.einsum("rcij,ij->rc", windows, ising.DEFAULT_WEIGHTS)
+        return np.where(abs(influence) > 1e-6, np.sign(influence), spins)
+
+    seconds = median_seconds(partial(ising.evolve, spins), quick)
+    correct = np.array_equal(ising.evolve(spins), reference.ising.evolve(spins))
+    return Row(
+        "small call: evolve, 8^2", seconds, "NumPy", median_seconds(with_numpy, quick), correct
+    )
+
+
+def _choices(quick: bool) -> Iterator[Row]:
+    for side in (64, 512) if quick else (64, 256, 512, 1024, 4096, 16384):
+        spins = random_spins((side, side))
+        for steps in (1, 8, 64):
+            calls = {
+                backend: partial(ising.evolve, spins, steps, backend=backend)
+                for backend in ("cpu", "cuda", None)
+            }
+            times = {backend: median_seconds(call, quick) for backend, call in calls.items()}
+            faster = "cpu" if times["cpu"] < times["cuda"] else "cuda"
+            correct = np.array_equal(calls["cpu"](), calls["cuda"]())
+            work = f"backend=None: evolve, {side}^2, steps={steps}"
+            yield Row(work, times[None], f'backend="{faster}"', times[faster], correct)
+
+
+def rows(quick: bool) -> Iterator[Row]:
+    yield _small_call(quick)
+    if "cuda" in gpukit.backends():
+        yield from _transfers(quick)
+        yield from _choices(quick)

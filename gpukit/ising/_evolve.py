@@ -1,0 +1,190 @@
+"""`evolve` and `settle`."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from gpukit import _core
+from gpukit._arguments import nonnegative_number, whole_number
+from gpukit._arrays import Operand, on_host
+from gpukit._dispatch import Call, Cost
+from gpukit._memory import to_numpy
+from gpukit._progress import Progress
+from gpukit.ising._rule import (
+    DEFAULT_WEIGHTS,
+    Settled,
+    check_spins,
+    check_values,
+    check_weights,
+    scale_to_integers,
+)
+
+# A random start settles in about this many steps.
+_TYPICAL_SETTLING_STEPS = 64
+
+
+@functools.lru_cache(maxsize=128)
+def _cached_rule(weights: bytes, threshold: float) -> "_core._IsingRule":
+    """A rule keeps its simplified weights and its compiled kernel."""
+    values = np.frombuffer(weights)
+    return _core.ising_rule(
+        *scale_to_integers(values.reshape(math.isqrt(values.size), -1), threshold)
+    )
+
+
+def _rule(call: Call, weights: Any, threshold: float) -> "_core._IsingRule":
+    operand = call.input("weights", weights)
+    check_weights(operand)
+    values = on_host(operand).astype(np.float64, copy=False)
+    return _cached_rule(values.tobytes(), nonnegative_number("threshold", threshold))
+
+
+def _cost(rule: "_core._IsingRule", spins: Operand, steps: int) -> Cost:
+    columns = spins.shape[-1]
+    words = spins.size // max(columns, 1) * -(-columns // 32)
+    if words * steps < 1000:
+        return Cost(0.0, 0.0, 0)
+    gates = _core.ising_describe_rule(rule)[1]
+    threads = min(_core.thread_count(), max(words // 2048, 1))
+    cpu_word = (1.0e-9 + 0.2e-9 * gates) / 2 ** _core.simd_level() + 20e-9 * 32 / max(columns, 32)
+    cpu = steps * (words * cpu_word / threads + 3e-6 * (threads > 1)) + spins.nbytes / 4e9 / threads
+    gpu = steps * max(4e-6, words * 20e-12)
+    return Cost(cpu, gpu, 2 * spins.nbytes)
+
+
+def _is_long_double(spins: Operand) -> bool:
+    """These have padding bytes, so the core, which compares bits, gets them as int8."""
+    return isinstance(spins, np.ndarray) and spins.itemsize > 8
+
+
+def _from_long_double(spins: Operand) -> Operand:
+    values = on_host(spins)
+    check_values(values)
+    return values.astype(np.int8)
+
+
+def _to_long_double(spins: Any, out: Any = None) -> Any:
+    values = to_numpy(spins).astype(np.longdouble)
+    if out is None:
+        return values
+    if not isinstance(out, np.ndarray) or out.dtype.type != np.longdouble:
+        raise TypeError(f"out must be a NumPy array of dtype {values.dtype}, as the result is")
+    if out.shape != values.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {values.shape}")
+    out[...] = values
+    return out
+
+
+def evolve(
+    spins: Any,
+    steps: int = 1,
+    *,
+    weights: Any = DEFAULT_WEIGHTS,
+    threshold: float = 1e-6,
+    out: Any = None,
+    progress: bool | None = None,
+    backend: str | None = None,
+) -> Any:
+    """Apply a weighted majority rule to periodic lattices of spins.
+
+    One step updates all sites at once. A site's influence is the sum of its neighbours' spins,
+    each times the weight at its place. The spin becomes +1 if that is above `threshold`, -1 if it
+    is below ``-threshold``, and otherwise stays.
+
+    Parameters
+    ----------
+    spins : array_like
+        -1 and +1 in any signed or float dtype, with shape ``(..., rows, columns)``.
+    steps : int
+    weights : array_like
+        Finite, 5x5 or 3x3. The centre is ignored.
+    threshold : float
+        At least 0.
+    out : array, optional
+        Receives the result, and may be `spins`. A call that fails leaves it untouched.
+    progress : bool, optional
+        Whether to show a bar. By default one appears after two seconds on a terminal or in a
+        notebook.
+    backend : {"cpu", "cuda", "cuda:N"}, optional
+        By default where the data is, or for host data whichever is faster.
+
+    Returns
+    -------
+    array
+        Of the same kind, shape and dtype as `spins`.
+
+    Examples
+    --------
+    >>> import numpy as np, gpukit
+    >>> spins = np.ones((8, 8), np.int8)
+    >>> spins[3, 4] = -1
+    >>> bool((gpukit.ising.evolve(spins) == 1).all())
+    True
+    """
+    call = Call()
+    lattices = call.input("spins", spins)
+    check_spins(lattices)
+    if _is_long_double(lattices):
+        options: Any = {"threshold": threshold, "progress": progress, "backend": backend}
+        narrow = evolve(_from_long_double(lattices), steps, weights=weights, **options)
+        return _to_long_double(narrow, out)
+    steps = whole_number("steps", steps)
+    rule = _rule(call, weights, threshold)
+    target = call.output(out)
+    with Progress(progress, steps, "step") as bar:
+        arguments = (rule, lattices, steps, target)
+        cost = functools.partial(_cost, rule, lattices, steps)
+        return call.result(call.run(_core.ising_evolve, arguments, backend, cost, bar))
+
+
+def settle(
+    spins: Any,
+    max_steps: int = 100_000,
+    *,
+    weights: Any = DEFAULT_WEIGHTS,
+    threshold: float = 1e-6,
+    progress: bool | None = None,
+    backend: str | None = None,
+) -> Settled:
+    """Apply the rule of `evolve` until each lattice is fixed, or alternates between two states.
+
+    Parameters
+    ----------
+    spins, weights, threshold, progress, backend
+        As for `evolve`.
+    max_steps : int
+        A state reached in this many steps or fewer counts.
+
+    Returns
+    -------
+    Settled
+        For each lattice, the first state that recurs, the steps to it, and its period.
+
+    Examples
+    --------
+    >>> import numpy as np, gpukit
+    >>> spins = np.ones((8, 8), np.int8)
+    >>> spins[3, 4] = -1
+    >>> settled = gpukit.ising.settle(spins)
+    >>> settled.steps, settled.period
+    (1, 1)
+    """
+    call = Call()
+    lattices = call.input("spins", spins)
+    check_spins(lattices)
+    if _is_long_double(lattices):
+        options: Any = {"threshold": threshold, "progress": progress, "backend": backend}
+        narrow = settle(_from_long_double(lattices), max_steps, weights=weights, **options)
+        return dataclasses.replace(narrow, spins=_to_long_double(narrow.spins))
+    max_steps = whole_number("max_steps", max_steps)
+    rule = _rule(call, weights, threshold)
+    with Progress(progress, None, "step") as bar:
+        arguments = (rule, lattices, max_steps)
+        cost = functools.partial(_cost, rule, lattices, min(max_steps, _TYPICAL_SETTLING_STEPS))
+        state, steps, period = call.run(_core.ising_settle, arguments, backend, cost, bar)
+    if lattices.ndim == 2:
+        return Settled(spins=call.result(state), steps=int(steps), period=int(period))
+    return Settled(spins=call.result(state), steps=call.result(steps), period=call.result(period))

@@ -1,0 +1,101 @@
+"""What the C core and the NumPy twins share: the rule's arguments, and the result's type."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._arrays import Operand, dtype_kind, dtype_name
+
+DEFAULT_WEIGHTS: NDArray[np.float64] = (
+    np.array(
+        [
+            [4, 16, 26, 16, 4],
+            [16, 71, 117, 71, 16],
+            [26, 117, 0, 117, 26],
+            [16, 71, 117, 71, 16],
+            [4, 16, 26, 16, 4],
+        ]
+    )
+    / 1000
+)
+DEFAULT_WEIGHTS.flags.writeable = False
+
+# Scaled weights sum to at most this, which leaves the core room in int64, and to more than a
+# tenth of it. Rounding 25 numbers then moves an influence by under 3e-13 of sum(|weights|).
+_SCALED_TOTAL = 2**49
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settled:
+    """What `settle` found. For a batch, `steps` and `period` are int64 arrays of its shape.
+
+    Attributes
+    ----------
+    spins : array
+        The first state that recurs, or the state after ``max_steps``.
+    steps : int or array
+        The steps taken to reach it.
+    period : int or array
+        1 if it is fixed, 2 if it alternates with another, 0 if ``max_steps`` ran out.
+    """
+
+    spins: Any
+    steps: Any
+    period: Any
+
+
+def check_spins(spins: Operand) -> None:
+    if dtype_kind(spins) not in "if":
+        raise TypeError(f"spins must have a signed or float dtype, not {dtype_name(spins)}")
+    if spins.ndim < 2:
+        raise ValueError(f"spins must have shape (..., rows, columns), not {spins.shape}")
+
+
+def check_values(spins: NDArray[Any]) -> None:
+    wrong = np.abs(spins) != 1
+    if wrong.any():
+        place = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        raise ValueError(
+            f"spins must hold only -1 and +1, but spins{list(place)} is {spins[place]}"
+        )
+
+
+def check_weights(weights: Operand) -> None:
+    if dtype_kind(weights) not in "biuf":
+        raise TypeError(f"weights must be real numbers, not {dtype_name(weights)}")
+    if weights.shape not in ((5, 5), (3, 3)):
+        raise ValueError(f"weights must have shape (5, 5) or (3, 3), not {weights.shape}")
+
+
+def scale_to_integers(weights: NDArray[np.float64], threshold: float) -> tuple[list[int], int]:
+    """The 25 whole weights and the whole threshold that define the rule on every back end.
+
+    The scale is a power of ten, so that weights written as decimals become exact, and a sum that
+    ties on paper ties here too.
+    """
+    side = len(weights)
+    values: list[float] = [0.0] * 25
+    for (row, column), weight in np.ndenumerate(weights):
+        if row == column == side // 2:
+            continue
+        if not math.isfinite(weight):
+            raise ValueError(f"weights must be finite, but weights[{row}, {column}] is {weight}")
+        values[12 + 5 * (row - side // 2) + column - side // 2] = float(weight)
+
+    exact = [Fraction(value) for value in values]
+    total = sum(map(abs, exact), Fraction(0))
+    limit = total if threshold >= total else Fraction(threshold)
+    if total <= _SCALED_TOTAL and all(value.is_integer() for value in values):
+        whole, bound = [int(value) for value in values], math.floor(limit)
+    else:
+        room = _SCALED_TOTAL / total
+        scale = Fraction(10) ** math.floor(
+            math.log10(room.numerator) - math.log10(room.denominator)
+        )
+        whole, bound = [round(value * scale) for value in exact], round(limit * scale)
+    divisor = math.gcd(*whole) or 1
+    return [weight // divisor for weight in whole], bound // divisor

@@ -1,0 +1,5 @@
+"""Plain NumPy twins of gpukit's functions: slow, readable, and independent of the C core."""
+
+from gpukit.reference import ising
+
+__all__ = ["ising"]

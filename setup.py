@@ -1,0 +1,127 @@
+"""Builds gpukit._core: C for the host, and CUDA if nvcc is on PATH.
+
+GPUKIT_CUDA_ARCHS lists the architectures to compile for, such as "86 90"; "none" leaves CUDA out.
+"""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CC = shlex.split(os.environ.get("CC", "gcc"))
+CXX = shlex.split(os.environ.get("CXX", "g++"))
+
+# Contraction would make floating-point results depend on the instruction set.
+HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-Wall", "-Wextra"]
+C_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Icsrc"]
+PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
+CUDA_FLAGS = ["-std=c++17", "-Icsrc", "-Icuda"]
+
+# csrc/cpu/simd.c checks for the same features.
+AVX2 = ["-mavx2", "-mbmi2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+SIMD_LEVELS: dict[str, list[str]] = {"baseline": []}
+if platform.machine() == "x86_64":
+    SIMD_LEVELS |= {"avx2": AVX2, "avx512": AVX512}
+
+NO_CUDA = Path("csrc/cpu/no_cuda.c")
+
+# An object file's name, and the command that compiles it.
+Commands = dict[str, list[str]]
+
+
+def architecture_flags() -> list[str]:
+    chosen = re.findall(r"\d+", os.environ.get("GPUKIT_CUDA_ARCHS", ""))
+    native = chosen or ["80", "90"]
+    portable = min(chosen, key=int, default="75")  # The driver compiles this for any newer GPU.
+    return [
+        *(f"-gencode=arch=compute_{number},code=sm_{number}" for number in native),
+        f"-gencode=arch=compute_{portable},code=compute_{portable}",
+    ]
+
+
+def run_if_outdated(command: list[str], output: Path, inputs: list[Path]) -> None:
+    record = output.with_name(output.name + ".command")
+    if output.exists() and record.exists() and record.read_text() == shlex.join(command):
+        built = output.stat().st_mtime_ns
+        if all(path.exists() and path.stat().st_mtime_ns < built for path in inputs):
+            return
+    print(f"building {output}\n", end="", flush=True)  # One write, since threads share it.
+    output.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([*command, "-o", str(output)], check=True)
+    record.write_text(shlex.join(command))
+
+
+def compile_object(output: Path, command: list[str]) -> Path:
+    rule = output.with_suffix(".d")
+    words = shlex.split(rule.read_text().replace("\\\n", " ")) if rule.exists() else [str(rule)]
+    inputs = [Path(word) for word in words if not word.endswith((":", ".o"))]
+    run_if_outdated([*command, "-c", "-MMD", "-MF", str(rule)], output, inputs)
+    return output
+
+
+class BuildCore(build_ext):
+    """Compiles in parallel, and only what changed."""
+
+    def common_flags(self) -> list[str]:
+        """For every compilation and the link."""
+        return ["-O3", *shlex.split(os.environ.get("CFLAGS", ""))]
+
+    def host_commands(self) -> Commands:
+        compiler = [*CC, *C_FLAGS, *HOST_FLAGS, *self.common_flags()]
+        commands = {}
+        for source in sorted(set(Path("csrc").rglob("*.c")) - {NO_CUDA}):
+            if source.name.endswith(".simd.c"):
+                for level, flags in SIMD_LEVELS.items():
+                    defines = [*flags, f"-DGK_SIMD_LEVEL={level}"]
+                    commands[f"{source}.{level}"] = [*compiler, *defines, str(source)]
+            else:
+                includes = PYTHON_FLAGS if source.parts[1] == "python" else []
+                commands[str(source)] = [*compiler, *includes, str(source)]
+        return commands
+
+    def cuda_commands(self) -> tuple[Commands, list[str]]:
+        """The CUDA back end's objects, and what they need at the link."""
+        nvcc = shutil.which("nvcc")
+        if nvcc is None or os.environ.get("GPUKIT_CUDA_ARCHS") == "none":
+            return {str(NO_CUDA): [*CC, *C_FLAGS, *HOST_FLAGS, str(NO_CUDA)]}, []
+        compiler = [nvcc, *CUDA_FLAGS, "-O3", "--fmad=false", "-lineinfo", *architecture_flags()]
+        compiler.append("-Xcompiler=" + ",".join(HOST_FLAGS))
+        sources = sorted(Path("cuda").rglob("*.cu"))
+        toolkit = Path(nvcc).resolve().parents[1]
+        libraries = [f"-L{toolkit / 'lib64'}", f"-L{toolkit / 'lib'}", "-lcudart_static", "-lrt"]
+        return {str(source): [*compiler, str(source)] for source in sources}, libraries
+
+    def build_extension(self, ext: Extension) -> None:
+        cuda, libraries = self.cuda_commands()
+        commands = cuda | self.host_commands()
+        outputs = [Path(self.build_temp, f"{name}.o") for name in commands]
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            objects = list(pool.map(compile_object, outputs, commands.values()))
+        link = [*CXX, "-shared", *self.common_flags(), *map(str, objects), *libraries]
+        link += ["-pthread", "-ldl", "-Wl,--version-script=csrc/python/exports.map"]
+        linked = Path(self.build_temp, "core.so")
+        run_if_outdated(link, linked, objects)
+        target = Path(self.get_ext_fullpath(ext.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)  # Writing over a loaded library would crash its process.
+        shutil.copy2(linked, target)
+
+
+CORE = Extension("gpukit._core", sources=[], py_limited_api=True)
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=[CORE],
+        cmdclass={"build_ext": BuildCore},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    )

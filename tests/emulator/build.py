@@ -1,0 +1,34 @@
+"""Builds a copy of gpukit whose CUDA code runs on the CPU.
+
+Usage, from the repository's root: python tests/emulator/build.py FOLDER
+The package is then in FOLDER/lib. $CFLAGS reaches every file, and so can add sanitizers.
+"""
+
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import setuptools
+
+project = runpy.run_path("setup.py")
+REPLACED = Path("cuda/driver.cu")
+
+
+class BuildEmulated(project["BuildCore"]):
+    def cuda_commands(self):
+        compiler = [*project["CXX"], *project["CUDA_FLAGS"], *project["HOST_FLAGS"]]
+        compiler += [*self.common_flags(), "-Itests/emulator", "-Wno-unknown-pragmas"]
+        compiler += ["-fno-strict-aliasing", "-x", "c++"]
+        sources = {*Path("cuda").rglob("*.cu"), *Path("tests/emulator").glob("*.cpp")} - {REPLACED}
+        return {str(source): [*compiler, str(source)] for source in sorted(sources)}, []
+
+
+folder = Path(sys.argv[1])
+shutil.rmtree(folder / "lib", ignore_errors=True)
+shutil.copytree("gpukit", folder / "lib/gpukit", ignore=shutil.ignore_patterns("*.so", "*.pyc"))
+setuptools.setup(
+    script_args=["-q", "build_ext", f"--build-lib={folder}/lib", f"--build-temp={folder}/temp"],
+    ext_modules=[project["CORE"]],
+    cmdclass={"build_ext": BuildEmulated},
+)
