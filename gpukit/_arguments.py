@@ -5,6 +5,8 @@ import numbers
 import operator
 from typing import Any
 
+import numpy as np
+
 INT64_MAX = 2**63 - 1
 
 
@@ -22,7 +24,7 @@ def whole_number(name: str, value: Any, low: int = 0, high: int = INT64_MAX) -> 
 
 def nonnegative_number(name: str, value: Any) -> float:
     is_scalar = isinstance(value, float | numbers.Number) or getattr(value, "shape", None) == ()
-    if not is_scalar or isinstance(value, complex):
+    if not is_scalar or isinstance(value, complex | np.complexfloating):
         raise TypeError(f"{name} must be a real number, not {value!r}")
     try:
         number = float(value)

@@ -10,7 +10,7 @@ GK_DIAL(ising_compile_words, 1 << 27)
 /* Beyond this many gates the tables are faster. */
 GK_DIAL(ising_compile_max_gates, 250)
 /* A strip reads four rows more than it writes, but short strips spread more evenly. */
-GK_DIAL(ising_strip_rows, 32)
+GK_DIAL(ising_strip_rows, 64)
 GK_DIAL(ising_generated_steps, 0)
 
 Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {

@@ -19,91 +19,157 @@ struct Strips {
     int64_t threads;
 };
 
+/* One thread's share. */
+struct Strip {
+    int64_t lattice, word;
+    int64_t first_row; /* Within the lattice, as is the next. */
+    int64_t first_read;
+    int rows;
+};
+
+/* A word of a row, and the words that hold the two columns on either side of it. */
+struct Row {
+    uint32_t left, own, right;
+};
+
+__device__ __forceinline__ Row row_in(uint64_t window) {
+    return {static_cast<uint32_t>(window << 30), static_cast<uint32_t>(window >> 2),
+            static_cast<uint32_t>(window >> 34)};
+}
+
 /* Bit k of sites[5 * i + j] is the spin i - 2 rows and j - 2 columns from the word's site k. */
 struct Stencil {
     uint32_t sites[GK_ISING_SITES];
 
-    __device__ __forceinline__ void push_row(uint32_t left, uint32_t own, uint32_t right) {
+    __device__ __forceinline__ void push(Row row) {
         constexpr int LAST_ROW = GK_ISING_SITES - GK_ISING_SIDE;
 #pragma unroll
         for (int site = 0; site < LAST_ROW; site++)
             sites[site] = sites[site + GK_ISING_SIDE];
-        sites[LAST_ROW] = __funnelshift_r(left, own, 30);
-        sites[LAST_ROW + 1] = __funnelshift_r(left, own, 31);
-        sites[LAST_ROW + 2] = own;
-        sites[LAST_ROW + 3] = __funnelshift_r(own, right, 1);
-        sites[LAST_ROW + 4] = __funnelshift_r(own, right, 2);
+        sites[LAST_ROW] = __funnelshift_r(row.left, row.own, 30);
+        sites[LAST_ROW + 1] = __funnelshift_r(row.left, row.own, 31);
+        sites[LAST_ROW + 2] = row.own;
+        sites[LAST_ROW + 3] = __funnelshift_r(row.own, row.right, 1);
+        sites[LAST_ROW + 4] = __funnelshift_r(row.own, row.right, 2);
     }
 };
 
-/* `vote` gives the new word for a Stencil. */
-template <class Vote> __device__ __forceinline__ void walk_strip(const Strips &strips, Vote vote) {
-    const gk_ising_step &step = strips.step;
-    const gk_ising_layout &layout = step.layout;
-    int64_t thread = thread_index();
-    if (thread >= strips.threads)
-        return;
-    int64_t strip = thread / layout.row_words;
-    int64_t word = thread - strip * layout.row_words;
-    int64_t lattice = strip / strips.per_lattice;
-    int64_t first = (strip - lattice * strips.per_lattice) * strips.height;
-    int rows = static_cast<int>(gk_min(strips.height, layout.rows - first));
+/* The usual case: every row has words of its own, and 32 bits can count all words. */
+struct WideRows {
+    const gk_ising_step &step;
+    uint32_t word, stride, to_left, to_right, top, end, reading, writing;
+    bool ragged;
 
-    /* In rows of whole words, wrapping around is only a matter of which word is next. */
-    bool ragged = layout.columns % 32 != 0 && (word == 0 || 32 * word + 34 > layout.columns);
-    int64_t left = word == 0 ? layout.row_words - 1 : word - 1;
-    int64_t right = word == layout.row_words - 1 ? 0 : word + 1;
-    uint32_t mask = gk_ising_site_mask(&layout, word);
+    __device__ __forceinline__ WideRows(const gk_ising_step &step, const Strip &strip)
+        : step(step), word(strip.word), stride(step.layout.row_words) {
+        top = strip.lattice * step.layout.rows * stride + word;
+        end = top + step.layout.rows * stride;
+        reading = top + strip.first_read * stride;
+        writing = top + strip.first_row * stride;
+        /* In rows of whole words, wrapping around is only a matter of which word is next. */
+        to_left = word == 0 ? stride - 1 : -1U;
+        to_right = word == stride - 1 ? -word : 1;
+        int64_t columns = step.layout.columns;
+        ragged = columns % 32 != 0 && (word == 0 || 32 * strip.word + 34 > columns);
+    }
 
-    int64_t top = lattice * layout.rows * layout.pitch;
-    int64_t bottom = top + layout.rows * layout.pitch;
-    int64_t above = first - GK_ISING_REACH;
-    while (above < 0)
-        above += layout.rows;
-    int64_t reading = top + above * layout.pitch;
-    int64_t writing = top + first * layout.pitch;
+    __device__ __forceinline__ Row read() {
+        uint32_t at = reading;
+        reading = at + stride == end ? top : at + stride;
+        if (ragged)
+            return row_in(gk_ising_window(&step.layout, step.source + (at - word), 0, word));
+        return {__ldg(step.source + (at + to_left)), __ldg(step.source + at),
+                __ldg(step.source + (at + to_right))};
+    }
 
-    Stencil stencil = {};
-    uint32_t since_one = 0, since_two = 0;
-#pragma unroll 1
-    for (int row = -2 * GK_ISING_REACH; row < rows; row++) {
-        if (ragged) {
-            uint64_t window = gk_ising_window(&layout, step.source, reading, word);
-            stencil.push_row(static_cast<uint32_t>(window << 30),
-                             static_cast<uint32_t>(window >> 2),
-                             static_cast<uint32_t>(window >> 34));
-        } else {
-            const uint32_t *words = step.source + (reading >> 5);
-            stencil.push_row(__ldg(words + left), __ldg(words + word), __ldg(words + right));
-        }
-        reading += layout.pitch;
-        if (reading == bottom)
-            reading = top;
-        if (row < 0)
-            continue;
+    /* Returns what was there, if changes are being recorded. */
+    __device__ __forceinline__ uint32_t write(uint32_t spins) {
+        uint32_t replaced = step.changes ? step.target[writing] : 0;
+        step.target[writing] = spins;
+        writing += stride;
+        return replaced;
+    }
+};
 
-        uint32_t spins = vote(stencil);
+/* Any lattices, even those with several rows in a word. Offsets count bits. */
+struct AnyRows {
+    const gk_ising_step &step;
+    int64_t word, top, end, reading, writing;
+
+    __device__ __forceinline__ AnyRows(const gk_ising_step &step, const Strip &strip)
+        : step(step), word(strip.word) {
+        int64_t pitch = step.layout.pitch;
+        top = strip.lattice * step.layout.rows * pitch;
+        end = top + step.layout.rows * pitch;
+        reading = top + strip.first_read * pitch;
+        writing = top + strip.first_row * pitch;
+    }
+
+    __device__ __forceinline__ Row read() {
+        int64_t at = reading;
+        reading = at + step.layout.pitch == end ? top : at + step.layout.pitch;
+        return row_in(gk_ising_window(&step.layout, step.source, at, word));
+    }
+
+    __device__ __forceinline__ uint32_t write(uint32_t spins) {
         uint32_t *target = step.target + (writing >> 5) + word;
+        int shift = writing & 31;
+        uint32_t replaced = *target >> shift;
+        atomicXor(target, ((spins ^ replaced) & gk_ising_site_mask(&step.layout, word)) << shift);
+        writing += step.layout.pitch;
+        return replaced;
+    }
+};
+
+template <class Rows, class Vote>
+__device__ __forceinline__ void walk(const gk_ising_step &step, const Strip &strip, Vote vote) {
+    Rows rows(step, strip);
+    Stencil stencil = {};
+#pragma unroll
+    for (int row = 0; row < 2 * GK_ISING_REACH; row++)
+        stencil.push(rows.read());
+
+    uint32_t since_one = 0, since_two = 0;
+    Row next = rows.read(); /* Each row is on its way while the one before is voted on. */
+#pragma unroll 1
+    for (int remaining = strip.rows; remaining > 0; remaining--) {
+        stencil.push(next);
+        next = rows.read();
+        uint32_t spins = vote(stencil);
         since_one |= spins ^ stencil.sites[GK_ISING_CENTRE];
-        if (layout.pitch < 32) { /* Other threads own the word's other rows. */
-            uint32_t flips = (spins ^ *target >> (writing & 31)) & mask;
-            since_two |= flips;
-            atomicXor(target, flips << (writing & 31));
-        } else {
-            if (step.changes)
-                since_two |= spins ^ *target;
-            *target = spins;
-        }
-        writing += layout.pitch;
+        since_two |= spins ^ rows.write(spins);
     }
 
     if (step.changes) {
-        gk_ising_changes *changes = step.changes + lattice * step.changes_stride;
+        uint32_t mask = gk_ising_site_mask(&step.layout, strip.word);
+        gk_ising_changes *changes = step.changes + strip.lattice * step.changes_stride;
         if (since_one & mask && changes->since_one != step.number)
             changes->since_one = step.number;
         if (since_two & mask && changes->since_two != step.number)
             changes->since_two = step.number;
     }
+}
+
+/* `vote` gives the new word for a Stencil. */
+template <class Vote> __device__ __forceinline__ void walk_strip(const Strips &strips, Vote vote) {
+    const gk_ising_layout &layout = strips.step.layout;
+    int64_t thread = thread_index();
+    if (thread >= strips.threads)
+        return;
+    int64_t number = thread / layout.row_words;
+    Strip strip;
+    strip.word = thread - number * layout.row_words;
+    strip.lattice = number / strips.per_lattice;
+    strip.first_row = (number - strip.lattice * strips.per_lattice) * strips.height;
+    strip.rows = static_cast<int>(gk_min(strips.height, layout.rows - strip.first_row));
+    strip.first_read = strip.first_row;
+    for (int row = 0; row < GK_ISING_REACH; row++)
+        strip.first_read = (strip.first_read > 0 ? strip.first_read : layout.rows) - 1;
+
+    if (layout.pitch >= 32 && gk_ising_step_words(&layout) <= 0x7FFFFFFF)
+        walk<WideRows>(strips.step, strip, vote);
+    else
+        walk<AnyRows>(strips.step, strip, vote);
 }
 
 } // namespace gk

@@ -80,11 +80,10 @@ def scale_to_integers(weights: NDArray[np.float64], threshold: float) -> tuple[l
     side = len(weights)
     values: list[float] = [0.0] * 25
     for (row, column), weight in np.ndenumerate(weights):
-        if row == column == side // 2:
-            continue
         if not math.isfinite(weight):
             raise ValueError(f"weights must be finite, but weights[{row}, {column}] is {weight}")
         values[12 + 5 * (row - side // 2) + column - side // 2] = float(weight)
+    values[12] = 0.0
 
     exact = [Fraction(value) for value in values]
     total = sum(map(abs, exact), Fraction(0))

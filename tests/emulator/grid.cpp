@@ -109,16 +109,19 @@ void run_threads() {
     }
 }
 
-Fibre *idle_fibre() {
-    if (!all.idle.empty()) {
-        Fibre *fibre = all.idle.back();
-        all.idle.pop_back();
-        return fibre;
-    }
+__attribute__((noinline)) Fibre *new_fibre() {
     auto *fibre = new Fibre{{}, new char[STACK_BYTES], STACK_BYTES};
     getcontext(&fibre->context);
     fibre->context.uc_stack = {const_cast<void *>(fibre->stack), 0, STACK_BYTES};
     makecontext(&fibre->context, run_threads, 0);
+    return fibre;
+}
+
+Fibre *idle_fibre() {
+    if (all.idle.empty())
+        return new_fibre();
+    Fibre *fibre = all.idle.back();
+    all.idle.pop_back();
     return fibre;
 }
 

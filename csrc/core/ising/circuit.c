@@ -124,8 +124,8 @@ static void carry_out_of(builder *build, int column, bool plus_one) {
     int height = build->heights[column];
     if (height == 0)
         return;
-    literal sum = bits[0];
-    int used = 1;
+    literal sum = bits[--height]; /* The latest carry, which can then stay in a register. */
+    int used = 0;
     for (; used + 2 <= height; used += 2) {
         addition added = add(build, sum, bits[used], bits[used + 1]);
         sum = added.sum;
@@ -146,7 +146,7 @@ static literal reaches(builder *build, int64_t quorum) {
         carry_out_of(build, column, complement >> column & 1);
     literal any = ZERO;
     for (int column = top; column < COLUMNS; column++) {
-        for (int at = 0; at < build->heights[column]; at++) {
+        for (int at = build->heights[column] - 1; at >= 0; at--) {
             literal bit = build->columns[column][at];
             any = any == ZERO ? bit : add(build, any, bit, ONE).carry;
         }
@@ -186,12 +186,12 @@ static void assign_slots(const builder *build, literal output) {
                 taken[slots[wire]] = false;
         }
         int sum = sum_wire(index);
-        bool chained = readers[sum] == 1 && index + 1 < circuit->gate_count &&
-                       build->input_wires[index + 1][0] == sum;
-        gate->sum = chained        ? GK_SLOT_CHAIN
-                    : readers[sum] ? take_slot(circuit, taken)
-                                   : GK_SLOT_NONE;
-        gate->carry = take_slot(circuit, taken);
+        int kept = readers[sum] ? sum : carry_wire(index);
+        bool chained = readers[kept] == 1 && index + 1 < circuit->gate_count &&
+                       build->input_wires[index + 1][0] == kept;
+        uint8_t kept_slot = chained ? GK_SLOT_CHAIN : take_slot(circuit, taken);
+        gate->sum = kept == sum ? kept_slot : GK_SLOT_NONE;
+        gate->carry = kept == sum ? take_slot(circuit, taken) : kept_slot;
         slots[sum] = gate->sum;
         slots[carry_wire(index)] = gate->carry;
     }

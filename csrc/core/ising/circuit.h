@@ -8,13 +8,14 @@
 enum {
     GK_SLOT_ZERO = GK_ISING_SITES,
     GK_SLOT_FIRST_TEMPORARY,
-    GK_SLOT_CHAIN = 254, /* A sum that only the next gate reads, as its first input. */
+    GK_SLOT_CHAIN = 254, /* Read only by the next gate, as its first input. */
     GK_SLOT_NONE = 255,  /* A sum that nothing reads. */
 };
 
 typedef enum gk_negation { GK_NEGATE_NONE, GK_NEGATE_FIRST, GK_NEGATE_LAST } gk_negation;
 
-/* `sum` is the parity of the inputs as they stand; `carry` is their majority after `negation`. */
+/* `sum` is the parity of the inputs as they stand; `carry` is their majority after `negation`.
+ * The carry goes to the chain only if there is no sum. */
 typedef struct gk_gate {
     uint8_t inputs[3];
     uint8_t negation;

@@ -8,7 +8,7 @@
 
 /* The rows that a tile is reading fit in L1 at this width, and all its planes in L2. */
 GK_DIAL(ising_tile_row_words, 160)
-GK_DIAL(ising_tile_words, 8192)
+GK_DIAL(ising_tile_words, 4096)
 /* A few microseconds of work: the least that repays a thread's joining each step. */
 GK_DIAL(ising_worker_words, 2048)
 

@@ -1,0 +1,81 @@
+import os
+
+import pytest
+from support import EMULATED, INFO, need_gpu
+
+import gpukit
+from gpukit import _core
+from gpukit._runtime import SIMD_LEVELS
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+CPU_LEVELS = SIMD_LEVELS[: SIMD_LEVELS.index(INFO.simd) + 1]
+NEVER = 2**62
+
+
+def pytest_report_header():
+    return repr(INFO)
+
+
+def pytest_runtest_setup(item):
+    if EMULATED and item.get_closest_marker("large"):
+        pytest.skip("runs on the native build")
+
+
+@pytest.fixture(autouse=True)
+def no_preferred_backend(monkeypatch):
+    monkeypatch.delenv("GPUKIT_BACKEND", raising=False)
+
+
+@pytest.fixture
+def dials():
+    """Sets cut-offs of the core for one test."""
+    before = {}
+
+    def turn(**values):
+        for name, value in values.items():
+            before.setdefault(name, _core.dial(name, value))
+
+    yield turn
+    for name, value in before.items():
+        _core.dial(name, value)
+
+
+@pytest.fixture
+def threads():
+    yield gpukit.set_num_threads
+    gpukit.set_num_threads(INFO.threads)
+
+
+@pytest.fixture
+def gpu():
+    need_gpu()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        need_gpu()
+    return request.param
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda-general", "cuda-generated"])
+def kernel(request, dials, threads):
+    """A back end, held to one of its paths. Afterwards, checks that the path was taken."""
+    path = request.param
+    counters = ("ising_generated_steps", "parallel_waves")
+    before = {name: _core.dial(name) for name in counters}
+    if path in CPU_LEVELS:
+        _core.cap_simd_level(SIMD_LEVELS.index(path))
+    elif path == "cpu-threaded":
+        threads(3)
+        dials(cpu_task_bytes=64, ising_worker_words=1, ising_tile_row_words=3, ising_tile_words=20)
+    else:
+        need_gpu()
+        dials(ising_compile_words=0 if path == "cuda-generated" else NEVER)
+        dials(ising_compile_max_gates=NEVER)
+    yield "cuda" if path.startswith("cuda") else "cpu"
+    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    ran = {name: _core.dial(name) > before[name] for name in counters}
+    assert ran["ising_generated_steps"] == (path == "cuda-generated")
+    assert ran["parallel_waves"] or path != "cpu-threaded"

@@ -1,0 +1,154 @@
+"""Independent answers, test data and stand-ins for other libraries' arrays."""
+
+import importlib
+import math
+import os
+import subprocess
+import sys
+import textwrap
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpukit
+
+ROOT = Path(__file__).parents[1]
+REQUIRE_GPU = os.environ.get("GPUKIT_REQUIRE_GPU") == "1"
+INFO = gpukit.info()
+EMULATED = any(gpu.startswith("Emulated") for gpu in INFO.gpus)
+
+
+def unavailable(reason):
+    (pytest.fail if REQUIRE_GPU else pytest.skip)(reason)
+
+
+def need_gpu():
+    if not INFO.gpus:
+        unavailable(f"no GPU: {INFO.no_gpu_reason}")
+
+
+def need_real_gpu():
+    need_gpu()
+    if EMULATED:
+        unavailable("needs a real GPU")
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        unavailable(f"{name} is not installed")
+
+
+def data_file(name):
+    path = Path(os.environ.get("GPUKIT_TEST_DATA", ROOT.parent / "shared/data"), name)
+    if not path.exists():
+        unavailable(f"{name} is not in $GPUKIT_TEST_DATA")
+    return path
+
+
+def run_python(code, check=True, **environment):
+    """Runs a script in a new interpreter that imports the same build of gpukit."""
+    folders = [Path(gpukit.__file__).parents[1], ROOT / "tests"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | environment
+    command = [sys.executable, "-P", "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0 or not check, done.stderr
+    return done
+
+
+def assert_same(got, expected):
+    np.testing.assert_array_equal(gpukit.to_numpy(got), expected, strict=True)
+
+
+def random_spins(shape, seed=0, dtype=np.int8):
+    return (2 * np.random.default_rng(seed).integers(0, 2, shape, np.int8) - 1).astype(dtype)
+
+
+def exact_step(spins, weights, threshold):
+    """One step straight from the definition, in Python's integers."""
+    weights = [[Fraction(value) for value in row] for row in np.asarray(weights).tolist()]
+    threshold, half = Fraction(threshold), len(weights) // 2
+    scale = math.lcm(threshold.denominator, *(w.denominator for row in weights for w in row))
+    rows, columns = np.indices(spins.shape[-2:])
+    influence = np.zeros(spins.shape, object)
+    for i, j in np.ndindex(len(weights), len(weights)):
+        if (i, j) != (half, half):
+            seen = spins[..., (rows + i - half) % len(rows), (columns + j - half) % rows.shape[1]]
+            influence += int(weights[i][j] * scale) * seen.astype(np.int64).astype(object)
+    bound = int(threshold * scale)
+    return np.where(influence > bound, 1, np.where(influence < -bound, -1, spins)).astype(
+        spins.dtype
+    )
+
+
+def _unaligned(array):
+    moved = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    moved[...] = array
+    return moved
+
+
+def _in_record(array):
+    records = np.zeros(array.shape, [("tag", "u1"), ("value", array.dtype)])
+    records["value"] = array
+    return records["value"]
+
+
+# Each gives a writable array with the same values, laid out another way.
+LAYOUTS = {
+    "plain": np.copy,
+    "reversed": lambda a: np.flip(np.flip(a).copy()),
+    "strided": lambda a: np.repeat(a, 3, axis=-1)[..., ::3],
+    "transposed": lambda a: a.swapaxes(-1, -2).copy().swapaxes(-1, -2),
+    "fortran": lambda a: a.copy(order="F"),
+    "cropped": lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim],
+    "big-endian": lambda a: a.astype(a.dtype.newbyteorder(">")),
+    "unaligned": _unaligned,
+    "record field": _in_record,
+}
+
+
+class InterfaceArray:
+    """A GPU array of an unknown library, with only the CUDA array interface."""
+
+    def __init__(self, owner, **changes):
+        self.owner = owner
+        self.__cuda_array_interface__ = owner.__cuda_array_interface__ | changes
+
+
+class DLPackArray:
+    """A GPU array of an unknown library, with only DLPack."""
+
+    def __init__(self, owner):
+        self.owner = owner
+
+    def __dlpack__(self, **options):
+        return self.owner.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.owner.__dlpack_device__()
+
+
+class LegacyDLPackArray(DLPackArray):
+    def __dlpack__(self, stream=None):
+        return self.owner.__dlpack__(stream=stream)
+
+
+def mirror_on_gpu(view):
+    """A GPU array with the strides, byte order and misalignment of a NumPy view."""
+    low, high = np.lib.array_utils.byte_bounds(view)
+    lead = low % 16
+    raw = np.zeros(lead + high - low, np.uint8)
+    offset = lead + view.ctypes.data - low
+    np.ndarray(view.shape, view.dtype, raw, offset, view.strides)[...] = view
+    memory = gpukit.to_device(raw)
+    address = memory.__cuda_array_interface__["data"][0] + offset
+    return InterfaceArray(
+        memory,
+        shape=view.shape,
+        typestr=view.dtype.str,
+        strides=view.strides,
+        data=(address, False),
+    )

@@ -1,0 +1,95 @@
+"""Arrays as users bring them give what clean ones give."""
+
+import numpy as np
+import pytest
+from support import LAYOUTS, assert_same, mirror_on_gpu, need_gpu, random_spins
+
+import gpukit
+from gpukit import reference
+from gpukit.ising import DEFAULT_WEIGHTS, evolve, settle
+
+
+@pytest.fixture(params=["host", "gpu"])
+def place(request):
+    if request.param == "host":
+        return lambda view: view
+    need_gpu()
+    return mirror_on_gpu
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "f8"])
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_layouts_in_and_out(backend, place, layout, dtype):
+    clean = random_spins((2, 70, 75), dtype=dtype)
+    expected = reference.ising.evolve(clean, 2)
+    spins, out = place(layout(clean)), place(layout(np.zeros_like(clean)))
+    assert_same(evolve(spins, 2, backend=backend), expected)
+    assert_same(settle(spins, 2, backend=backend).spins, expected)
+    assert evolve(clean, 2, out=out, backend=backend) is out
+    assert np.array_equal(gpukit.to_numpy(out), expected)
+    assert np.array_equal(gpukit.to_numpy(spins), clean)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_layouts_of_weights(place, layout):
+    spins, weights = random_spins((9, 9)), np.arange(25.0).reshape(5, 5) - 9
+    got = evolve(spins, weights=place(layout(weights)))
+    assert_same(got, reference.ising.evolve(spins, weights=weights))
+
+
+def test_broadcast_and_read_only(backend, place):
+    spins = np.broadcast_to(random_spins((1, 9, 1)), (4, 9, 50))
+    assert_same(evolve(place(spins), backend=backend), reference.ising.evolve(spins.copy()))
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0), (0, 3, 3), (2, 0, 0)], ids=str)
+def test_empty(backend, shape):
+    spins = np.ones(shape, np.float32)
+    assert_same(evolve(spins, 5, backend=backend), spins)
+    if backend == "cuda":
+        assert_same(evolve(gpukit.to_device(spins), 5), spins)
+
+
+def test_lists_subclasses_and_files(backend, tmp_path):
+    clean = random_spins((7, 9), dtype=np.int64)
+    np.save(tmp_path / "spins.npy", clean)
+    mapped = np.load(tmp_path / "spins.npy", mmap_mode="r")
+    for spins in (clean.tolist(), memoryview(clean), np.ma.array(clean), mapped):
+        got = evolve(spins, np.uint8(1), weights=DEFAULT_WEIGHTS.tolist(), backend=backend)
+        assert type(got) is np.ndarray
+        assert_same(got, reference.ising.evolve(clean))
+
+
+def test_as_many_axes_as_numpy_allows(backend):
+    clean = random_spins((2, 3, 4))
+    spins = clean.reshape((1,) * 61 + clean.shape)[..., ::-1]
+    assert_same(
+        evolve(spins, backend=backend).reshape(clean.shape), evolve(clean[..., ::-1].copy())
+    )
+
+
+@pytest.mark.parametrize(
+    "overlapping",
+    [lambda a: a[:40], lambda a: a[1:], lambda a: a[:40].T, lambda a: a[:0:-1]],
+    ids=["same", "shifted", "transposed", "reversed"],
+)
+def test_out_may_overlap_the_input(kernel, overlapping):
+    memory = random_spins((41, 40))
+    expected = reference.ising.evolve(memory[:40], 3)
+    assert_same(evolve(memory[:40], 3, out=overlapping(memory), backend=kernel), expected)
+
+
+def test_out_may_overlap_the_input_on_the_gpu(gpu, backend):
+    clean = random_spins((41, 41))
+    spins = mirror_on_gpu(clean)
+    out = type(spins)(spins, strides=(1, 41))
+    assert_same(evolve(spins, 3, out=out, backend=backend), reference.ising.evolve(clean, 3))
+
+
+def test_long_double_out(backend):
+    spins = random_spins((5, 5), dtype=np.longdouble)
+    expected = reference.ising.evolve(spins)
+    assert evolve(spins, out=spins, backend=backend) is spins
+    assert_same(spins, expected)
+    with pytest.raises(TypeError, match="out must be"):
+        evolve(spins, out=np.empty((5, 5)), backend=backend)

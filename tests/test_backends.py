@@ -1,0 +1,148 @@
+"""Choosing a back end, and what the machine offers."""
+
+import os
+
+import numpy as np
+import pytest
+from support import INFO, REQUIRE_GPU, assert_same, need_real_gpu, random_spins, run_python
+
+import gpukit
+from gpukit import _core, _dispatch, _libraries, reference
+from gpukit.ising import evolve
+
+SPINS = random_spins((8, 8))
+
+
+@pytest.fixture
+def places(monkeypatch):
+    """Records where each `evolve` is told to run."""
+    seen, real = [], _core.ising_evolve
+
+    def spy(plan, *arguments):
+        seen.append("cuda" if plan[1] else "cpu")
+        return real(plan, *arguments)
+
+    monkeypatch.setattr(_core, "ising_evolve", spy)
+    return seen
+
+
+def test_a_required_gpu_is_real():
+    if not REQUIRE_GPU:
+        pytest.skip("GPUKIT_REQUIRE_GPU is not set")
+    need_real_gpu()
+    assert INFO.nvrtc is not None
+
+
+def test_info_and_backends_agree():
+    assert gpukit.backends() == (("cpu", "cuda") if INFO.gpus else ("cpu",))
+    for part in (gpukit.__version__, np.__version__, INFO.simd, *INFO.gpus):
+        assert part in repr(INFO)
+    assert INFO.gpus or INFO.no_gpu_reason in repr(INFO)
+
+
+def test_order_of_preference(gpu, places, monkeypatch):
+    evolve(SPINS)
+    evolve(SPINS, out=gpukit.to_device(SPINS))
+    monkeypatch.setenv("GPUKIT_BACKEND", "cuda")
+    evolve(SPINS)
+    evolve(SPINS, backend="cpu")
+    monkeypatch.setenv("GPUKIT_BACKEND", "cpu")
+    evolve(gpukit.to_device(SPINS))
+    assert places == ["cpu", "cuda", "cuda", "cpu", "cuda"]
+
+
+def test_results_are_where_the_inputs_are(gpu, backend):
+    weights = np.ones((3, 3))
+    assert type(evolve(SPINS, backend=backend)) is np.ndarray
+    assert type(evolve(gpukit.to_device(SPINS), backend=backend)) is gpukit.DeviceArray
+    mixed = evolve(SPINS, weights=gpukit.to_device(weights), backend=backend)
+    assert type(mixed) is gpukit.DeviceArray
+    assert_same(mixed, reference.ising.evolve(SPINS, weights=weights))
+
+
+def test_long_work_goes_to_the_gpu_unless_it_does_not_fit(gpu, places, dials):
+    spins = np.ones((256, 256), np.int8)
+    gpukit.to_device(0)
+    evolve(spins, 10**9)
+    dials(gpu_budget_bytes=1)
+    assert_same(evolve(spins, 10**9), spins)
+    assert places == ["cuda", "cuda", "cpu"]
+
+
+def test_a_named_back_end_never_falls_back(monkeypatch):
+    with pytest.raises(gpukit.BackendError, match=r"cuda:99|backend=\"cpu\""):
+        evolve(SPINS, backend="cuda:99")
+    assert issubclass(gpukit.BackendError, RuntimeError)
+    monkeypatch.setenv("GPUKIT_BACKEND", "fast")
+    with pytest.raises(ValueError, match=r"GPUKIT_BACKEND must be .* not 'fast'"):
+        evolve(SPINS)
+
+
+def test_with_no_gpu_in_sight():
+    code = """
+        import gpukit, numpy as np, pytest
+        assert gpukit.backends() == ("cpu",)
+        assert gpukit.ising.evolve(np.ones((256, 256)), 10**9).all()
+        with pytest.raises(gpukit.BackendError, match='backend="cpu"'):
+            gpukit.ising.evolve([[1]], backend="cuda")
+        gpukit.release_memory()
+        print(gpukit.info())
+    """
+    assert "GPU     none (" in run_python(code, CUDA_VISIBLE_DEVICES="").stdout
+
+
+def test_import_and_modest_calls_start_and_load_nothing():
+    code = """
+        import sys, gpukit, numpy as np
+        gpukit.ising.evolve(np.ones((512, 512), np.int8), 50)
+        gpukit.release_memory()
+        print(gpukit._core.cuda_started(), {"scipy", "tqdm", "torch"} & set(sys.modules))
+    """
+    assert run_python(code).stdout == "False set()\n"
+
+
+def test_startup_counts_against_the_gpu(gpu, monkeypatch):
+    cost = _dispatch.Cost(cpu_seconds=0.05, gpu_seconds=0.001, moved_bytes=1000)
+    for started in (False, True):
+        monkeypatch.setattr(_core, "cuda_started", lambda started=started: started)
+        assert _dispatch._gpu_is_faster(cost) == started
+
+
+def test_settings_from_the_environment():
+    code = "import gpukit; print(gpukit.info().simd, gpukit.get_num_threads())"
+    assert run_python(code, GPUKIT_SIMD="baseline", GPUKIT_NUM_THREADS="5").stdout == "baseline 5\n"
+    for name, value in (("GPUKIT_SIMD", "sse"), ("GPUKIT_NUM_THREADS", "0")):
+        assert f"ValueError: {name} must be" in run_python(code, False, **{name: value}).stderr
+
+
+def test_threads_follow_the_affinity():
+    code = f"""
+        import os, gpukit
+        os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])
+        print(gpukit.get_num_threads())
+    """
+    assert run_python(code, GPUKIT_NUM_THREADS="").stdout == "1\n"
+
+
+def test_set_num_threads(threads):
+    threads(7)
+    assert gpukit.get_num_threads() == 7
+    with pytest.raises(ValueError, match="n must be at least 1, not 0"):
+        gpukit.set_num_threads(0)
+
+
+def test_libraries_are_of_our_major_version_and_from_one_folder(tmp_path, monkeypatch):
+    files = {
+        "cuda_nvrtc": ["libnvrtc.so.12", "libnvrtc-builtins.so.12.8"],
+        "cu13": ["libnvrtc-builtins.so.13.1"],
+        "cu13x": ["libnvrtc.so.13", "libnvrtc-builtins.so.13.0"],
+    }
+    for package, names in files.items():
+        (folder := tmp_path / "nvidia" / package / "lib").mkdir(parents=True)
+        for name in names:
+            (folder / name).touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(_libraries, "_MAJOR", 13)
+    assert _libraries.find("nvrtc") == folder / "libnvrtc.so.13"
+    assert _libraries.find("nvrtc-builtins") == folder / "libnvrtc-builtins.so.13.0"
+    assert _libraries.encoded_path("nothing") == b""

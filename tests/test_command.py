@@ -1,0 +1,50 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from support import run_python
+
+import gpukit
+from gpukit import _demo
+from gpukit._cli import main
+
+
+def test_info():
+    code = "import runpy, sys; sys.argv[1:] = ['info']; runpy.run_module('gpukit')"
+    assert run_python(code).stdout.startswith(f"gpukit  {gpukit.__version__}")
+
+
+@pytest.mark.parametrize("agree", [True, False])
+def test_demo_exits_with_its_verdict(monkeypatch, capsys, agree):
+    example = _demo.Example("Small", gpukit.ising.evolve, (np.ones((9, 9)),))
+    monkeypatch.setattr(_demo, "_ising", lambda on_gpu: example)
+    if not agree:
+        monkeypatch.setattr(gpukit.reference.ising, "evolve", lambda spins: -spins)
+    assert main(["demo"]) == (0 if agree else 1)
+    assert ("they agree" if agree else "THEY DIFFER: result[0, 0]") in capsys.readouterr().out
+
+
+@pytest.mark.large
+def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scipy.ndimage", None)
+    assert main(["bench", "--quick", "--json", str(tmp_path / "rows.json")]) == 0
+    rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
+    assert {row["job"] for row in rows} == {"runtime", "ising"}
+    assert all(row["correct"] for row in rows)
+    assert rows[0]["ratio"] == rows[0]["peer_seconds"] / rows[0]["seconds"]
+    assert rows[-1]["ratio"] is None
+    assert "absent" in capsys.readouterr().out.splitlines()[-1]
+
+
+@pytest.mark.large
+def test_bench_notices_a_wrong_result(monkeypatch, capsys):
+    monkeypatch.setattr(gpukit.ising, "evolve", lambda spins, *args, **options: spins)
+    assert main(["bench", "ising", "--quick"]) == 1
+    assert "WRONG" in capsys.readouterr().out
+
+
+def test_bench_refuses_a_bad_path_before_it_runs(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["bench", "--json", str(tmp_path / "absent" / "rows.json")])
+    assert capsys.readouterr().out == ""

@@ -1,0 +1,191 @@
+"""Threads, fork, Ctrl-C, progress bars and exit."""
+
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from support import EMULATED, assert_same, random_spins, run_python
+
+import gpukit
+from gpukit import _progress, reference
+from gpukit.ising import evolve, settle
+
+# Moves the lattice one column a step, so that it never settles.
+DRIFT = [[0, 0, 0], [1, 0, 0], [0, 0, 0]]
+
+
+def test_four_threads_at_once(kernel, dials):
+    dials(ring_min_bytes=1000, ring_min_piece_bytes=500, ising_simplify_words=1000)
+    weights = np.random.default_rng(list(kernel.encode())).random((5, 5))
+    lattices = [random_spins((60 + seed, 100), seed) for seed in range(4 if EMULATED else 40)]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(
+            lambda spins: evolve(spins, 5, weights=weights, backend=kernel), lattices
+        )
+    for spins, result in zip(lattices, results, strict=True):
+        assert_same(result, reference.ising.evolve(spins, 5, weights=weights))
+
+
+@pytest.fixture
+def alarm():
+    """Runs a signal handler soon, as Ctrl-C would."""
+
+    def schedule(handler):
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.05)
+
+    outer = signal.getsignal(signal.SIGALRM)
+    yield schedule
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, outer)
+
+
+def test_ctrl_c_stops_endless_calls(backend, alarm):
+    spins = random_spins((40, 70))
+    out = spins.copy()
+    alarm(signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        evolve(out, 10**15, weights=DRIFT, out=out, backend=backend)
+    assert_same(out, spins)
+    alarm(signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        settle(spins, 10**15, weights=DRIFT, backend=backend)
+    assert gpukit.validate(evolve, spins, backend=backend)
+
+
+def test_an_interruption_at_any_poll_leaves_out_untouched(backend, dials, threads, monkeypatch):
+    threads(2)
+    dials(poll_microseconds=0, cpu_task_bytes=512, ring_min_bytes=1, ring_min_piece_bytes=512)
+    spins = random_spins((50, 70))
+    expected = reference.ising.evolve(spins, 2)
+    polls = {"allowed": 0, "seen": 0}
+
+    def poll(self, done):
+        polls["seen"] += 1
+        if polls["seen"] > polls["allowed"]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_progress.Progress, "__call__", poll)
+    out = spins.copy(order="F")
+    while True:
+        try:
+            evolve(out, 2, out=out, backend=backend)
+            break
+        except KeyboardInterrupt:
+            assert_same(out, spins)
+            polls.update(allowed=polls["allowed"] + 1, seen=0)
+    assert polls["allowed"] > 2
+    assert_same(out, expected)
+
+
+def test_a_signal_handler_may_call_gpukit(kernel, alarm):
+    spins, reports = random_spins((40, 70)), []
+
+    def handler(number, frame):
+        reports.append(gpukit.validate(evolve, spins, backend=kernel))
+        raise TimeoutError
+
+    alarm(handler)
+    with pytest.raises(TimeoutError):
+        evolve(spins, 10**15, weights=DRIFT, backend=kernel)
+    assert reports[0]
+
+
+def test_long_calls_release_the_gil(backend):
+    code = f"""
+        import threading, time, gpukit, support
+        arguments = support.random_spins((40, 70)), 10**15
+        options = dict(weights={DRIFT}, backend="{backend}")
+        worker = threading.Thread(target=gpukit.ising.evolve, args=arguments, kwargs=options)
+        worker.daemon = True
+        worker.start()
+        time.sleep(0.5)
+        print(worker.is_alive())
+    """
+    assert run_python(code).stdout == "True\n"
+
+
+@pytest.mark.parametrize(
+    ("progress", "terminal", "shown"),
+    [(True, False, True), (False, True, False), (None, False, False), (None, True, True)],
+)
+def test_progress_bar(backend, dials, capsys, monkeypatch, progress, terminal, shown):
+    dials(poll_microseconds=0)
+    monkeypatch.setattr(_progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    evolve(random_spins((8, 8)), 200, weights=DRIFT, progress=progress, backend=backend)
+    assert ("200/200" in capsys.readouterr().err) == shown
+
+
+FORK = """
+    import os, gpukit, numpy as np
+    gpukit.set_num_threads(3)
+    spins = np.random.default_rng(0).choice(np.int8([-1, 1]), (600, 600))
+    expected = gpukit.reference.ising.evolve(spins)
+
+    def check(backend):
+        assert (gpukit.ising.evolve(spins, backend=backend) == expected).all()
+
+    def in_child(work):
+        if (child := os.fork()) == 0:
+            work()
+            raise SystemExit(0)
+        assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_fork_before_first_use(backend):
+    code = f"""
+    in_child(lambda: check("{backend}"))
+    check("{backend}")
+    print("done")
+    """
+    assert run_python(FORK + code).stdout == "done\n"
+
+
+def test_fork_after_the_threads_started(backend):
+    code = f"""
+    check("cpu")
+    assert gpukit._core.dial("parallel_waves")
+    in_child(lambda: (check("cpu"), check("{backend}")))
+    check("cpu")
+    print("done")
+    """
+    assert run_python(FORK + code).stdout == "done\n"
+
+
+def test_fork_after_cuda_started(gpu):
+    code = """
+    import pytest
+    arrays = [gpukit.to_device(spins), gpukit.pinned_empty(10, "i1")]
+    arrays[1][:] = 3
+
+    def child():
+        assert gpukit.backends() == ("cpu",)
+        assert gpukit.ising.evolve(np.ones((256, 256)), 10**9).all()
+        with pytest.raises(gpukit.BackendError, match="spawn"):
+            check("cuda")
+        with pytest.raises(gpukit.BackendError, match="spawn"):
+            gpukit.to_numpy(arrays[0])
+        assert arrays[1].sum() == 30
+        arrays.clear()
+        gpukit.release_memory()
+
+    in_child(child)
+    check("cuda")
+    print((gpukit.to_numpy(arrays[0]) == spins).all())
+    """
+    assert run_python(FORK + code).stdout == "True\n"
+
+
+def test_exit_with_arrays_alive(gpu):
+    code = """
+        import gpukit, numpy as np
+        gpukit._core.dial("ising_compile_words", 0)
+        array = gpukit.ising.evolve(gpukit.to_device(np.ones((9, 9))))
+        cycle = [array, array.__dlpack__(), gpukit.pinned_empty(5, "f4")]
+        cycle.append(cycle)
+    """
+    assert run_python(code).stderr == ""

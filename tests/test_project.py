@@ -1,0 +1,55 @@
+"""The layers, the extension's exports, and the examples in the docs."""
+
+import doctest
+import re
+import subprocess
+
+import pytest
+from support import ROOT
+
+import gpukit
+
+# What a layer may include of the others. Back ends get only the core's shared headers.
+SHARED = r"backend\.h|core/(inline|dial|ising/(layout|circuit|rule))\.h"
+ALLOWED = {
+    "csrc/python": r"backend\.h|python/.*|core/.*",
+    "csrc/core": r"backend\.h|core/.*",
+    "csrc/cpu": rf"{SHARED}|cpu/.*",
+    "cuda": rf"{SHARED}|[a-z/]+\.cuh",
+}
+
+
+@pytest.mark.parametrize("layer", ALLOWED)
+def test_includes_go_one_way(layer):
+    sources = [path for path in (ROOT / layer).rglob("*") if path.suffix[:2] in (".c", ".h")]
+    assert sources
+    for path in sources:
+        text = path.read_text()
+        for name in re.findall(r'#include "(.*)"', text):
+            assert re.fullmatch(ALLOWED[layer], name), f"{path} includes {name}"
+        assert layer == "csrc/python" or "<Python.h>" not in text
+        assert layer == "cuda" or "#include <cuda" not in text
+
+
+def test_cuda_folder_cannot_shadow_nvidias_packages():
+    paths = list((ROOT / "cuda").rglob("*"))
+    assert not [
+        p for p in paths if p.suffix == ".py" or p.name in ("core", "bindings", "pathfinder")
+    ]
+
+
+def test_only_the_entry_point_is_exported():
+    command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", gpukit._core.__file__]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "PyInit__core\n"
+
+
+def test_examples_in_docstrings():
+    results = doctest.testmod(gpukit.ising)
+    assert (results.failed, results.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/ising.md"])
+def test_examples_in_docs(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})

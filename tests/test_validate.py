@@ -1,0 +1,54 @@
+import math
+
+import numpy as np
+import pytest
+from support import random_spins
+
+import gpukit
+from gpukit import reference
+from gpukit.ising import evolve, settle
+
+SPINS = random_spins((6, 7))
+
+
+def test_agreement_leaves_out_alone(backend):
+    out = np.zeros_like(SPINS)
+    report = gpukit.validate(evolve, SPINS, steps=2, out=out, progress=False, backend=backend)
+    assert (bool(report), report.ok, report.max_error) == (True, True, 0)
+    assert min(report.seconds, report.reference_seconds) > 0
+    assert "agrees" in repr(report)
+    assert not out.any()
+
+
+def test_a_difference_is_located(monkeypatch):
+    wrong = evolve(SPINS)
+    wrong[2, 3] *= -1
+    monkeypatch.setattr(reference.ising, "evolve", lambda spins: wrong)
+    report = gpukit.validate(evolve, SPINS)
+    assert (bool(report), report.max_error) == (False, 2)
+    assert f"result[2, 3] is {-wrong[2, 3]}, not {wrong[2, 3]} (1 of 42 differ)" in repr(report)
+
+
+def test_every_part_of_a_result_is_compared(monkeypatch):
+    right = settle(SPINS)
+    wrong = type(right)(spins=right.spins.astype("f4"), steps=right.steps + 5, period=right.period)
+    monkeypatch.setattr(reference.ising, "settle", lambda spins: wrong)
+    report = gpukit.validate(settle, SPINS)
+    assert report.max_error == math.inf
+    assert "spins is int8 (6, 7), not float32" in report.difference
+    assert f"steps is {right.steps}, not {wrong.steps}" in report.difference
+
+
+@pytest.mark.parametrize("function", [np.sort, gpukit.info, reference.ising.evolve, None])
+def test_functions_with_no_twin(function):
+    with pytest.raises(TypeError, match="must have a twin"):
+        gpukit.validate(function, SPINS)
+
+
+def test_twins_never_call_the_core(monkeypatch):
+    expected = settle(SPINS)
+    for name, value in vars(gpukit._core).items():
+        if type(value) is type(len):
+            monkeypatch.setattr(gpukit._core, name, None)
+    assert reference.ising.settle(SPINS).steps == expected.steps
+    assert np.array_equal(reference.ising.evolve(SPINS, expected.steps), expected.spins)
