@@ -20,7 +20,7 @@ constexpr int64_t SLOT_BYTES = 2 << 20;
 constexpr int MAX_WORKERS = 16;
 
 /* Below this size the driver's copy is done before the threads would be awake. */
-GK_DIAL(ring_min_bytes, 1 << 20)
+GK_DIAL(ring_min_bytes, 2 << 20)
 /* Each piece costs a few driver calls, which take turns at one lock. */
 GK_DIAL(ring_min_piece_bytes, 512 << 10)
 GK_DIAL(ring_pieces, 0)
@@ -56,14 +56,18 @@ struct Transfer {
 cudaError_t move_through(Slot &slot, const Transfer &transfer, int64_t start, size_t bytes) {
     cudaStream_t queue = stream(transfer.context);
     RETURN_IF_FAILED(cudaSetDevice(transfer.context->gpu));
-    if (!slot.memory)
-        RETURN_IF_FAILED(cudaHostAlloc(&slot.memory, SLOT_BYTES, cudaHostAllocDefault));
+    char *target = transfer.target + start;
+    const char *source = transfer.source + start;
+    if (!slot.memory &&
+        cudaHostAlloc(&slot.memory, SLOT_BYTES, cudaHostAllocDefault) != cudaSuccess) {
+        cudaGetLastError(); /* To fail for want of a slot would leave `out=` half written. */
+        slot.memory = nullptr;
+        return cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, queue);
+    }
     if (!slot.idle)
         RETURN_IF_FAILED(cudaEventCreateWithFlags(&slot.idle, cudaEventDisableTiming));
     RETURN_IF_FAILED(cudaEventSynchronize(slot.idle));
 
-    char *target = transfer.target + start;
-    const char *source = transfer.source + start;
     if (transfer.direction == cudaMemcpyHostToDevice) {
         memcpy(slot.memory, source, bytes);
         RETURN_IF_FAILED(cudaMemcpyAsync(target, slot.memory, bytes, cudaMemcpyDefault, queue));

@@ -1,11 +1,12 @@
 """Checks of plain arguments, with messages that name them."""
 
+import decimal
 import math
 import numbers
 import operator
 from typing import Any
 
-import numpy as np
+from gpukit._arrays import as_operand, dtype_kind, on_host
 
 INT64_MAX = 2**63 - 1
 
@@ -23,9 +24,11 @@ def whole_number(name: str, value: Any, low: int = 0, high: int = INT64_MAX) -> 
 
 
 def nonnegative_number(name: str, value: Any) -> float:
-    is_scalar = isinstance(value, float | numbers.Number) or getattr(value, "shape", None) == ()
-    if not is_scalar or isinstance(value, complex | np.complexfloating):
-        raise TypeError(f"{name} must be a real number, not {value!r}")
+    if not isinstance(value, float | int | numbers.Real | decimal.Decimal):
+        scalar = on_host(as_operand(name, value))
+        if scalar.shape != () or dtype_kind(scalar) not in "biuf":
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+        value = scalar[()]
     try:
         number = float(value)
     except OverflowError:

@@ -1,5 +1,6 @@
 """Turns whatever users pass into a NumPy array or a view of GPU memory."""
 
+import contextlib
 import sys
 from typing import Any, TypeAlias
 
@@ -25,19 +26,31 @@ def library_of(value: object) -> str | None:
 
 def _on_gpu(value: Any) -> DeviceArray | None:
     if hasattr(value, "__dlpack_device__"):
-        device_type, gpu = value.__dlpack_device__()
-        if device_type in _DLPACK_CUDA_DEVICES:
-            return _core.view_dlpack(value, gpu)
-    elif hasattr(value, "__cuda_array_interface__"):
+        # DLPack refuses some arrays, such as sharded ones, that another route can take.
+        with contextlib.suppress(BufferError):
+            device_type, gpu = value.__dlpack_device__()
+            if device_type not in _DLPACK_CUDA_DEVICES:
+                return None
+            if library_of(value) != "torch":
+                return _core.view_dlpack(value, gpu)
+            with sys.modules["torch"].cuda.device(gpu):  # It has its own idea of the current GPU.
+                return _core.view_dlpack(value, gpu)
+    if hasattr(value, "__cuda_array_interface__"):
         return _core.view_array_interface(value)
     return None
+
+
+def _has_masked_entries(value: object) -> bool:
+    if isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray):
+        return any(map(_has_masked_entries, value))
+    return isinstance(value, np.ndarray) and np.ma.is_masked(value)
 
 
 def as_operand(name: str, value: Any, *, writing: bool = False) -> Operand:
     """A view of `value`; unless `writing`, a new array if it has no memory to view."""
     if type(value) is np.ndarray or type(value) is DeviceArray:
         return value
-    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+    if _has_masked_entries(value):
         raise ValueError(f"{name} has masked entries: pass {name}.filled(value) instead")
     library = library_of(value)
     if library == "jax" and writing:

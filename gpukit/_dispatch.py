@@ -17,8 +17,8 @@ NO_GPU = -1
 
 # What running on the GPU adds for host arrays, measured with an H100 on PCIe 5.
 _STARTUP_SECONDS = 0.5
-_CALL_SECONDS = 50e-6
-_LINK_BYTES_PER_SECOND = 45e9
+_CALL_SECONDS = 70e-6
+_LINK_BYTES_PER_SECOND = 18e9  # For arrays of a few MiB, which is where the choice is close.
 _THREAD_BYTES_PER_SECOND = 8e9
 
 
@@ -141,6 +141,9 @@ class Call:
                 return run_on(0)
             except MemoryError:  # Jobs allocate before they write, and the host may have room.
                 pass
+            except _core.BackendError:  # The GPU may be taken, or too old.
+                if self._out is not None:  # It may hold half a result, and be the input too.
+                    raise
         return run_on(NO_GPU)
 
     def result(self, array: Operand) -> Any:

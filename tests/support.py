@@ -19,6 +19,9 @@ REQUIRE_GPU = os.environ.get("GPUKIT_REQUIRE_GPU") == "1"
 INFO = gpukit.info()
 EMULATED = any(gpu.startswith("Emulated") for gpu in INFO.gpus)
 
+# Weights that move the lattice one column a step, so that it never settles.
+DRIFT = [[0, 0, 0], [1, 0, 0], [0, 0, 0]]
+
 
 def unavailable(reason):
     (pytest.fail if REQUIRE_GPU else pytest.skip)(reason)

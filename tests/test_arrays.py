@@ -91,5 +91,5 @@ def test_long_double_out(backend):
     expected = reference.ising.evolve(spins)
     assert evolve(spins, out=spins, backend=backend) is spins
     assert_same(spins, expected)
-    with pytest.raises(TypeError, match="out must be"):
+    with pytest.raises(TypeError, match="out has dtype float64"):
         evolve(spins, out=np.empty((5, 5)), backend=backend)

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from support import INFO, REQUIRE_GPU, assert_same, need_real_gpu, random_spins, run_python
+from support import DRIFT, INFO, REQUIRE_GPU, assert_same, need_real_gpu, random_spins, run_python
 
 import gpukit
 from gpukit import _core, _dispatch, _libraries, reference
@@ -61,12 +61,26 @@ def test_results_are_where_the_inputs_are(gpu, backend):
 
 
 def test_long_work_goes_to_the_gpu_unless_it_does_not_fit(gpu, places, dials):
-    spins = np.ones((256, 256), np.int8)
+    spins = np.ones((1024, 1024), np.int8)
     gpukit.to_device(0)
-    evolve(spins, 10**9)
+    evolve(spins, 10**9, weights=DRIFT)
     dials(gpu_budget_bytes=1)
-    assert_same(evolve(spins, 10**9), spins)
+    assert_same(evolve(spins, 10**9, weights=DRIFT), spins)
     assert places == ["cuda", "cuda", "cpu"]
+
+
+def test_an_unusable_gpu_is_passed_over_unless_it_was_named(gpu, monkeypatch):
+    real = _core.ising_evolve
+
+    def taken(plan, *arguments):
+        if plan[1]:
+            raise gpukit.BackendError("busy")
+        return real(plan, *arguments)
+
+    monkeypatch.setattr(_core, "ising_evolve", taken)
+    assert evolve(np.ones((1024, 1024), np.int8), 10**9, weights=DRIFT).all()
+    with pytest.raises(gpukit.BackendError):
+        evolve(SPINS, backend="cuda")
 
 
 def test_a_named_back_end_never_falls_back(monkeypatch):
@@ -80,9 +94,9 @@ def test_a_named_back_end_never_falls_back(monkeypatch):
 
 def test_with_no_gpu_in_sight():
     code = """
-        import gpukit, numpy as np, pytest
+        import gpukit, numpy as np, pytest, support
         assert gpukit.backends() == ("cpu",)
-        assert gpukit.ising.evolve(np.ones((256, 256)), 10**9).all()
+        assert gpukit.ising.evolve(np.ones((1024, 1024)), 10**9, weights=support.DRIFT).all()
         with pytest.raises(gpukit.BackendError, match='backend="cpu"'):
             gpukit.ising.evolve([[1]], backend="cuda")
         gpukit.release_memory()
@@ -94,7 +108,7 @@ def test_with_no_gpu_in_sight():
 def test_import_and_modest_calls_start_and_load_nothing():
     code = """
         import sys, gpukit, numpy as np
-        gpukit.ising.evolve(np.ones((512, 512), np.int8), 50)
+        gpukit.ising.evolve(np.ones((512, 512), np.int8), 10**6)
         gpukit.release_memory()
         print(gpukit._core.cuda_started(), {"scipy", "tqdm", "torch"} & set(sys.modules))
     """

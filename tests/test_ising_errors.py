@@ -66,6 +66,8 @@ def test_a_bad_spin_leaves_a_gpu_array_untouched(gpu):
         ({"spins": [[1, 1], [1]]}, ValueError, "spins cannot be read as an array"),
         ({"spins": SPINS[0]}, ValueError, r"spins must have shape .* not \(40,\)"),
         ({"spins": np.ma.masked_less(SPINS, 0)}, ValueError, r"spins has masked .*filled"),
+        ({"spins": [np.ma.masked_less(SPINS, 0)] * 2}, ValueError, "spins has masked"),
+        ({"threshold": np.array(1j)}, TypeError, "threshold must be a real number"),
         ({"steps": -1}, ValueError, "steps must be at least 0, not -1"),
         ({"steps": 2**63}, ValueError, "steps must be at most"),
         ({"steps": 1.5}, TypeError, "steps must be an integer, not 1.5"),
@@ -102,7 +104,7 @@ def test_bad_arguments(backend, arguments, error, message):
     ("out", "error", "message"),
     [
         (np.empty((6, 40), "i2"), TypeError, "out has dtype int16, but the result has dtype int8"),
-        (np.empty((6, 40), object), TypeError, "dtype object"),
+        (np.empty((6, 40), object), TypeError, "out has dtype object"),
         (np.empty((40, 6), "i1"), ValueError, r"out has shape \(40, 6\), .* \(6, 40\)"),
         (np.broadcast_to(SPINS, (6, 40)), ValueError, "out is read-only"),
         (np.ndarray((6, 40), "i1", bytearray(40), strides=(0, 1)), ValueError, "out is broadcast"),

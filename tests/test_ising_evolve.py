@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.ndimage
-from support import EMULATED, assert_same, data_file, exact_step, random_spins
+from support import DRIFT, EMULATED, assert_same, data_file, exact_step, random_spins
 
 import gpukit
 from gpukit import _core, reference
@@ -52,6 +52,8 @@ def test_every_width_up_to_three_words(kernel):
         (700, 1),
         (3, 1025),
         (67, 640),
+        (21, 2017),
+        (5, 2050),
         (9, 5153),
         (300, 70),
         (150, 3, 3),
@@ -136,6 +138,14 @@ def test_rules_that_flip_nothing(kernel, options):
     assert_same(evolve(spins, 3, backend=kernel, **options), spins)
 
 
+def test_no_rounding_lifts_an_influence_over_a_threshold_beyond_it(backend):
+    spins = np.ones((8, 8), np.int8)
+    spins[3, 4] = -1
+    for weights in (np.ones((5, 5)) / 24, *np.random.default_rng(0).random((20, 5, 5))):
+        for threshold in (weights.sum() * (1 + 2e-12), np.inf):
+            assert_same(evolve(spins, weights=weights, threshold=threshold, backend=backend), spins)
+
+
 def test_centre_weight_is_ignored(backend):
     spins, weights = random_spins((20, 50)), DEFAULT_WEIGHTS.copy()
     weights[2, 2] = 1e300
@@ -161,7 +171,7 @@ def test_skips_ahead_in_phase(kernel, steps):
 def test_never_skips_a_lattice_that_moves(kernel):
     spins = np.stack([np.ones((3, 37), np.int8), random_spins((3, 37))])
     before = _core.dial("ising_steps_computed")
-    got = evolve(spins, 300, weights=[[0, 0, 0], [1, 0, 0], [0, 0, 0]], backend=kernel)
+    got = evolve(spins, 300, weights=DRIFT, backend=kernel)
     assert_same(got, np.roll(spins, 300, -1))
     assert _core.dial("ising_steps_computed") - before == 300
 

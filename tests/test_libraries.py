@@ -133,7 +133,9 @@ def test_jax_is_not_left_to_narrow_results_nor_written_to(jax):
         evolve(spins, out=spins)
 
 
-@pytest.mark.parametrize("route", ["torch", "cupy", "interface", "old interface", "device array"])
+@pytest.mark.parametrize(
+    "route", ["torch", "cupy", "interface", "old interface", "no stream", "device array"]
+)
 def test_an_input_still_being_written_on_another_stream(torch, cupy, route):
     array, wanted = gpukit.to_device(np.zeros_like(SPINS)), torch.tensor(SPINS, device="cuda")
     tensor = torch.from_dlpack(array) if route == "device array" else torch.zeros_like(wanted)
@@ -143,6 +145,7 @@ def test_an_input_still_being_written_on_another_stream(torch, cupy, route):
         "cupy": cupy.from_dlpack(tensor),
         "interface": InterfaceArray(tensor, version=3, stream=stream.cuda_stream),
         "old interface": InterfaceArray(tensor),
+        "no stream": InterfaceArray(tensor, version=3, stream=None),
         "device array": array,
     }[route]
     evolve(wanted)

@@ -141,6 +141,22 @@ def test_unknown_libraries_get_a_device_array_and_leak_nothing(gpu, wrap):
     assert _core.dial("gpu_live_bytes") == before
 
 
+def test_other_routes_serve_where_dlpack_refuses(gpu):
+    class Refusing(InterfaceArray, DLPackArray):
+        def __dlpack__(self, **options):
+            raise BufferError
+
+    class Sharded:
+        def __dlpack_device__(self):
+            raise BufferError
+
+        def __array__(self, dtype=None, copy=None):
+            return noise(9)
+
+    assert_same(Refusing(gpukit.to_device(noise(9))), noise(9))
+    assert_same(Sharded(), noise(9))
+
+
 def test_a_capsule_keeps_the_memory_alive(gpu):
     before = _core.dial("gpu_live_bytes")
     capsules = [
@@ -164,6 +180,7 @@ def test_dlpack_to_the_host_needs_a_copy(gpu):
     ("changes", "message"),
     [
         ({"mask": object()}, "has a mask"),
+        ({"stream": -1}, "has a stream"),
         ({"stream": 0}, "has a stream"),
         ({"shape": (-1,)}, "impossible shape"),
         ({"shape": (2**62, 4)}, "impossible shape"),

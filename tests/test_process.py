@@ -6,14 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import EMULATED, assert_same, random_spins, run_python
+from support import DRIFT, EMULATED, assert_same, random_spins, run_python
 
 import gpukit
 from gpukit import _progress, reference
 from gpukit.ising import evolve, settle
-
-# Moves the lattice one column a step, so that it never settles.
-DRIFT = [[0, 0, 0], [1, 0, 0], [0, 0, 0]]
 
 
 def test_four_threads_at_once(kernel, dials):
@@ -158,13 +155,13 @@ def test_fork_after_the_threads_started(backend):
 
 def test_fork_after_cuda_started(gpu):
     code = """
-    import pytest
+    import pytest, support
     arrays = [gpukit.to_device(spins), gpukit.pinned_empty(10, "i1")]
     arrays[1][:] = 3
 
     def child():
         assert gpukit.backends() == ("cpu",)
-        assert gpukit.ising.evolve(np.ones((256, 256)), 10**9).all()
+        assert gpukit.ising.evolve(np.ones((1024, 1024)), 10**9, weights=support.DRIFT).all()
         with pytest.raises(gpukit.BackendError, match="spawn"):
             check("cuda")
         with pytest.raises(gpukit.BackendError, match="spawn"):

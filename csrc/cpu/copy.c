@@ -12,7 +12,13 @@ GK_DIAL(cpu_task_bytes, 512 << 10)
 /* A transposing copy uses this many cache lines at a time, which fit in L1. */
 enum { TILE_SIDE = 64, TILE_UNITS = TILE_SIDE * TILE_SIDE };
 
-int64_t gk_cpu_task_bytes(void) { return gk_read(&cpu_task_bytes); }
+/* malloc maps new pages for a block this large. Threads that first touch the same huge page each
+ * clear one, so tasks then grow to cover whole pages. */
+enum { FRESH_BYTES = 32 << 20 };
+
+int64_t gk_cpu_task_bytes(int64_t bytes) {
+    return bytes >= FRESH_BYTES ? GK_HUGE_PAGE : gk_read(&cpu_task_bytes);
+}
 
 typedef struct {
     char *target;
@@ -32,7 +38,7 @@ static void copy_piece(void *argument, int64_t index, int worker) {
 }
 
 gk_status gk_cpu_copy(gk_context *context, void *target, const void *source, size_t bytes) {
-    dense_job job = {target, source, (int64_t)bytes, gk_cpu_task_bytes()};
+    dense_job job = {target, source, (int64_t)bytes, gk_cpu_task_bytes((int64_t)bytes)};
     int64_t tasks = gk_ceil_div(job.bytes, job.task_bytes);
     return gk_parallel_for(context, tasks, gk_workers_for(tasks), copy_piece, &job);
 }
@@ -110,7 +116,7 @@ gk_status gk_cpu_copy_strided(gk_context *context, const gk_strided_copy *copy) 
     job.tile_count = job.tiles[0] * job.tiles[1];
     for (int axis = 0; axis < last - 1; axis++)
         job.tile_count *= copy->shape[axis];
-    job.tiles_per_task = gk_ceil_div(gk_cpu_task_bytes() / 8, job.tile[0] * job.tile[1]);
+    job.tiles_per_task = gk_ceil_div(gk_read(&cpu_task_bytes) / 8, job.tile[0] * job.tile[1]);
     int64_t tasks = gk_ceil_div(job.tile_count, job.tiles_per_task);
     return gk_parallel_for(context, tasks, gk_workers_for(tasks), copy_tiles, &job);
 }

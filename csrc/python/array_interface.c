@@ -40,7 +40,7 @@ static bool read_layout(PyObject *interface, char *data, gk_array *view) {
     PyArray_Descr *descr;
     if (!PyArray_DescrConverter(entry(interface, "typestr"), &descr))
         return false;
-    bool known = gk_dtype_from_numpy(descr, &model.dtype);
+    bool known = gk_dtype_from_numpy("a GPU array", descr, &model.dtype);
     bool swapped = !PyArray_ISNBO(descr->byteorder);
     Py_DECREF(descr);
     if (!known)
@@ -66,7 +66,7 @@ static gk_status locate(gk_context *context, gk_array *view) {
 /* The streams 1 and 2 are CUDA's own handles for the legacy and the per-thread default stream. */
 static bool follow_stream(PyObject *number, int gpu) {
     void *stream = PyLong_AsVoidPtr(number);
-    if (!stream)
+    if ((intptr_t)stream <= 0)
         return refuse("has a stream that is neither None nor a positive int");
     gk_call call;
     gk_call_init(&call, gpu);
@@ -95,8 +95,9 @@ static bool read_interface(PyObject *interface, gk_device_array *array) {
         return false;
     if (array->view.gpu == GK_NO_GPU)
         return refuse("points to memory that is on no GPU");
-    array->unordered = !PyDict_GetItemString(interface, "stream"); /* Before version 3. */
+    /* None should mean that no work is pending, but Numba says it of its default stream too. */
     PyObject *stream = entry(interface, "stream");
+    array->unordered = !stream;
     return !stream || follow_stream(stream, array->view.gpu);
 }
 

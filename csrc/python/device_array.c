@@ -13,11 +13,8 @@ gk_device_array *gk_device_array_new(void) {
 
 static void dealloc(PyObject *self) {
     gk_device_array *array = (gk_device_array *)self;
-    if (array->buffer) {
-        PyThreadState *thread = PyEval_SaveThread(); /* Shrinking the pool waits for the GPU. */
-        gk_buffer_release(array->buffer);
-        PyEval_RestoreThread(thread);
-    }
+    if (array->buffer)
+        GK_WITHOUT_GIL(gk_buffer_release(array->buffer));
     Py_XDECREF(array->owner);
     PyObject_Free(self);
     Py_DECREF((PyObject *)gk_device_array_type);

@@ -41,10 +41,10 @@ static const char VERSIONED[] = "dltensor_versioned";
 static void delete_unused(PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, VERSIONED)) {
         dl_versioned *managed = PyCapsule_GetPointer(capsule, VERSIONED);
-        managed->deleter(managed);
+        GK_WITHOUT_GIL(managed->deleter(managed));
     } else if (PyCapsule_IsValid(capsule, LEGACY)) {
         dl_legacy *managed = PyCapsule_GetPointer(capsule, LEGACY);
-        managed->deleter(managed);
+        GK_WITHOUT_GIL(managed->deleter(managed));
     }
 }
 

@@ -45,7 +45,7 @@ static bool is_bfloat16(PyArray_Descr *descr) {
     return matches;
 }
 
-bool gk_dtype_from_numpy(PyArray_Descr *descr, gk_dtype *dtype) {
+bool gk_dtype_from_numpy(const char *name, PyArray_Descr *descr, gk_dtype *dtype) {
     bool added = PyTypeNum_ISUSERDEF(descr->type_num);
     for (int at = 0; at < DTYPE_COUNT; at++) {
         *dtype = dtypes[at].dtype;
@@ -55,9 +55,9 @@ bool gk_dtype_from_numpy(PyArray_Descr *descr, gk_dtype *dtype) {
             return true;
     }
     PyErr_Format(PyExc_TypeError,
-                 "an array has dtype %S, but gpukit takes only bool, integers, and real or "
+                 "%s has dtype %S, but gpukit takes only bool, integers, and real or "
                  "complex floats of up to 64 bits",
-                 descr);
+                 name, descr);
     return false;
 }
 

@@ -8,7 +8,7 @@ static const char RULE[] = "gpukit.ising.rule";
 
 static void destroy_rule(PyObject *capsule) {
     gk_ising_rule *rule = PyCapsule_GetPointer(capsule, RULE);
-    gk_ising_rule_destroy(rule);
+    GK_WITHOUT_GIL(gk_ising_rule_destroy(rule));
     free(rule);
 }
 
@@ -45,7 +45,7 @@ static PyObject *describe_rule(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 static bool import_spins(gk_call *call, PyObject *object, gk_array *spins) {
-    if (!gk_operand_input(call, object, spins))
+    if (!gk_operand_input(call, "spins", object, spins))
         return false;
     gk_kind kind = spins->dtype.kind;
     if (spins->ndim >= 2 && (kind == GK_INT || kind == GK_FLOAT || kind == GK_BFLOAT))

@@ -6,7 +6,7 @@
 
 static bool is_device_array(PyObject *object) { return Py_IS_TYPE(object, gk_device_array_type); }
 
-static bool view_numpy(PyArrayObject *object, gk_array *array) {
+static bool view_numpy(const char *name, PyArrayObject *object, gk_array *array) {
     array->data = PyArray_DATA(object);
     array->gpu = GK_NO_GPU;
     array->swapped = PyArray_ISBYTESWAPPED(object);
@@ -15,12 +15,12 @@ static bool view_numpy(PyArrayObject *object, gk_array *array) {
         array->shape[axis] = PyArray_DIM(object, axis);
         array->strides[axis] = PyArray_STRIDE(object, axis);
     }
-    return gk_dtype_from_numpy(PyArray_DESCR(object), &array->dtype);
+    return gk_dtype_from_numpy(name, PyArray_DESCR(object), &array->dtype);
 }
 
-bool gk_operand_input(gk_call *call, PyObject *object, gk_array *array) {
+bool gk_operand_input(gk_call *call, const char *name, PyObject *object, gk_array *array) {
     if (PyArray_Check(object))
-        return view_numpy((PyArrayObject *)object, array);
+        return view_numpy(name, (PyArrayObject *)object, array);
     const gk_device_array *device = (gk_device_array *)object;
     if (!is_device_array(object) || device->view.gpu != call->context.gpu) {
         PyErr_SetString(PyExc_TypeError, "expected a NumPy array, or one on the call's GPU");
@@ -95,7 +95,7 @@ static PyObject *new_on_gpu(gk_call *call, const gk_array *model, gk_array *arra
 PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model, gk_array *array) {
     if (out == Py_None)
         return (call->result_on_gpu ? new_on_gpu : gk_operand_host)(call, model, array);
-    if (!gk_operand_input(call, out, array) || !check_out(out, array, model))
+    if (!gk_operand_input(call, "out", out, array) || !check_out(out, array, model))
         return NULL;
     call->context.writes_in_place = true;
     return Py_NewRef(out);
@@ -129,7 +129,7 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *input, *out;
     gk_array source, target;
     if (!PyArg_ParseTuple(args, "O&OO", gk_call_from_plan, &call, &input, &out) ||
-        !gk_operand_input(&call, input, &source))
+        !gk_operand_input(&call, "array", input, &source))
         return NULL;
     PyObject *result = gk_operand_output(&call, out, &source, &target);
     return gk_result_if(result && GK_RUN(&call, copy_whole(&call.context, &target, &source)),
@@ -137,7 +137,8 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static void release_pinned(PyObject *capsule) {
-    gk_gpu.release_pinned(PyCapsule_GetPointer(capsule, NULL));
+    void *memory = PyCapsule_GetPointer(capsule, NULL);
+    GK_WITHOUT_GIL(gk_gpu.release_pinned(memory));
 }
 
 static PyObject *pinned_bytes(PyObject *Py_UNUSED(module), PyObject *args) {

@@ -45,6 +45,14 @@ int gk_call_from_plan(PyObject *plan, void *call);
 bool gk_call_enter(gk_call *call);
 bool gk_call_leave(gk_call *call, gk_status status);
 
+/* Freeing anything on a GPU may wait for it, and its queue may be waiting for the GIL. */
+#define GK_WITHOUT_GIL(statement)                                                                  \
+    do {                                                                                           \
+        PyThreadState *paused = PyEval_SaveThread();                                               \
+        statement;                                                                                 \
+        PyEval_RestoreThread(paused);                                                              \
+    } while (0)
+
 /* Sets the exception for a failed status, and returns null. */
 PyObject *gk_raise(const gk_context *context, gk_status status);
 
@@ -54,7 +62,7 @@ PyObject *gk_result_if(bool succeeded, PyObject *result);
 /* ---- dtype.c ---- */
 
 /* Both fail with a TypeError for a dtype that the other side lacks. */
-bool gk_dtype_from_numpy(PyArray_Descr *descr, gk_dtype *dtype);
+bool gk_dtype_from_numpy(const char *name, PyArray_Descr *descr, gk_dtype *dtype);
 PyArray_Descr *gk_dtype_to_numpy(gk_dtype dtype);
 /* Null for a dtype that gpukit lacks. */
 const char *gk_dtype_name(gk_dtype dtype);
@@ -91,7 +99,7 @@ bool gk_array_interface_import(PyObject *producer, gk_device_array *view);
 /* ---- operand.c: arrays in and out ---- */
 
 /* `object` is a NumPy array or a DeviceArray, and outlives `array`. */
-bool gk_operand_input(gk_call *call, PyObject *object, gk_array *array);
+bool gk_operand_input(gk_call *call, const char *name, PyObject *object, gk_array *array);
 
 /* The result, with the shape and dtype of `model`: `out` once checked, or if that is None a new
  * array where the call wants it. Returns a new reference. */

@@ -32,10 +32,8 @@ static PyObject *cuda_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
 }
 
 static PyObject *release_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
-    PyThreadState *thread = PyEval_SaveThread();
     if (gk_gpu.started())
-        gk_gpu.release_unused();
-    PyEval_RestoreThread(thread);
+        GK_WITHOUT_GIL(gk_gpu.release_unused());
     Py_RETURN_NONE;
 }
 

@@ -32,7 +32,7 @@ struct Source {
     }
 };
 
-void print_kernel(const gk_circuit &circuit, Source &source) {
+void print_kernel(const gk_circuit &circuit, bool wide, Source &source) {
     const int majorities[] = {0xE8, 0x8E, 0xD4}; /* By gk_negation. */
     source.print(R"(#include "ising/strips.cuh"
 template <int MAJORITY> __device__ __forceinline__
@@ -41,13 +41,13 @@ void add(uint32_t a, uint32_t b, uint32_t c, uint32_t &sum, uint32_t &carry) {
     carry = gk::logic<MAJORITY>(a, b, c);
 }
 extern "C" __global__ void generated(const gk::Strips strips) {
-    gk::walk_strip(strips, [](const gk::Stencil &stencil) {
+    gk::walk_strip<gk::%s>(strips, [](const gk::Stencil &stencil) {
         uint32_t s[%d];
         for (int site = 0; site < GK_ISING_SITES; site++)
             s[site] = stencil.sites[site];
         s[%d] = 0;
 )",
-                 GK_SLOT_NONE + 1, GK_SLOT_ZERO);
+                 wide ? "WideRows" : "AnyRows", GK_SLOT_NONE + 1, GK_SLOT_ZERO);
     for (int index = 0; index < circuit.gate_count; index++) {
         const gk_gate &gate = circuit.gates[index];
         source.print("add<%d>(s[%d], s[%d], s[%d], s[%d], s[%d]);\n", majorities[gate.negation],
@@ -69,28 +69,29 @@ void destroy(gk_ising_kernel *base) {
 }
 
 /* Threads that race here each compile, and the first to finish is kept. */
-gk_status compile_and_publish(gk_context *context, gk_ising_rule *rule) {
+gk_status compile_and_publish(gk_context *context, gk_ising_rule *rule, bool wide) {
     auto *kernel = new (std::nothrow) Kernel{{destroy}, context->gpu, {}};
     if (!kernel)
         return gk_fail(context, GK_MEMORY_ERROR, "cannot allocate %zu bytes", sizeof(Kernel));
     Source source;
-    print_kernel(gk_ising_rule_vote(rule)->circuit, source);
+    print_kernel(gk_ising_rule_vote(rule)->circuit, wide, source);
     gk_status status =
         compile(context, source.text, {4, HEADER_NAMES, HEADER_TEXTS}, &kernel->program);
     gk_count(&ising_kernels_compiled, kernel->program.kernel != nullptr);
     gk_ising_kernel *none = nullptr;
-    if (status != GK_OK || !__atomic_compare_exchange_n(&rule->kernels[context->gpu], &none, kernel,
-                                                        false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (status != GK_OK ||
+        !__atomic_compare_exchange_n(&rule->kernels[context->gpu][wide], &none, kernel, false,
+                                     __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         destroy(kernel);
     return status;
 }
 
 } // namespace
 
-gk_status generated_kernel(gk_context *context, gk_ising_rule *rule, Program *program) {
-    gk_ising_kernel **kernel = &rule->kernels[context->gpu];
+gk_status generated_kernel(gk_context *context, gk_ising_rule *rule, bool wide, Program *program) {
+    gk_ising_kernel **kernel = &rule->kernels[context->gpu][wide];
     if (!__atomic_load_n(kernel, __ATOMIC_ACQUIRE))
-        GK_TRY(compile_and_publish(context, rule));
+        GK_TRY(compile_and_publish(context, rule, wide));
     *program = static_cast<Kernel *>(__atomic_load_n(kernel, __ATOMIC_ACQUIRE))->program;
     return GK_OK;
 }

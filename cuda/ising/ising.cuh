@@ -17,6 +17,6 @@ gk_status change_pitch(gk_context *context, const gk_ising_repitch *repitch);
 gk_status step_by_tables(gk_context *context, const gk_ising_vote &vote, const Strips &strips);
 
 /* The rule's own kernel, compiled on first use. It is empty where there is no compiler. */
-gk_status generated_kernel(gk_context *context, gk_ising_rule *rule, Program *program);
+gk_status generated_kernel(gk_context *context, gk_ising_rule *rule, bool wide, Program *program);
 
 } // namespace gk

@@ -8,9 +8,9 @@ namespace {
  * 2**32 site updates. */
 GK_DIAL(ising_compile_words, 1 << 27)
 /* Beyond this many gates the tables are faster. */
-GK_DIAL(ising_compile_max_gates, 250)
+GK_DIAL(ising_compile_max_gates, 200)
 /* A strip reads four rows more than it writes, but short strips spread more evenly. */
-GK_DIAL(ising_strip_rows, 64)
+GK_DIAL(ising_strip_rows, 128)
 GK_DIAL(ising_generated_steps, 0)
 
 Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {
@@ -19,19 +19,20 @@ Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {
                               gk_read(&ising_strip_rows));
     int64_t per_lattice = gk_ceil_div(layout.rows, height);
     return {step, static_cast<int>(gk_ceil_div(layout.rows, per_lattice)), per_lattice,
-            layout.lattices * per_lattice * layout.row_words};
+            layout.lattices * per_lattice * layout.row_words,
+            layout.pitch >= 32 && gk_ising_step_words(&layout) <= INT32_MAX};
 }
 
 gk_status advance(gk_context *context, gk_ising_rule *rule, const gk_ising_run *run) {
     const gk_ising_vote &vote = *gk_ising_rule_vote(rule);
+    Strips strips = cut_into_strips(context, run->first);
     Program program = {};
     if (__atomic_load_n(&rule->words_updated, __ATOMIC_RELAXED) >= gk_read(&ising_compile_words) &&
         vote.circuit.gate_count <= gk_read(&ising_compile_max_gates))
-        GK_TRY(generated_kernel(context, rule, &program));
+        GK_TRY(generated_kernel(context, rule, strips.wide, &program));
     if (program.kernel)
         gk_count(&ising_generated_steps, run->count);
 
-    Strips strips = cut_into_strips(context, run->first);
     for (int64_t done = 0; done < run->count; done++) {
         GK_TRY(program.kernel ? launch_program(context, program, strips.threads, &strips)
                               : step_by_tables(context, vote, strips));

@@ -17,6 +17,7 @@ struct Strips {
     int height;
     int64_t per_lattice;
     int64_t threads;
+    bool wide; /* Whether WideRows can walk them. */
 };
 
 /* One thread's share. */
@@ -151,7 +152,8 @@ __device__ __forceinline__ void walk(const gk_ising_step &step, const Strip &str
 }
 
 /* `vote` gives the new word for a Stencil. */
-template <class Vote> __device__ __forceinline__ void walk_strip(const Strips &strips, Vote vote) {
+template <class Rows, class Vote>
+__device__ __forceinline__ void walk_strip(const Strips &strips, Vote vote) {
     const gk_ising_layout &layout = strips.step.layout;
     int64_t thread = thread_index();
     if (thread >= strips.threads)
@@ -162,14 +164,9 @@ template <class Vote> __device__ __forceinline__ void walk_strip(const Strips &s
     strip.lattice = number / strips.per_lattice;
     strip.first_row = (number - strip.lattice * strips.per_lattice) * strips.height;
     strip.rows = static_cast<int>(gk_min(strips.height, layout.rows - strip.first_row));
-    strip.first_read = strip.first_row;
-    for (int row = 0; row < GK_ISING_REACH; row++)
-        strip.first_read = (strip.first_read > 0 ? strip.first_read : layout.rows) - 1;
-
-    if (layout.pitch >= 32 && gk_ising_step_words(&layout) <= 0x7FFFFFFF)
-        walk<WideRows>(strips.step, strip, vote);
-    else
-        walk<AnyRows>(strips.step, strip, vote);
+    strip.first_read = gk_ising_first_read(&layout, strip.first_row);
+    if (!gk_ising_is_resting(&strips.step, strip.lattice))
+        walk<Rows>(strips.step, strip, vote);
 }
 
 } // namespace gk

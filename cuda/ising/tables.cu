@@ -18,7 +18,7 @@ template <class Sum> struct Weights {
     Sum values[GK_ISING_SITES];
 };
 
-template <class Sum>
+template <class Rows, class Sum>
 __global__ void step_with_tables(const __grid_constant__ Strips strips,
                                  const __grid_constant__ Weights<Sum> weights) {
     __shared__ Sum tables[GK_ISING_SIDE][PATTERNS];
@@ -34,7 +34,7 @@ __global__ void step_with_tables(const __grid_constant__ Strips strips,
     }
     __syncthreads();
 
-    walk_strip(strips, [&](const Stencil &stencil) {
+    walk_strip<Rows>(strips, [&](const Stencil &stencil) {
         uint32_t spins = 0;
 #pragma unroll
         for (int site = 31; site >= 0; site--) {
@@ -56,7 +56,8 @@ gk_status launch_tables(gk_context *context, const gk_ising_vote &vote, const St
     Weights<Sum> weights;
     for (int site = 0; site < GK_ISING_SITES; site++)
         weights.values[site] = static_cast<Sum>(vote.weights[site]);
-    return launch(context, step_with_tables<Sum>, strips.threads, strips, weights);
+    auto *kernel = strips.wide ? step_with_tables<WideRows, Sum> : step_with_tables<AnyRows, Sum>;
+    return launch(context, kernel, strips.threads, strips, weights);
 }
 
 } // namespace

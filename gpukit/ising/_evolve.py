@@ -9,7 +9,7 @@ import numpy as np
 
 from gpukit import _core
 from gpukit._arguments import nonnegative_number, whole_number
-from gpukit._arrays import Operand, on_host
+from gpukit._arrays import Operand, as_operand, dtype_name, on_host
 from gpukit._dispatch import Call, Cost
 from gpukit._memory import to_numpy
 from gpukit._progress import Progress
@@ -23,7 +23,8 @@ from gpukit.ising._rule import (
 )
 
 # A random start settles in about this many steps.
-_TYPICAL_SETTLING_STEPS = 64
+_TYPICAL_SETTLING_STEPS = 256
+_WORDS_PER_THREAD = 2048  # As the CPU back end shares out a step.
 
 
 @functools.lru_cache(maxsize=128)
@@ -43,16 +44,21 @@ def _rule(call: Call, weights: Any, threshold: float) -> "_core._IsingRule":
 
 
 def _cost(rule: "_core._IsingRule", spins: Operand, steps: int) -> Cost:
-    columns = spins.shape[-1]
-    words = spins.size // max(columns, 1) * -(-columns // 32)
-    if words * steps < 1000:
-        return Cost(0.0, 0.0, 0)
-    gates = _core.ising_describe_rule(rule)[1]
-    threads = min(_core.thread_count(), max(words // 2048, 1))
-    cpu_word = (1.0e-9 + 0.2e-9 * gates) / 2 ** _core.simd_level() + 20e-9 * 32 / max(columns, 32)
-    cpu = steps * (words * cpu_word / threads + 3e-6 * (threads > 1)) + spins.nbytes / 4e9 / threads
-    gpu = steps * max(4e-6, words * 20e-12)
-    return Cost(cpu, gpu, 2 * spins.nbytes)
+    """Fitted to an H100 and its host, in seconds."""
+    row_words = max(-(-spins.shape[-1] // 32), 1)
+    words = spins.size // max(spins.shape[-1], 1) * row_words
+    weights, gates = _core.ising_describe_rule(rule)
+    if weights == weights[::-1]:  # Such a rule always settles, and the rest is skipped.
+        steps = min(steps, _TYPICAL_SETTLING_STEPS)
+    threads = (
+        min(_core.thread_count(), words // _WORDS_PER_THREAD) if words > _WORDS_PER_THREAD else 1
+    )
+    word_seconds = 1.5e-9 + gates * (0.16e-9, 0.08e-9, 0.035e-9)[_core.simd_level()]
+    if spins.shape[-1] <= 16:
+        word_seconds += 4e-9
+    speed_up = threads**0.7  # Threads hand each other cache lines at every step.
+    cpu = (steps * words * word_seconds + spins.nbytes / 8e9) / speed_up
+    return Cost(cpu, steps * max(4.5e-6, words * 30e-12), 2 * spins.nbytes)
 
 
 def _is_long_double(spins: Operand) -> bool:
@@ -66,16 +72,18 @@ def _from_long_double(spins: Operand) -> Operand:
     return values.astype(np.int8)
 
 
-def _to_long_double(spins: Any, out: Any = None) -> Any:
-    values = to_numpy(spins).astype(np.longdouble)
-    if out is None:
-        return values
-    if not isinstance(out, np.ndarray) or out.dtype.type != np.longdouble:
-        raise TypeError(f"out must be a NumPy array of dtype {values.dtype}, as the result is")
-    if out.shape != values.shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {values.shape}")
-    out[...] = values
-    return out
+def _to_long_double(spins: Any) -> Any:
+    return to_numpy(spins).astype(np.longdouble)
+
+
+def _check_long_double_out(out: Any, shape: tuple[int, ...]) -> None:
+    target = as_operand("out", out, writing=True)
+    if not isinstance(target, np.ndarray) or target.dtype.type != np.longdouble:
+        raise TypeError(f"out has dtype {dtype_name(target)}, but the result has dtype longdouble")
+    if target.shape != shape:
+        raise ValueError(f"out has shape {target.shape}, but the result has shape {shape}")
+    if not target.flags.writeable:
+        raise ValueError("out is read-only, but must be writable")
 
 
 def evolve(
@@ -129,8 +137,13 @@ def evolve(
     check_spins(lattices)
     if _is_long_double(lattices):
         options: Any = {"threshold": threshold, "progress": progress, "backend": backend}
+        if out is not None:
+            _check_long_double_out(out, lattices.shape)
         narrow = evolve(_from_long_double(lattices), steps, weights=weights, **options)
-        return _to_long_double(narrow, out)
+        if out is None:
+            return _to_long_double(narrow)
+        out[...] = to_numpy(narrow)
+        return out
     steps = whole_number("steps", steps)
     rule = _rule(call, weights, threshold)
     target = call.output(out)
@@ -183,7 +196,7 @@ def settle(
     rule = _rule(call, weights, threshold)
     with Progress(progress, None, "step") as bar:
         arguments = (rule, lattices, max_steps)
-        cost = functools.partial(_cost, rule, lattices, min(max_steps, _TYPICAL_SETTLING_STEPS))
+        cost = functools.partial(_cost, rule, lattices, max_steps)
         state, steps, period = call.run(_core.ising_settle, arguments, backend, cost, bar)
     if lattices.ndim == 2:
         return Settled(spins=call.result(state), steps=int(steps), period=int(period))

@@ -87,7 +87,9 @@ def scale_to_integers(weights: NDArray[np.float64], threshold: float) -> tuple[l
 
     exact = [Fraction(value) for value in values]
     total = sum(map(abs, exact), Fraction(0))
-    limit = total if threshold >= total else Fraction(threshold)
+    if threshold >= total:  # Nothing can flip.
+        return [0] * 25, 0
+    limit = Fraction(threshold)
     if total <= _SCALED_TOTAL and all(value.is_integer() for value in values):
         whole, bound = [int(value) for value in values], math.floor(limit)
     else:
@@ -96,5 +98,5 @@ def scale_to_integers(weights: NDArray[np.float64], threshold: float) -> tuple[l
             math.log10(room.numerator) - math.log10(room.denominator)
         )
         whole, bound = [round(value * scale) for value in exact], round(limit * scale)
-    divisor = math.gcd(*whole) or 1
+    divisor = math.gcd(*whole)
     return [weight // divisor for weight in whole], bound // divisor

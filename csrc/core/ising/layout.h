@@ -29,7 +29,8 @@ typedef struct gk_ising_changes {
 } gk_ising_changes;
 
 /* One step of every lattice. If `changes` is set, `target` must hold the state before `source`,
- * and lattice i reports to changes[i * changes_stride]. */
+ * and lattice i reports to changes[i * changes_stride]; the stride is 1, or 0 for a joint record.
+ */
 typedef struct gk_ising_step {
     gk_ising_layout layout;
     const uint32_t *source;
@@ -51,6 +52,21 @@ GK_INLINE gk_ising_step gk_ising_following(gk_ising_step step) {
     step.source = written;
     step.number++;
     return step;
+}
+
+/* Whether the step can pass over a lattice: the step before found it as it was two steps earlier,
+ * so the target already holds its next state. The record may change during the step, but only
+ * for a lattice that is not resting, and not so as to change this answer. */
+GK_INLINE bool gk_ising_is_resting(const gk_ising_step *step, int64_t lattice) {
+    return step->changes_stride &&
+           *(const volatile int64_t *)&step->changes[lattice].since_two < step->number - 1;
+}
+
+/* The topmost row that `row` sees. */
+GK_INLINE int64_t gk_ising_first_read(const gk_ising_layout *layout, int64_t row) {
+    for (int up = 0; up < GK_ISING_REACH; up++)
+        row = (row > 0 ? row : layout->rows) - 1;
+    return row;
 }
 
 GK_INLINE int64_t gk_ising_words(const gk_ising_layout *layout, int64_t pitch) {

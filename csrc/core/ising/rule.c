@@ -6,7 +6,7 @@
 #include "core/dial.h"
 #include "core/ising/simplify.h"
 
-/* The search takes a few milliseconds at most: about what one core needs for this many words. */
+/* The search takes from one to some tens of milliseconds, as this many words do on one core. */
 GK_DIAL(ising_simplify_words, 1 << 19)
 
 void gk_ising_rule_init(gk_ising_rule *rule, const int64_t weights[GK_ISING_SITES],
@@ -25,8 +25,9 @@ void gk_ising_rule_init(gk_ising_rule *rule, const int64_t weights[GK_ISING_SITE
 void gk_ising_rule_destroy(gk_ising_rule *rule) {
     free(rule->simplified);
     for (int gpu = 0; gpu < GK_MAX_GPUS; gpu++)
-        if (rule->kernels[gpu])
-            rule->kernels[gpu]->destroy(rule->kernels[gpu]);
+        for (int variant = 0; variant < GK_ISING_KERNEL_VARIANTS; variant++)
+            if (rule->kernels[gpu][variant])
+                rule->kernels[gpu][variant]->destroy(rule->kernels[gpu][variant]);
 }
 
 const gk_ising_vote *gk_ising_rule_vote(const gk_ising_rule *rule) {

@@ -20,7 +20,8 @@ typedef struct gk_ising_vote {
     gk_circuit circuit;
 } gk_ising_vote;
 
-/* What a back end has compiled for a rule. */
+/* What a back end has compiled for a rule: for each GPU, one for wide rows and one for any. */
+enum { GK_ISING_KERNEL_VARIANTS = 2 };
 typedef struct gk_ising_kernel {
     void (*destroy)(struct gk_ising_kernel *kernel);
 } gk_ising_kernel;
@@ -28,7 +29,7 @@ typedef struct gk_ising_kernel {
 typedef struct gk_ising_rule {
     gk_ising_vote given;
     gk_ising_vote *simplified;
-    gk_ising_kernel *kernels[GK_MAX_GPUS];
+    gk_ising_kernel *kernels[GK_MAX_GPUS][GK_ISING_KERNEL_VARIANTS];
     int64_t words_updated;
 } gk_ising_rule;
 

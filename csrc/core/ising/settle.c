@@ -29,8 +29,9 @@ static gk_status advance_and_look(gk_context *context, settling *job, gk_ising_l
                                       (size_t)batch * sizeof *job->changes));
     job->all_settled = true;
     for (int64_t at = 0; at < batch; at++) {
+        /* Only an alternating lattice changes in a step that brings back an earlier state. */
         gk_ising_changes last = job->changes_seen[at];
-        int64_t period = last.since_one < lattices->steps ? 1 : 2;
+        int64_t period = last.since_one > last.since_two ? 2 : 1;
         int64_t entry = period == 1 ? last.since_one : last.since_two - 1;
         bool settled = entry <= job->max_steps && entry + period <= lattices->steps;
         job->steps[at] = settled ? entry : job->max_steps;

@@ -7,132 +7,30 @@
  */
 #include <string.h>
 
+#include "cpu/ising/interpreter.h"
 #include "cpu/ising/kernels.h"
 
-#ifdef __AVX512F__
-#include <immintrin.h>
-#endif
-
-typedef uint32_t vector __attribute__((vector_size(GK_VECTOR_BYTES), aligned(4), may_alias));
-
 enum {
-    VECTOR_WORDS = GK_VECTOR_BYTES / 4,
-    /* Enough to hide the decoding of a gate, and few enough for its chain to stay in registers. */
-    BLOCK_VECTORS = 8,
-    BLOCK_WORDS = BLOCK_VECTORS * VECTOR_WORDS,
     HALO_ROWS = 2 * GK_ISING_REACH,
+    /* In shorter rows the ends would cost more than the rest, so many are shifted at once. */
+    LONG_ROW_WORDS = 64,
 };
-
-/* ---- The interpreter ---- */
-
-/* Holds a value in a register at this point. Left alone, gcc loads operands twice, and puts off
- * the sums until it has to spill their parts. */
-#ifdef __x86_64__
-#define PIN(value) __asm__ volatile("" : "+v"(value))
-#else
-#define PIN(value) (void)(value)
-#endif
-
-#ifdef __AVX512F__
-#define LOGIC(a, b, c, table)                                                                      \
-    (vector) _mm512_ternarylogic_epi32((__m512i)(a), (__m512i)(b), (__m512i)(c), table)
-#endif
-
-GK_INLINE vector parity(vector a, vector b, vector c) {
-#ifdef LOGIC
-    return LOGIC(a, b, c, 0x96);
-#else
-    return a ^ b ^ c;
-#endif
-}
-
-GK_INLINE vector majority(vector a, vector b, vector c, gk_negation negation) {
-#ifdef LOGIC
-    return negation == GK_NEGATE_NONE    ? LOGIC(a, b, c, 0xE8)
-           : negation == GK_NEGATE_FIRST ? LOGIC(a, b, c, 0x8E)
-                                         : LOGIC(a, b, c, 0xD4);
-#else
-    vector differ = a ^ b; /* Shared with the parity. */
-    return negation == GK_NEGATE_NONE    ? (a & b) | (c & differ)
-           : negation == GK_NEGATE_FIRST ? (b & differ) | (c & ~differ)
-                                         : (a & b) | (~c & differ);
-#endif
-}
-
-typedef enum { ADD, VOTE, VOTE_WITH_CONSTANT } gate_form;
-
-/* `chain` is the first input, and becomes the sum or, if that is not wanted, the carry. */
-GK_INLINE void run_form(gate_form form, gk_negation negation, gk_gate gate, vector *const *slots,
-                        vector *chain) {
-    const vector *second = slots[gate.inputs[1]];
-    const vector *last = slots[gate.inputs[2]];
-    vector *carries = form == ADD ? slots[gate.carry] : NULL;
-#pragma GCC unroll 8
-    for (int at = 0; at < BLOCK_VECTORS; at++) {
-        vector b = second[at];
-        vector c = {0};
-        if (form != VOTE_WITH_CONSTANT) {
-            c = last[at];
-            PIN(b);
-            PIN(c);
-        }
-        vector kept = majority(chain[at], b, c, negation);
-        if (form == ADD) {
-            carries[at] = kept;
-            kept = parity(chain[at], b, c);
-        }
-        PIN(kept);
-        chain[at] = kept;
-    }
-}
-
-GK_INLINE void run_gate(gk_negation negation, gk_gate gate, vector *const *slots, vector *chain) {
-    if (gate.sum != GK_SLOT_NONE)
-        run_form(ADD, negation, gate, slots, chain);
-    else if (gate.inputs[2] != GK_SLOT_ZERO)
-        run_form(VOTE, negation, gate, slots, chain);
-    else
-        run_form(VOTE_WITH_CONSTANT, negation, gate, slots, chain);
-}
-
-GK_INLINE void copy_block(vector *target, const vector *source, uint32_t flip) {
-#pragma GCC unroll 8
-    for (int at = 0; at < BLOCK_VECTORS; at++)
-        target[at] = source[at] ^ flip;
-}
-
-static void interpret(const gk_circuit *circuit, vector *const *slots, vector *output) {
-    vector chain[BLOCK_VECTORS] = {{0}};
-    const gk_gate *end = circuit->gates + circuit->gate_count;
-    for (const gk_gate *next = circuit->gates; next < end; next++) {
-        gk_gate gate = *next;
-        if (gate.inputs[0] != GK_SLOT_CHAIN)
-            copy_block(chain, slots[gate.inputs[0]], 0);
-        if (gate.negation == GK_NEGATE_NONE)
-            run_gate(GK_NEGATE_NONE, gate, slots, chain);
-        else if (gate.negation == GK_NEGATE_FIRST)
-            run_gate(GK_NEGATE_FIRST, gate, slots, chain);
-        else
-            run_gate(GK_NEGATE_LAST, gate, slots, chain);
-        uint8_t kept = gate.sum != GK_SLOT_NONE ? gate.sum : gate.carry;
-        if (kept != GK_SLOT_CHAIN)
-            copy_block(slots[kept], chain, 0);
-    }
-    copy_block(output, slots[circuit->output], circuit->output_negated ? UINT32_MAX : 0);
-}
 
 /* ---- The workspace ---- */
 
 typedef struct {
-    uint32_t *shifted; /* Five planes, and a sixth for the result. */
+    uint32_t *shifted; /* Five planes. */
     int64_t plane_words;
+    uint32_t *result; /* A sixth, which holds short rows until they are shifted. */
     uint32_t *temporaries;
 } planes;
 
 /* An odd number of cache lines, so that the planes do not compete for the same cache sets. */
 static int64_t plane_words(const gk_ising_layout *layout, gk_ising_tile tile) {
     int64_t parts = gk_min(gk_ceil_div(tile.rows - 1, layout->rows) + 1, layout->lattices);
-    return gk_round_up((tile.rows + parts * HALO_ROWS) * tile.words + BLOCK_WORDS, 32) + 16;
+    return gk_round_up((tile.rows + parts * HALO_ROWS) * tile.words + BLOCK_WORDS + LONG_ROW_WORDS,
+                       32) +
+           16;
 }
 
 static int64_t workspace_words(const gk_ising_layout *layout, const gk_circuit *circuit,
@@ -143,6 +41,21 @@ static int64_t workspace_words(const gk_ising_layout *layout, const gk_circuit *
 
 /* ---- Rows in ---- */
 
+GK_INLINE vector load(const uint32_t *words) { return *(const vector *)words; }
+
+GK_INLINE vector choose(vector where, vector then, vector otherwise) {
+    return (where & then) | (~where & otherwise);
+}
+
+GK_INLINE void store_shifts(vector left, vector own, vector right, uint32_t *target,
+                            int64_t plane_stride) {
+    *(vector *)target = own << 2 | left >> 30;
+    *(vector *)(target + plane_stride) = own << 1 | left >> 31;
+    *(vector *)(target + 2 * plane_stride) = own;
+    *(vector *)(target + 3 * plane_stride) = own >> 1 | right << 31;
+    *(vector *)(target + 4 * plane_stride) = own >> 2 | right << 30;
+}
+
 GK_INLINE void shift_word(const gk_ising_step *step, int64_t start, int64_t word, uint32_t *target,
                           int64_t plane_stride) {
     uint64_t window = gk_ising_window(&step->layout, step->source, start, word);
@@ -151,18 +64,11 @@ GK_INLINE void shift_word(const gk_ising_step *step, int64_t start, int64_t word
 }
 
 GK_INLINE void shift_vector(const uint32_t *source, uint32_t *target, int64_t plane_stride) {
-    vector left = *(const vector *)(source - 1);
-    vector own = *(const vector *)source;
-    vector right = *(const vector *)(source + 1);
-    *(vector *)target = own << 2 | left >> 30;
-    *(vector *)(target + plane_stride) = own << 1 | left >> 31;
-    *(vector *)(target + 2 * plane_stride) = own;
-    *(vector *)(target + 3 * plane_stride) = own >> 1 | right << 31;
-    *(vector *)(target + 4 * plane_stride) = own >> 2 | right << 30;
+    store_shifts(load(source - 1), load(source), load(source + 1), target, plane_stride);
 }
 
-GK_INLINE void shift_row(const gk_ising_step *step, gk_ising_tile tile, int64_t row,
-                         uint32_t *target, int64_t plane_stride) {
+GK_INLINE void shift_long_row(const gk_ising_step *step, gk_ising_tile tile, int64_t row,
+                              uint32_t *target, int64_t plane_stride) {
     int64_t start = row * step->layout.pitch;
     const uint32_t *source = step->source + (start >> 5) + tile.first_word;
     /* The words from `begin` to `end` see no wrap-around. */
@@ -183,28 +89,87 @@ GK_INLINE void shift_row(const gk_ising_step *step, gk_ising_tile tile, int64_t 
         shift_word(step, start, tile.first_word + at, target + at, plane_stride);
 }
 
-/* The rows from `first` on that are in both the tile and one lattice. */
-static int64_t part_rows(const gk_ising_layout *layout, gk_ising_tile tile, int64_t first) {
-    return gk_min(layout->rows - first % layout->rows, tile.first_row + tile.rows - first);
+/* Gives each row words of its own. A single column fills its word. */
+GK_INLINE void copy_short_rows(const gk_ising_step *step, int64_t first, int64_t count,
+                               uint32_t *target) {
+    int64_t pitch = step->layout.pitch;
+    if (pitch >= 32) {
+        memcpy(target, step->source + first * pitch / 32, (size_t)(count * pitch / 8));
+        return;
+    }
+    for (int64_t start = first * pitch; start < (first + count) * pitch; start += pitch) {
+        uint32_t sites = step->source[start >> 5] >> (start & 31);
+        *target++ = pitch == 1 ? 0 - (sites & 1) : sites;
+    }
 }
 
-/* Returns how many rows each plane then has. */
+/* gk_ising_window for a vector of words that may span rows. Lanes that are not at a row's end
+ * load up to a row beyond `rows` on either side, and discard that. */
+static void shift_short_rows(const gk_ising_layout *layout, const uint32_t *rows, int64_t words,
+                             planes space) {
+    uint32_t width = (uint32_t)layout->row_words;
+    uint32_t spare =
+        layout->columns == 1 ? 0 : (uint32_t)(32 * layout->row_words - layout->columns);
+    vector place;
+    for (uint32_t lane = 0; lane < VECTOR_WORDS; lane++)
+        place[lane] = lane % width;
+    for (int64_t at = 0; at < words; at += VECTOR_WORDS) {
+        const uint32_t *own = rows + at;
+        vector row_end =
+            load(own + width - 1) << spare | load(own + width - 2) >> 1 >> (31 - spare);
+        vector row_start = load(own - width + 1);
+        vector is_last = place == width - 1;
+        vector wrapped = (load(own) & UINT32_MAX >> spare) | row_start << 1 << (31 - spare);
+        vector right = choose(is_last, row_start >> spare, load(own + 1));
+        if (spare == 31) /* The last word has one column, so the one before it wraps too. */
+            right = choose(place == width - 2, (right & 1) | load(own - width + 2) << 1, right);
+        store_shifts(choose(place == 0, row_end, load(own - 1)),
+                     choose(is_last, wrapped, load(own)), right, space.shifted + at,
+                     space.plane_words);
+        place += VECTOR_WORDS % width;
+        place -= (place >= width) & width;
+    }
+}
+
+/* The rows that are in both the tile and one lattice. */
+typedef struct {
+    int64_t lattice, first_row, rows; /* `first_row` counts from the lattice's top. */
+} part;
+
+/* Moves to the tile's next part that needs the step. Start with no rows. */
+GK_INLINE bool next_part(const gk_ising_step *step, gk_ising_tile tile, part *current) {
+    int64_t height = step->layout.rows;
+    do {
+        *current = current->rows ? (part){current->lattice + 1, 0, 0}
+                                 : (part){tile.first_row / height, tile.first_row % height, 0};
+        int64_t end = gk_min(tile.first_row + tile.rows - current->lattice * height, height);
+        current->rows = end - current->first_row;
+    } while (current->rows > 0 && gk_ising_is_resting(step, current->lattice));
+    return current->rows > 0;
+}
+
+/* Returns how many words each plane then has. */
 static int64_t shift_tile(const gk_ising_step *shared, gk_ising_tile tile, planes space) {
     const gk_ising_step step = *shared; /* A copy that stores to the planes cannot alias. */
     int64_t height = step.layout.rows;
-    int64_t written = 0;
-    for (int64_t first = tile.first_row, count; first < tile.first_row + tile.rows;
-         first += count) {
-        count = part_rows(&step.layout, tile, first);
-        int64_t top = first - first % height;
-        int64_t row = (first + GK_ISING_REACH * (height - 1)) % height;
-        for (int64_t end = written + count + HALO_ROWS; written < end; written++) {
-            shift_row(&step, tile, top + row, space.shifted + written * tile.words,
-                      space.plane_words);
-            row = row + 1 == height ? 0 : row + 1;
+    bool is_short = tile.words == step.layout.row_words && tile.words < LONG_ROW_WORDS;
+    int64_t words = 0;
+    for (part current = {0}; next_part(&step, tile, &current);) {
+        int64_t row = gk_ising_first_read(&step.layout, current.first_row);
+        for (int64_t remaining = current.rows + HALO_ROWS, count; remaining; remaining -= count) {
+            int64_t stacked = current.lattice * height + row;
+            count = is_short ? gk_min(remaining, height - row) : 1;
+            if (is_short)
+                copy_short_rows(&step, stacked, count, space.result + words);
+            else
+                shift_long_row(&step, tile, stacked, space.shifted + words, space.plane_words);
+            words += count * tile.words;
+            row = row + count == height ? 0 : row + count;
         }
     }
-    return written;
+    if (is_short)
+        shift_short_rows(&step.layout, space.result, words, space);
+    return words;
 }
 
 /* ---- Rows out ---- */
@@ -222,13 +187,19 @@ static void report_change(int64_t *last_change, int64_t number) {
         __atomic_store_n(last_change, number, __ATOMIC_RELAXED);
 }
 
-static void store_part(const gk_ising_step *shared, gk_ising_tile tile, int64_t first,
-                       int64_t count, const uint32_t *after, const uint32_t *before) {
+static void store_part(const gk_ising_step *shared, gk_ising_tile tile, part stored,
+                       const uint32_t *after, const uint32_t *before) {
     const gk_ising_step step = *shared;
+    int64_t first = stored.lattice * step.layout.rows + stored.first_row;
+    if (!step.changes && step.layout.pitch == 32 * tile.words) {
+        memcpy(step.target + first * tile.words, after,
+               (size_t)(stored.rows * tile.words) * sizeof *after);
+        return;
+    }
     uint32_t mask = gk_ising_site_mask(&step.layout, tile.first_word + tile.words - 1);
     bool since_one = false;
     bool since_two = false;
-    for (int64_t row = first; row < first + count; row++) {
+    for (int64_t row = first; row < first + stored.rows; row++) {
         int64_t start = row * step.layout.pitch;
         uint32_t *target = step.target + (start >> 5) + tile.first_word;
         if (step.changes)
@@ -247,7 +218,7 @@ static void store_part(const gk_ising_step *shared, gk_ising_tile tile, int64_t 
     }
     if (!step.changes)
         return;
-    gk_ising_changes *changes = step.changes + first / step.layout.rows * step.changes_stride;
+    gk_ising_changes *changes = step.changes + stored.lattice * step.changes_stride;
     if (since_one)
         report_change(&changes->since_one, step.number);
     if (since_two)
@@ -266,9 +237,8 @@ static void decide(const gk_circuit *circuit, planes space, int64_t row_words, i
             (vector *)space.temporaries + (ptrdiff_t)(slot - GK_SLOT_ZERO) * BLOCK_VECTORS;
     memset(space.temporaries, 0, BLOCK_VECTORS * sizeof(vector));
 
-    uint32_t *result = space.shifted + GK_ISING_SIDE * space.plane_words;
     for (int64_t done = 0; done < words; done += BLOCK_WORDS) {
-        interpret(circuit, slots, (vector *)(result + done));
+        interpret(circuit, slots, (vector *)(space.result + done));
         for (int site = 0; site < GK_ISING_SITES; site++)
             slots[site] += BLOCK_VECTORS;
     }
@@ -277,18 +247,18 @@ static void decide(const gk_circuit *circuit, planes space, int64_t row_words, i
 static void step_tile(const gk_ising_step *step, const gk_circuit *circuit, gk_ising_tile tile,
                       uint32_t *workspace) {
     int64_t stride = plane_words(&step->layout, tile);
-    planes space = {workspace, stride, workspace + (GK_ISING_SIDE + 1) * stride};
-    int64_t rows = shift_tile(step, tile, space);
-    decide(circuit, space, tile.words, (rows - HALO_ROWS) * tile.words);
+    uint32_t *result = workspace + GK_ISING_SIDE * stride;
+    planes space = {workspace, stride, result, result + stride};
+    int64_t words = shift_tile(step, tile, space);
+    if (words == 0)
+        return;
+    decide(circuit, space, tile.words, words - HALO_ROWS * tile.words);
 
-    const uint32_t *after = workspace + GK_ISING_SIDE * stride;
-    const uint32_t *before = workspace + GK_ISING_REACH * (stride + tile.words);
-    for (int64_t first = tile.first_row, count; first < tile.first_row + tile.rows;
-         first += count) {
-        count = part_rows(&step->layout, tile, first);
-        store_part(step, tile, first, count, after, before);
-        after += (count + HALO_ROWS) * tile.words;
-        before += (count + HALO_ROWS) * tile.words;
+    const uint32_t *centres = workspace + GK_ISING_REACH * (stride + tile.words);
+    int64_t at = 0;
+    for (part current = {0}; next_part(step, tile, &current);) {
+        store_part(step, tile, current, result + at, centres + at);
+        at += (current.rows + HALO_ROWS) * tile.words;
     }
 }
 
