@@ -48,7 +48,7 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	find csrc -name '*.c' | xargs -P "$$(nproc)" -I {} \
 	    $(BIN)/clang-tidy --quiet {} -- $(INCLUDES) -DGK_SIMD_LEVEL=avx2 -mavx2
 

@@ -180,7 +180,7 @@ int gk_workers_for(int64_t tasks);
 /* `worker` is below the `workers` given to gk_parallel_for, and no two running tasks share it. */
 typedef void (*gk_task)(void *job, int64_t index, int worker);
 
-/* Runs tasks 0 to count - 1, each of which should take well under a second, and polls. */
+/* Runs tasks 0 to count - 1 in any order, and polls. Each should take well under a second. */
 gk_status gk_parallel_for(gk_context *context, int64_t count, int workers, gk_task task, void *job);
 
 typedef enum gk_simd { GK_BASELINE, GK_AVX2, GK_AVX512 } gk_simd;

@@ -14,7 +14,7 @@ namespace gk {
 namespace {
 
 constexpr int SLOTS = 32;
-/* One huge page, so that threads filling a new array do not wait for each other's faults. */
+/* Long enough for the link's full speed, and short enough to stay in a core's cache. */
 constexpr int64_t SLOT_BYTES = 2 << 20;
 /* More threads than this only queue for the link. */
 constexpr int MAX_WORKERS = 16;

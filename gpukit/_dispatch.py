@@ -3,31 +3,18 @@
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from gpukit import _core
 from gpukit._arrays import Operand, as_operand, gpu_of, library_of
+from gpukit._choice import Choice, Cost
 from gpukit._core import DeviceArray
-from gpukit._runtime import backends
 
 Result = TypeVar("Result")
 
 NO_GPU = -1
-
-# What running on the GPU adds for host arrays, measured with an H100 on PCIe 5.
-_STARTUP_SECONDS = 0.5
-_CALL_SECONDS = 70e-6
-_LINK_BYTES_PER_SECOND = 18e9  # For arrays of a few MiB, which is where the choice is close.
-_THREAD_BYTES_PER_SECOND = 8e9
-
-
-class Cost(NamedTuple):
-    """A job's estimate of one call."""
-
-    cpu_seconds: float
-    gpu_seconds: float
-    moved_bytes: int
 
 
 def parse_gpu(name: str, value: object, default: int, others: str = "") -> int:
@@ -37,16 +24,6 @@ def parse_gpu(name: str, value: object, default: int, others: str = "") -> int:
         error = ValueError if isinstance(value, str) else TypeError
         raise error(f'{name} must be {others}"cuda" or "cuda:N", not {value!r}')
     return int(match[1] or default)
-
-
-def _gpu_is_faster(cost: Cost) -> bool:
-    if cost.cpu_seconds < _CALL_SECONDS:
-        return False
-    bandwidth = min(_LINK_BYTES_PER_SECOND, _THREAD_BYTES_PER_SECOND * _core.thread_count())
-    seconds = _CALL_SECONDS + cost.gpu_seconds + cost.moved_bytes / bandwidth
-    if not _core.cuda_started():
-        seconds += _STARTUP_SECONDS
-    return seconds < cost.cpu_seconds and "cuda" in backends()
 
 
 def _convert(array: Operand, library: str | None) -> Any:
@@ -121,7 +98,7 @@ class Call:
         function: Callable[..., Result],
         arguments: tuple[object, ...],
         backend: object,
-        cost: Callable[[], Cost],
+        cost: Callable[[], Cost | None],
         progress: Callable[[int], None] | None = None,
     ) -> Result:
         """Calls a wrapper of the C core with a plan, followed by `arguments`."""
@@ -136,15 +113,20 @@ class Call:
             return run_on(self._gpu)
         if preferred := os.environ.get("GPUKIT_BACKEND"):
             return run_on(self._named_gpu("GPUKIT_BACKEND", preferred))
-        if _gpu_is_faster(cost()):
-            try:
-                return run_on(0)
-            except MemoryError:  # Jobs allocate before they write, and the host may have room.
-                pass
-            except _core.BackendError:  # The GPU may be taken, or too old.
-                if self._out is not None:  # It may hold half a result, and be the input too.
-                    raise
-        return run_on(NO_GPU)
+        if (estimate := cost()) is None:
+            return run_on(NO_GPU)
+        choice, start = Choice(function, estimate), time.perf_counter()
+        try:
+            result = run_on(NO_GPU if choice.backend == "cpu" else 0)
+        except (MemoryError, _core.BackendError) as error:
+            # The GPU may be full, taken or too old. Jobs allocate before they write, but after any
+            # other failure `out` may hold half a result, and be the input too.
+            untouched = isinstance(error, MemoryError) or self._out is None
+            if choice.backend == "cpu" or not untouched:
+                raise
+            result = run_on(NO_GPU)
+        choice.record(time.perf_counter() - start)
+        return result
 
     def result(self, array: Operand) -> Any:
         """`out` if there is one, and otherwise `array` as the kind that came in."""

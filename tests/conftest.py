@@ -4,7 +4,7 @@ import pytest
 from support import EMULATED, INFO, need_gpu
 
 import gpukit
-from gpukit import _core
+from gpukit import _choice, _core
 from gpukit._runtime import SIMD_LEVELS
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -24,6 +24,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def no_preferred_backend(monkeypatch):
+    _choice._ratios.clear()
     monkeypatch.delenv("GPUKIT_BACKEND", raising=False)
 
 

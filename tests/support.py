@@ -1,5 +1,6 @@
 """Independent answers, test data and stand-ins for other libraries' arrays."""
 
+import gc
 import importlib
 import math
 import os
@@ -60,6 +61,11 @@ def run_python(code, check=True, **environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def live_gpu_bytes():
+    gc.collect()
+    return gpukit._core.dial("gpu_live_bytes")
 
 
 def assert_same(got, expected):

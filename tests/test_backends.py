@@ -7,7 +7,7 @@ import pytest
 from support import DRIFT, INFO, REQUIRE_GPU, assert_same, need_real_gpu, random_spins, run_python
 
 import gpukit
-from gpukit import _core, _dispatch, _libraries, reference
+from gpukit import _choice, _core, _libraries, reference
 from gpukit.ising import evolve
 
 SPINS = random_spins((8, 8))
@@ -116,10 +116,29 @@ def test_import_and_modest_calls_start_and_load_nothing():
 
 
 def test_startup_counts_against_the_gpu(gpu, monkeypatch):
-    cost = _dispatch.Cost(cpu_seconds=0.05, gpu_seconds=0.001, moved_bytes=1000)
-    for started in (False, True):
+    cost = _choice.Cost(cpu_seconds=0.05, gpu_seconds=0.001, moved_bytes=1000)
+    for started, expected in ((False, "cpu"), (True, "cuda")):
         monkeypatch.setattr(_core, "cuda_started", lambda started=started: started)
-        assert _dispatch._gpu_is_faster(cost) == started
+        assert _choice.Choice("job", cost).backend == expected
+
+
+@pytest.mark.parametrize(
+    ("gpu_estimate", "seconds", "expected"),
+    [
+        (2, {"cpu": 1, "cuda": 2}, "cpu cpu cuda cuda cpu cpu"),
+        (2, {"cpu": 4, "cuda": 2}, "cpu cpu cuda cuda cuda cuda"),
+        (9, {"cpu": 1, "cuda": 9}, "cpu cpu cpu cpu cpu cpu"),
+        (0.5, {"cpu": 1, "cuda": 5}, "cuda cuda cpu cpu cpu cpu"),
+    ],
+)
+def test_measured_times_correct_close_estimates(monkeypatch, gpu_estimate, seconds, expected):
+    monkeypatch.setattr(_core, "cuda_started", lambda: True)
+    chosen = []
+    for _ in expected.split():
+        choice = _choice.Choice("job", _choice.Cost(1, gpu_estimate, 0))
+        choice.record(seconds[choice.backend])
+        chosen.append(choice.backend)
+    assert chosen == expected.split()
 
 
 def test_settings_from_the_environment():

@@ -177,7 +177,7 @@ def test_never_skips_a_lattice_that_moves(kernel):
 
 
 def test_a_rule_is_compiled_once_and_only_when_it_has_had_use(gpu, dials):
-    dials(ising_compile_words=1000)
+    dials(ising_compile_words=100)
     spins, weights = random_spins((10, 32)), np.arange(9).reshape(3, 3) + 1000
     compiled = []
     for steps in (1, 20, 20):

@@ -7,6 +7,7 @@ import pytest
 from support import (
     InterfaceArray,
     assert_same,
+    live_gpu_bytes,
     need_module,
     need_real_gpu,
     random_spins,
@@ -77,10 +78,10 @@ def test_nothing_is_copied(library):
     assert address(from_dlpack(array)) == array.__cuda_array_interface__["data"][0]
 
     spins = make(SPINS)
-    live, scratch = (gpukit._core.dial(name) for name in ("gpu_live_bytes", "scratch_bytes_used"))
+    live, scratch = live_gpu_bytes(), gpukit._core.dial("scratch_bytes_used")
     result = evolve(spins)
     assert gpukit._core.dial("scratch_bytes_used") - scratch < SPINS.size / 2
-    assert gpukit._core.dial("gpu_live_bytes") - live == result.nbytes
+    assert live_gpu_bytes() - live == result.nbytes
 
 
 def test_cupy_views(cupy):

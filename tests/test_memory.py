@@ -12,6 +12,7 @@ from support import (
     InterfaceArray,
     LegacyDLPackArray,
     assert_same,
+    live_gpu_bytes,
     mirror_on_gpu,
     random_spins,
 )
@@ -131,14 +132,14 @@ def test_device_array_pickles(gpu):
 
 @pytest.mark.parametrize("wrap", [DLPackArray, LegacyDLPackArray, InterfaceArray])
 def test_unknown_libraries_get_a_device_array_and_leak_nothing(gpu, wrap):
-    spins, before = random_spins((9, 40)), _core.dial("gpu_live_bytes")
+    spins, before = random_spins((9, 40)), live_gpu_bytes()
     foreign = wrap(gpukit.to_device(spins))
     result = evolve(foreign)
     assert type(result) is gpukit.DeviceArray
     assert_same(result, evolve(spins))
     assert_same(evolve(foreign, out=foreign), evolve(spins))
     del foreign, result
-    assert _core.dial("gpu_live_bytes") == before
+    assert live_gpu_bytes() == before
 
 
 def test_other_routes_serve_where_dlpack_refuses(gpu):
@@ -158,15 +159,15 @@ def test_other_routes_serve_where_dlpack_refuses(gpu):
 
 
 def test_a_capsule_keeps_the_memory_alive(gpu):
-    before = _core.dial("gpu_live_bytes")
+    before = live_gpu_bytes()
     capsules = [
         gpukit.to_device(noise(100)).__dlpack__(),
         gpukit.to_device(noise(100)).__dlpack__(max_version=(1, 3), stream=-1, copy=True),
     ]
     assert ['"dltensor"' in repr(capsule) for capsule in capsules] == [True, False]
-    assert _core.dial("gpu_live_bytes") == before + 200
+    assert live_gpu_bytes() == before + 200
     del capsules
-    assert _core.dial("gpu_live_bytes") == before
+    assert live_gpu_bytes() == before
 
 
 def test_dlpack_to_the_host_needs_a_copy(gpu):
@@ -228,7 +229,7 @@ def test_work_that_cannot_fit_is_refused(backend):
 
 def test_each_allocation_may_fail(backend, dials):
     spins = random_spins((100, 100))[::-1]
-    expected, live = evolve(spins, backend="cpu"), _core.dial("gpu_live_bytes")
+    expected, live = evolve(spins, backend="cpu"), live_gpu_bytes()
     failures = 0
     for budget in range(1, 200_000, 1000):
         dials(host_checked_bytes=0, host_budget_bytes=budget, gpu_budget_bytes=live + budget)
@@ -239,7 +240,7 @@ def test_each_allocation_may_fail(backend, dials):
         except MemoryError:
             failures += 1
             assert not out.any()
-            assert _core.dial("gpu_live_bytes") == live
+            assert live_gpu_bytes() == live
     assert failures > 10
     assert_same(out, expected)
 

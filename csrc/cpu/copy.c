@@ -12,13 +12,7 @@ GK_DIAL(cpu_task_bytes, 512 << 10)
 /* A transposing copy uses this many cache lines at a time, which fit in L1. */
 enum { TILE_SIDE = 64, TILE_UNITS = TILE_SIDE * TILE_SIDE };
 
-/* malloc maps new pages for a block this large. Threads that first touch the same huge page each
- * clear one, so tasks then grow to cover whole pages. */
-enum { FRESH_BYTES = 32 << 20 };
-
-int64_t gk_cpu_task_bytes(int64_t bytes) {
-    return bytes >= FRESH_BYTES ? GK_HUGE_PAGE : gk_read(&cpu_task_bytes);
-}
+int64_t gk_cpu_task_bytes(void) { return gk_read(&cpu_task_bytes); }
 
 typedef struct {
     char *target;
@@ -38,7 +32,7 @@ static void copy_piece(void *argument, int64_t index, int worker) {
 }
 
 gk_status gk_cpu_copy(gk_context *context, void *target, const void *source, size_t bytes) {
-    dense_job job = {target, source, (int64_t)bytes, gk_cpu_task_bytes((int64_t)bytes)};
+    dense_job job = {target, source, (int64_t)bytes, gk_cpu_task_bytes()};
     int64_t tasks = gk_ceil_div(job.bytes, job.task_bytes);
     return gk_parallel_for(context, tasks, gk_workers_for(tasks), copy_piece, &job);
 }
@@ -66,7 +60,7 @@ GK_INLINE void copy_line(char *target, int64_t target_stride, const char *source
 
 GK_INLINE void copy_tile(const strided_job *job, int64_t index, int64_t unit) {
     const gk_strided_copy *copy = job->copy;
-    int first = copy->ndim - 2;
+    int first = (int)gk_max(copy->ndim - 2, 0);
     char *target = copy->target;
     const char *source = copy->source;
     int64_t lengths[2] = {0, 0};

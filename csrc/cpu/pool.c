@@ -21,7 +21,7 @@ GK_DIAL(parallel_waves, 0)
 typedef struct {
     gk_task task;
     void *job;
-    int64_t count;
+    int64_t count, lanes;
     _Atomic int64_t next;
     atomic_bool paused;
 } work;
@@ -58,11 +58,16 @@ int gk_thread_count(void) {
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
+/* Tasks are dealt from one stretch per worker in turn, so that those running at once lie far
+ * apart. Threads that first touch the same huge page would each clear one. */
 static bool run_next_task(work *current, int worker) {
-    int64_t index = current->next++;
-    if (index < current->count)
-        current->task(current->job, index, worker);
-    return index + 1 < current->count;
+    int64_t turn = current->next++;
+    int64_t count = current->count;
+    int64_t lane = turn % current->lanes;
+    int64_t stretch = lane * (count / current->lanes) + gk_min(lane, count % current->lanes);
+    if (turn < count)
+        current->task(current->job, stretch + turn / current->lanes, worker);
+    return turn + 1 < count;
 }
 
 static int take_seat(void) {
@@ -143,7 +148,7 @@ static void run_wave(const gk_context *context, work *current, int workers) {
 
 gk_status gk_parallel_for(gk_context *context, int64_t count, int workers, gk_task task,
                           void *job) {
-    work current = {.task = task, .job = job, .count = count};
+    work current = {.task = task, .job = job, .count = count, .lanes = workers};
     while (current.next < count) {
         run_wave(context, &current, (int)gk_min(workers, count - current.next));
         GK_TRY(gk_poll(context));

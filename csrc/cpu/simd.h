@@ -20,7 +20,7 @@
 #define GK_SIMD_SELECT(name) (&name##_baseline)
 #endif
 
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
 #define GK_VECTOR_BYTES 64
 #elif defined(__AVX2__)
 #define GK_VECTOR_BYTES 32

@@ -37,7 +37,7 @@ void gk_call_init(gk_call *call, int gpu);
 
 /* An O& converter from the plan of gpukit._dispatch: (gpu, work_on_gpu, result_on_gpu, progress).
  */
-int gk_call_from_plan(PyObject *plan, void *call);
+int gk_call_from_plan(PyObject *plan, void *address);
 
 /* Evaluates `work`, a gk_status, with the context open and the GIL released. Gives false, with an
  * exception set, if it failed. */
@@ -90,10 +90,10 @@ bool gk_device_array_share(gk_device_array *array);
 /* ---- dlpack.c and array_interface.c: the two ways to exchange GPU arrays ---- */
 
 PyObject *gk_dlpack_export(PyObject *self, PyObject *args, PyObject *kwargs);
-PyObject *gk_dlpack_device(PyObject *self, PyObject *unused);
+PyObject *gk_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args));
 bool gk_dlpack_import(PyObject *producer, int gpu, gk_device_array *view);
 
-PyObject *gk_array_interface_export(PyObject *self, void *unused);
+PyObject *gk_array_interface_export(PyObject *self, void *Py_UNUSED(closure));
 bool gk_array_interface_import(PyObject *producer, gk_device_array *view);
 
 /* ---- operand.c: arrays in and out ---- */

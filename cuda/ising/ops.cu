@@ -15,19 +15,24 @@ GK_DIAL(ising_generated_steps, 0)
 
 Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {
     const gk_ising_layout &layout = step.layout;
-    int64_t height = gk_clamp(gk_ising_step_words(&layout) / hardware(context).resident_threads, 1,
-                              gk_read(&ising_strip_rows));
+    bool wide = layout.pitch >= 32 && gk_ising_step_words(&layout) <= INT32_MAX;
+    /* Rows this short leave a warp's threads far apart, unless their strips are short too. */
+    int64_t highest =
+        wide && layout.row_words < 4 ? 4 * layout.row_words : gk_read(&ising_strip_rows);
+    int64_t height = gk_min(
+        gk_ceil_div(gk_ising_step_words(&layout), hardware(context).resident_threads), highest);
     int64_t per_lattice = gk_ceil_div(layout.rows, height);
     return {step, static_cast<int>(gk_ceil_div(layout.rows, per_lattice)), per_lattice,
-            layout.lattices * per_lattice * layout.row_words,
-            layout.pitch >= 32 && gk_ising_step_words(&layout) <= INT32_MAX};
+            layout.lattices * per_lattice * layout.row_words, wide};
 }
 
 gk_status advance(gk_context *context, gk_ising_rule *rule, const gk_ising_run *run) {
     const gk_ising_vote &vote = *gk_ising_rule_vote(rule);
     Strips strips = cut_into_strips(context, run->first);
     Program program = {};
-    if (__atomic_load_n(&rule->words_updated, __ATOMIC_RELAXED) >= gk_read(&ising_compile_words) &&
+    int64_t words = run->count * gk_ising_step_words(&run->first.layout);
+    if (__atomic_add_fetch(&rule->gpu_words_updated, words, __ATOMIC_RELAXED) >=
+            gk_read(&ising_compile_words) &&
         vote.circuit.gate_count <= gk_read(&ising_compile_max_gates))
         GK_TRY(generated_kernel(context, rule, strips.wide, &program));
     if (program.kernel)

@@ -86,7 +86,10 @@ struct WideRows {
     /* Returns what was there, if changes are being recorded. */
     __device__ __forceinline__ uint32_t write(uint32_t spins) {
         uint32_t replaced = step.changes ? step.target[writing] : 0;
-        step.target[writing] = spins;
+        /* The comparison makes the store wait for the load; overlapping them is ten times slower.
+         */
+        if (!step.changes || spins != replaced)
+            step.target[writing] = spins;
         writing += stride;
         return replaced;
     }

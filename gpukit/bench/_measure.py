@@ -47,9 +47,9 @@ class Row:
 def median_seconds(call: Callable[[], object], quick: bool) -> float:
     """The median wall time of a call that returns when done, after a warm-up as long as the run."""
     budget = 0.01 if quick else 0.2
-    for least in (1, _MIN_CALLS):
+    for _ in ("warm-up", "run"):
         times: list[float] = []
-        while len(times) < least or (sum(times) < budget and len(times) < _MAX_CALLS):
+        while len(times) < _MIN_CALLS or (sum(times) < budget and len(times) < _MAX_CALLS):
             start = time.perf_counter()
             result = call()
             times.append(time.perf_counter() - start)

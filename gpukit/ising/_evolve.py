@@ -10,7 +10,8 @@ import numpy as np
 from gpukit import _core
 from gpukit._arguments import nonnegative_number, whole_number
 from gpukit._arrays import Operand, as_operand, dtype_name, on_host
-from gpukit._dispatch import Call, Cost
+from gpukit._choice import Cost
+from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
 from gpukit._progress import Progress
 from gpukit.ising._rule import (
@@ -43,22 +44,22 @@ def _rule(call: Call, weights: Any, threshold: float) -> "_core._IsingRule":
     return _cached_rule(values.tobytes(), nonnegative_number("threshold", threshold))
 
 
-def _cost(rule: "_core._IsingRule", spins: Operand, steps: int) -> Cost:
-    """Fitted to an H100 and its host, in seconds."""
-    row_words = max(-(-spins.shape[-1] // 32), 1)
-    words = spins.size // max(spins.shape[-1], 1) * row_words
+def _cost(rule: "_core._IsingRule", spins: Operand, steps: int) -> Cost | None:
+    """Fitted to an H100 and its host."""
+    columns = spins.shape[-1] or 1
+    words = spins.size // columns * -(-columns // 32)
+    if words * (steps + 1) < 4 * _WORDS_PER_THREAD:
+        return None
     weights, gates = _core.ising_describe_rule(rule)
     if weights == weights[::-1]:  # Such a rule always settles, and the rest is skipped.
         steps = min(steps, _TYPICAL_SETTLING_STEPS)
-    threads = (
-        min(_core.thread_count(), words // _WORDS_PER_THREAD) if words > _WORDS_PER_THREAD else 1
-    )
-    word_seconds = 1.5e-9 + gates * (0.16e-9, 0.08e-9, 0.035e-9)[_core.simd_level()]
-    if spins.shape[-1] <= 16:
-        word_seconds += 4e-9
-    speed_up = threads**0.7  # Threads hand each other cache lines at every step.
-    cpu = (steps * words * word_seconds + spins.nbytes / 8e9) / speed_up
-    return Cost(cpu, steps * max(4.5e-6, words * 30e-12), 2 * spins.nbytes)
+    gate_seconds = (0.2e-9, 0.09e-9, 0.04e-9)[_core.simd_level()]
+    step = words * (gates * gate_seconds + (1e-9 if columns > 16 else 6e-9))
+    packing = spins.nbytes / 13e9
+    if (threads := min(_core.thread_count(), words // _WORDS_PER_THREAD)) > 1:
+        step = 8e-6 + step / (0.65 * threads)
+        packing /= 0.4 * threads
+    return Cost(packing + steps * step, steps * max(4e-6, words * 30e-12), 2 * spins.nbytes)
 
 
 def _is_long_double(spins: Operand) -> bool:

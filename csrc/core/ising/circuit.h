@@ -7,7 +7,7 @@
 /* Slots hold words. The first 25 are the stencil's sites, in C order. */
 enum {
     GK_SLOT_ZERO = GK_ISING_SITES,
-    GK_SLOT_FIRST_TEMPORARY,
+    GK_SLOT_FIRST_TEMPORARY = GK_SLOT_ZERO + 1,
     GK_SLOT_CHAIN = 254, /* Read only by the next gate, as its first input. */
     GK_SLOT_NONE = 255,  /* A sum that nothing reads. */
 };

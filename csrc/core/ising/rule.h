@@ -30,7 +30,7 @@ typedef struct gk_ising_rule {
     gk_ising_vote given;
     gk_ising_vote *simplified;
     gk_ising_kernel *kernels[GK_MAX_GPUS][GK_ISING_KERNEL_VARIANTS];
-    int64_t words_updated;
+    int64_t words_updated, gpu_words_updated;
 } gk_ising_rule;
 
 /* The centre's weight is ignored. sum(|weights|) and `threshold` >= 0 are below 2**50. */

@@ -50,8 +50,7 @@ static void unpack_piece(void *argument, int64_t index, int worker) {
 
 static gk_status run_packing(gk_context *context, gk_task task, packing *job) {
     job->packer = GK_SIMD_SELECT(gk_ising_packer);
-    job->task_spins =
-        gk_round_up(gk_cpu_task_bytes(job->count * job->code.size) / job->code.size, 32);
+    job->task_spins = gk_round_up(gk_cpu_task_bytes() / job->code.size, 32);
     int64_t tasks = gk_ceil_div(job->count, job->task_spins);
     return gk_parallel_for(context, tasks, gk_workers_for(tasks), task, job);
 }

@@ -38,8 +38,8 @@ GK_INLINE void unpack_elements(gk_spin_code code, int size, uint32_t word, int64
 #ifdef __AVX2__
 
 GK_INLINE __m256i repeated(uint64_t element, int size) {
-    return _mm256_set1_epi64x(
-        (long long)(element * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)))));
+    uint64_t word = element * (UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)));
+    return _mm256_set1_epi64x((long long)word);
 }
 
 GK_INLINE __m256i equal(__m256i a, __m256i b, int size) {

@@ -118,16 +118,17 @@ static void shift_short_rows(const gk_ising_layout *layout, const uint32_t *rows
         vector row_end =
             load(own + width - 1) << spare | load(own + width - 2) >> 1 >> (31 - spare);
         vector row_start = load(own - width + 1);
-        vector is_last = place == width - 1;
+        vector is_last = (vector)(place == width - 1);
         vector wrapped = (load(own) & UINT32_MAX >> spare) | row_start << 1 << (31 - spare);
         vector right = choose(is_last, row_start >> spare, load(own + 1));
         if (spare == 31) /* The last word has one column, so the one before it wraps too. */
-            right = choose(place == width - 2, (right & 1) | load(own - width + 2) << 1, right);
-        store_shifts(choose(place == 0, row_end, load(own - 1)),
+            right = choose((vector)(place == width - 2), (right & 1) | load(own - width + 2) << 1,
+                           right);
+        store_shifts(choose((vector)(place == 0), row_end, load(own - 1)),
                      choose(is_last, wrapped, load(own)), right, space.shifted + at,
                      space.plane_words);
         place += VECTOR_WORDS % width;
-        place -= (place >= width) & width;
+        place -= (vector)(place >= width) & width;
     }
 }
 
@@ -182,9 +183,12 @@ GK_INLINE bool differs(const uint32_t *a, const uint32_t *b, int64_t words, uint
 }
 
 /* Several tiles may report one lattice, all with the same number. */
-static void report_change(int64_t *last_change, int64_t number) {
-    if (__atomic_load_n(last_change, __ATOMIC_RELAXED) != number)
-        __atomic_store_n(last_change, number, __ATOMIC_RELAXED);
+static void report_changes(gk_ising_changes *changes, bool since_one, bool since_two,
+                           int64_t number) {
+    if (since_one && __atomic_load_n(&changes->since_one, __ATOMIC_RELAXED) != number)
+        __atomic_store_n(&changes->since_one, number, __ATOMIC_RELAXED);
+    if (since_two && __atomic_load_n(&changes->since_two, __ATOMIC_RELAXED) != number)
+        __atomic_store_n(&changes->since_two, number, __ATOMIC_RELAXED);
 }
 
 static void store_part(const gk_ising_step *shared, gk_ising_tile tile, part stored,
@@ -216,13 +220,9 @@ static void store_part(const gk_ising_step *shared, gk_ising_tile tile, part sto
         after += tile.words;
         before += tile.words;
     }
-    if (!step.changes)
-        return;
-    gk_ising_changes *changes = step.changes + stored.lattice * step.changes_stride;
-    if (since_one)
-        report_change(&changes->since_one, step.number);
-    if (since_two)
-        report_change(&changes->since_two, step.number);
+    if (step.changes)
+        report_changes(step.changes + stored.lattice * step.changes_stride, since_one, since_two,
+                       step.number);
 }
 
 /* ---- The step ---- */
