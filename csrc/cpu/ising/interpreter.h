@@ -14,7 +14,7 @@ typedef uint32_t vector __attribute__((vector_size(GK_VECTOR_BYTES), aligned(4),
 enum {
     VECTOR_WORDS = GK_VECTOR_BYTES / 4,
     /* Enough to hide the decoding of a gate, and few enough for its chain to stay in registers. */
-    BLOCK_VECTORS = 8,
+    BLOCK_VECTORS = 12,
     BLOCK_WORDS = BLOCK_VECTORS * VECTOR_WORDS,
 };
 
@@ -26,29 +26,27 @@ enum {
 #define PIN(value) (void)(value)
 #endif
 
+typedef struct {
+    vector sum, carry;
+} addition;
+
+GK_INLINE addition add(vector a, vector b, vector c, gk_negation negation) {
 #ifdef __AVX512F__
-#define LOGIC(a, b, c, table)                                                                      \
-    (vector) _mm512_ternarylogic_epi32((__m512i)(a), (__m512i)(b), (__m512i)(c), table)
-#endif
-
-GK_INLINE vector parity(vector a, vector b, vector c) {
-#ifdef LOGIC
-    return LOGIC(a, b, c, 0x96);
+#define LOGIC(table) (vector) _mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)c, table)
+    PIN(b);
+    PIN(c);
+    return (addition){LOGIC(0x96), negation == GK_NEGATE_NONE    ? LOGIC(0xE8)
+                                   : negation == GK_NEGATE_FIRST ? LOGIC(0x8E)
+                                                                 : LOGIC(0xD4)};
 #else
-    return a ^ b ^ c;
-#endif
-}
-
-GK_INLINE vector majority(vector a, vector b, vector c, gk_negation negation) {
-#ifdef LOGIC
-    return negation == GK_NEGATE_NONE    ? LOGIC(a, b, c, 0xE8)
-           : negation == GK_NEGATE_FIRST ? LOGIC(a, b, c, 0x8E)
-                                         : LOGIC(a, b, c, 0xD4);
-#else
-    vector differ = a ^ b; /* Shared with the parity. */
-    return negation == GK_NEGATE_NONE    ? (a & b) | (c & differ)
-           : negation == GK_NEGATE_FIRST ? (b & differ) | (c & ~differ)
-                                         : (a & b) | (~c & differ);
+    /* The carry comes from the sum, so that b and c are used once, straight from memory. */
+    vector differ = a ^ b;
+    PIN(differ);
+    vector sum = differ ^ c;
+    PIN(sum);
+    return (addition){sum, negation == GK_NEGATE_NONE    ? (differ & ~sum) | (~differ & a)
+                           : negation == GK_NEGATE_FIRST ? (differ & ~a) | (~differ & sum)
+                                                         : (differ & sum) | (~differ & a)};
 #endif
 }
 
@@ -59,20 +57,20 @@ GK_INLINE void run_form(gate_form form, gk_negation negation, gk_gate gate, vect
                         vector *chain) {
     const vector *second = slots[gate.inputs[1]];
     const vector *last = slots[gate.inputs[2]];
+    __asm__ volatile("" : "+r"(second)); /* Or gcc hoists its loads out of all forms, and spills. */
     vector *carries = form == ADD ? slots[gate.carry] : NULL;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int at = 0; at < BLOCK_VECTORS; at++) {
-        vector b = second[at];
-        vector c = {0};
-        if (form != VOTE_WITH_CONSTANT) {
-            c = last[at];
-            PIN(b);
-            PIN(c);
-        }
-        vector kept = majority(chain[at], b, c, negation);
-        if (form == ADD) {
-            carries[at] = kept;
-            kept = parity(chain[at], b, c);
+        vector kept = chain[at];
+        if (form == VOTE_WITH_CONSTANT) {
+            kept = negation == GK_NEGATE_NONE    ? kept & second[at]
+                   : negation == GK_NEGATE_FIRST ? ~kept & second[at]
+                                                 : kept | second[at];
+        } else {
+            addition added = add(kept, second[at], last[at], negation);
+            if (form == ADD)
+                carries[at] = added.carry;
+            kept = form == ADD ? added.sum : added.carry;
         }
         PIN(kept);
         chain[at] = kept;
@@ -89,7 +87,7 @@ GK_INLINE void run_gate(gk_negation negation, gk_gate gate, vector *const *slots
 }
 
 GK_INLINE void copy_block(vector *target, const vector *source, uint32_t flip) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int at = 0; at < BLOCK_VECTORS; at++)
         target[at] = source[at] ^ flip;
 }
