@@ -82,11 +82,13 @@ typedef struct gk_strided_copy {
 typedef struct gk_context gk_context;
 typedef struct gk_backend gk_backend;
 
-/* What the calling language does for the core. Both return GK_OK or GK_INTERRUPTED. */
+/* What the calling language does for the core. Its own errors come back as GK_INTERRUPTED. */
 typedef struct gk_caller {
     gk_status (*report)(gk_context *context);
     /* Leaves `path` empty if the vendor library is not installed. */
     gk_status (*find_library)(gk_context *context, const char *name, char *path, size_t size);
+    /* Adds a result to the call, with the dtype and shape in `array`, and fills in the rest. */
+    gk_status (*add_result)(gk_context *context, gk_array *array);
 } gk_caller;
 
 struct gk_context {
@@ -121,6 +123,9 @@ bool gk_poll_due(const gk_context *context);
 /* Memory on `backend` that lives until the call ends, aligned to 64 bytes. */
 gk_status gk_scratch(gk_context *context, const gk_backend *backend, size_t bytes, void **memory);
 
+/* Frees early all scratch taken since `context->scratch` was `mark`. */
+void gk_rewind_scratch(gk_context *context, const struct gk_scratch_block *mark);
+
 double gk_seconds(void);
 
 /* ---- Each job's operations ---- */
@@ -149,6 +154,40 @@ typedef struct gk_ising_ops {
     int64_t words_per_round;
 } gk_ising_ops;
 
+struct gk_keys;
+struct gk_runs;
+struct gk_sum;
+struct gk_survey;
+struct gk_tally;
+
+/* core/counting/keys.h explains codes, bins and tables. */
+typedef struct gk_counting_ops {
+    /* Adds the keys to `survey`, and tries to count each in `counts[code % bins]`. `bins` is a
+     * power of two, or 0 for no counts. */
+    gk_status (*survey)(gk_context *context, const struct gk_keys *keys, struct gk_survey *survey,
+                        int64_t *counts, int64_t bins);
+    gk_status (*tally)(gk_context *context, const struct gk_tally *tally);
+    gk_status (*round_sums)(gk_context *context, const uint32_t *peaks, const struct gk_sum *sums,
+                            int64_t count, double *rounded);
+    /* Replaces each value by the sum of those before it, and puts the total in `values[count]`. */
+    gk_status (*scan)(gk_context *context, int64_t *values, int64_t count);
+    /* Writes the keys that a scanned table stands for. */
+    gk_status (*expand)(gk_context *context, const struct gk_keys *keys, const int64_t *offsets,
+                        void *sorted);
+    /* Sorts each row stably by bin. One of `sorted` and `order` may be null, and neither overlaps
+     * the keys. All scratch is taken before either is written. */
+    gk_status (*radix_sort)(gk_context *context, const struct gk_keys *keys, void *sorted,
+                            int64_t *order);
+    gk_status (*count_runs)(gk_context *context, const struct gk_runs *runs);
+    gk_status (*list_runs)(gk_context *context, const struct gk_runs *runs);
+    gk_status (*look_up)(gk_context *context, const struct gk_keys *keys, const int64_t *table,
+                         int64_t *found);
+
+    int64_t survey_bins;  /* The most that a survey can count. */
+    int64_t counted_bins; /* With more, a tally misses the cache and the radix sort is faster. */
+    int64_t piece_keys;   /* The most for one survey or tally, and under a second's sorting. */
+} gk_counting_ops;
+
 /* ---- Back ends ---- */
 
 struct gk_backend {
@@ -163,6 +202,7 @@ struct gk_backend {
     gk_status (*wait)(gk_context *context);
 
     const gk_ising_ops *ising;
+    const gk_counting_ops *counting;
 };
 
 extern const gk_backend gk_cpu_backend;
@@ -213,6 +253,8 @@ typedef struct gk_gpu_runtime {
     gk_status (*follow)(gk_context *context, void *stream);
     gk_status (*wait_for_all)(gk_context *context);
 
+    /* The bytes that the call could still allocate. Takes tens of microseconds. */
+    gk_status (*room)(gk_context *context, size_t *bytes);
     /* Frees memory that outlived its call, from any thread. `shared`: another library saw it. */
     void (*retire)(int gpu, void *memory, size_t bytes, bool shared);
     gk_status (*allocate_pinned)(gk_context *context, size_t bytes, void **memory);

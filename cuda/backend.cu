@@ -1,5 +1,5 @@
 #include "common.cuh"
 
 const gk_backend gk::backend = {
-    allocate, release, upload, download, copy, copy_strided, clear, wait, &ising,
+    allocate, release, upload, download, copy, copy_strided, clear, wait, &ising, &counting,
 };

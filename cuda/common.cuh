@@ -20,7 +20,8 @@ gk_status check(gk_context *context, cudaError_t error, const char *what);
 struct Hardware {
     size_t memory;
     int architecture; /* 90 for sm_90. */
-    int resident_threads;
+    int multiprocessors, resident_threads;
+    int shared_bytes; /* The most that a block can have. */
 };
 
 const Hardware &hardware(const gk_context *context);
@@ -49,6 +50,7 @@ template <class Work> void on_gpu(int gpu, Work work) {
 gk_status create_pool(gk_context *context);
 gk_status allocate(gk_context *context, size_t bytes, void **memory);
 void release(gk_context *context, void *memory, size_t bytes);
+gk_status room(gk_context *context, size_t *bytes);
 void retire(int gpu, void *memory, size_t bytes, bool shared);
 void empty_pool(gk_context *context);
 gk_status allocate_pinned(gk_context *context, size_t bytes, void **memory);
@@ -65,18 +67,36 @@ gk_status clear(gk_context *context, void *memory, size_t bytes);
 
 extern const gk_backend backend;
 extern const gk_ising_ops ising;
+extern const gk_counting_ops counting;
 
 /* ---- Launches ---- */
 
-/* Starts at least `threads` threads. 2**31 blocks are more than any card has memory to need. */
+/* 2**31 blocks are more than any card has memory to need. */
+struct Grid {
+    int64_t blocks;
+    int threads = BLOCK_THREADS;
+    size_t shared_bytes = 0; /* For `shared_memory`. A kernel must always ask for the same. */
+};
+
+template <class... Parameters, class... Arguments>
+gk_status launch(gk_context *context, void (*kernel)(Parameters...), Grid grid,
+                 Arguments... arguments) {
+    if (grid.shared_bytes > 0)
+        GK_CUDA(context, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                              static_cast<int>(grid.shared_bytes)));
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    config.blockDim = dim3(grid.threads);
+    config.dynamicSmemBytes = grid.shared_bytes;
+    config.stream = stream(context);
+    return check(context, cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel launch");
+}
+
+/* Starts at least `threads` threads, for a kernel that uses `thread_index`. */
 template <class... Parameters, class... Arguments>
 gk_status launch(gk_context *context, void (*kernel)(Parameters...), int64_t threads,
                  Arguments... arguments) {
-    cudaLaunchConfig_t config = {};
-    config.gridDim = dim3(static_cast<unsigned>(gk_ceil_div(threads, BLOCK_THREADS)));
-    config.blockDim = dim3(BLOCK_THREADS);
-    config.stream = stream(context);
-    return check(context, cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel launch");
+    return launch(context, kernel, Grid{gk_ceil_div(threads, BLOCK_THREADS)}, arguments...);
 }
 
 /* Calls `function` with a zero of the unsigned type that has `size` bytes. */

@@ -6,7 +6,7 @@
 
 namespace gk {
 
-/* Of every launch. */
+/* Unless a launch says otherwise. */
 constexpr int BLOCK_THREADS = 256;
 
 __device__ __forceinline__ int64_t thread_index() {

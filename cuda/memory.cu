@@ -117,6 +117,18 @@ void release(gk_context *context, void *memory, size_t bytes) {
     trim_if_too_large(context);
 }
 
+gk_status room(gk_context *context, size_t *bytes) {
+    Pool &pool = pools[context->gpu];
+    size_t unused, total;
+    uint64_t reserved;
+    GK_CUDA(context, cudaMemGetInfo(&unused, &total));
+    GK_CUDA(context,
+            cudaMemPoolGetAttribute(pool.handle, cudaMemPoolAttrReservedMemCurrent, &reserved));
+    int64_t ours = gk_min(unused + reserved, gk_read(&gpu_budget_bytes));
+    *bytes = gk_max(ours - static_cast<int64_t>(pool.live_bytes), 0);
+    return GK_OK;
+}
+
 void retire(int gpu, void *memory, size_t bytes, bool shared) {
     on_gpu(gpu,
            [=](gk_context *context) { (shared ? quarantine : release)(context, memory, bytes); });

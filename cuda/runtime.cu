@@ -90,8 +90,9 @@ gk_status select_gpu(gk_context *context) {
         return GK_OK;
     cudaDeviceProp found;
     GK_CUDA(context, cudaGetDeviceProperties(&found, context->gpu));
-    gpu.hardware = {found.totalGlobalMem, 10 * found.major + found.minor,
-                    found.multiProcessorCount * found.maxThreadsPerMultiProcessor};
+    gpu.hardware = {found.totalGlobalMem, 10 * found.major + found.minor, found.multiProcessorCount,
+                    found.multiProcessorCount * found.maxThreadsPerMultiProcessor,
+                    static_cast<int>(found.sharedMemPerBlockOptin)};
     for (cudaStream_t &stream : gpu.streams)
         if (!stream)
             GK_CUDA(context, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -169,7 +170,7 @@ bool started() { return running && !forked; }
 } // namespace gk
 
 const gk_gpu_runtime gk_gpu = {
-    CUDART_VERSION, &gk::backend,        gk::count_gpus,     gk::started,        gk::describe,
-    gk::locate,     gk::enter,           gk::leave,          gk::follow,         gk::wait_for_all,
-    gk::retire,     gk::allocate_pinned, gk::release_pinned, gk::release_unused,
+    CUDART_VERSION, &gk::backend, gk::count_gpus,      gk::started,        gk::describe,
+    gk::locate,     gk::enter,    gk::leave,           gk::follow,         gk::wait_for_all,
+    gk::room,       gk::retire,   gk::allocate_pinned, gk::release_pinned, gk::release_unused,
 };

@@ -1,6 +1,6 @@
 """Exact, reproducible GPU kernels for NumPy users."""
 
-from gpukit import ising, reference
+from gpukit import counting, ising, reference
 from gpukit._core import BackendError, DeviceArray
 from gpukit._memory import pinned_empty, release_memory, to_device, to_numpy
 from gpukit._runtime import Info, backends, get_num_threads, info, set_num_threads
@@ -14,6 +14,7 @@ __all__ = [
     "Report",
     "__version__",
     "backends",
+    "counting",
     "get_num_threads",
     "info",
     "ising",

@@ -6,6 +6,8 @@ import numbers
 import operator
 from typing import Any
 
+import numpy as np
+
 from gpukit._arrays import as_operand, dtype_kind, on_host
 
 INT64_MAX = 2**63 - 1
@@ -36,3 +38,16 @@ def nonnegative_number(name: str, value: Any) -> float:
     if not number >= 0:
         raise ValueError(f"{name} must be at least 0, not {value!r}")
     return number
+
+
+def axis_number(axis: Any, ndim: int) -> int:
+    """The axis counted from the front."""
+    return np.lib.array_utils.normalize_axis_index(
+        whole_number("axis", axis, -(2**31), 2**31 - 1), ndim
+    )
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool | np.integer) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import gpukit
 from gpukit.bench._measure import format_seconds, random_spins
 
@@ -20,12 +22,21 @@ def _ising(on_gpu: bool) -> Example:
     return Example(f"Ising, {side} x {side}, {steps} steps", gpukit.ising.evolve, arguments)
 
 
+def _counting(on_gpu: bool) -> Example:
+    keys = np.random.default_rng(0).integers(0, 4096, 2**26, np.int32)
+    arguments = (gpukit.to_device(keys) if on_gpu else keys,)
+    return Example("Counting sort, 2^26 keys below 4096", gpukit.counting.sort, arguments)
+
+
+_EXAMPLES = (_ising, _counting)
+
+
 def run() -> bool:
     """Returns whether every job agreed with NumPy."""
     print(gpukit.info(), end="\n\n")
     backend = gpukit.backends()[-1]
     all_agree = True
-    for make_example in (_ising,):
+    for make_example in _EXAMPLES:
         title, function, arguments = make_example(backend == "cuda")
         function(*arguments, backend=backend)  # The first call loads kernels and maps memory.
         report = gpukit.validate(function, *arguments, backend=backend)

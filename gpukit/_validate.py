@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ _NOT_FOR_TWINS = ("backend", "progress")
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
 class Report:
-    """What `validate` found. It is true if the results agree.
+    """What `validate` found. It is true if the results agree, floats within their stated bound.
 
     Attributes
     ----------
@@ -61,23 +61,41 @@ def _as_host(value: Any) -> Any:
     return to_numpy(value) if is_array else value
 
 
-def _differences(name: str, got: Any, expected: Any) -> Iterator[tuple[float, str]]:
-    """The largest error and a description, for each part of a result that differs."""
-    if dataclasses.is_dataclass(expected):
-        for field in dataclasses.fields(expected):
-            parts = getattr(got, field.name), getattr(expected, field.name)
-            yield from _differences(field.name, *parts)
+def _tolerance(twin: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """A twin `f` whose floats may differ has a `_f_tolerance` beside it, with the same arguments."""
+    allowed = getattr(inspect.getmodule(twin), f"_{twin.__name__}_tolerance", None)
+    return allowed(*args, **kwargs) if allowed else 0
+
+
+def _part_names(result: Any) -> Sequence[str]:
+    if dataclasses.is_dataclass(result):
+        return [field.name for field in dataclasses.fields(result)]
+    return getattr(result, "_fields", ())
+
+
+def _differences(
+    name: str, got: Any, expected: Any, tolerance: Any
+) -> Iterator[tuple[float, str | None]]:
+    """The largest error of each part of a result, and a description if it is too large."""
+    if parts := _part_names(expected):
+        for part in parts:
+            yield from _differences(part, getattr(got, part), getattr(expected, part), tolerance)
         return
     got, expected = to_numpy(got), np.asarray(expected)
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         yield math.inf, f"{name} is {got.dtype} {got.shape}, not {expected.dtype} {expected.shape}"
         return
-    wrong = got != expected
-    if wrong.any():
-        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-        error = np.abs(got[wrong].astype(float) - expected[wrong].astype(float)).max()
-        place = f"{name}{list(first) or ''} is {got[first]}, not {expected[first]}"
-        yield float(error), f"{place} ({wrong.sum()} of {wrong.size} differ)"
+    unequal = (got != expected) & ((got == got) | (expected == expected))  # Two NaNs agree.
+    if not unequal.any():
+        return
+    errors = np.zeros(got.shape)
+    errors[unequal] = np.abs(got[unequal].astype(float) - expected[unequal].astype(float))
+    errors[np.isnan(errors)] = math.inf
+    wrong = unequal & ~(errors < tolerance)
+    first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+    place = f"{name}{list(first) or ''} is {got[first]}, not {expected[first]}"
+    description = f"{place} ({wrong.sum()} of {wrong.size} differ)"
+    yield float(errors.max()), description if wrong.any() else None
 
 
 def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
@@ -106,11 +124,13 @@ def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repo
     expected = twin(*host_args, **host_kwargs)
     reference_seconds = time.perf_counter() - start
 
-    differences = list(_differences("result", got, expected))
+    tolerance = _tolerance(twin, *host_args, **host_kwargs)
+    differences = list(_differences("result", got, expected, tolerance))
+    faults = [description for _, description in differences if description]
     return Report(
-        ok=not differences,
+        ok=not faults,
         max_error=max((error for error, _ in differences), default=0.0),
         seconds=seconds,
         reference_seconds=reference_seconds,
-        difference="; ".join(text for _, text in differences) or None,
+        difference="; ".join(faults) or None,
     )

@@ -80,3 +80,22 @@ def kernel(request, dials, threads):
     ran = {name: _core.dial(name) > before[name] for name in counters}
     assert ran["ising_generated_steps"] == (path == "cuda-generated")
     assert ran["parallel_waves"] or path != "cpu-threaded"
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-pieces"])
+def counter(request, dials, threads):
+    """A back end for counting, where small keys may take the paths of large ones."""
+    path = request.param
+    if path in CPU_LEVELS:
+        _core.cap_simd_level(SIMD_LEVELS.index(path))
+        dials(counting_cached_bytes=4096 << CPU_LEVELS.index(path))
+    elif path == "cpu-threaded":
+        threads(3)
+        dials(cpu_task_bytes=1000, counting_cached_bytes=1024, counting_piece_keys=4001)
+        dials(counting_survey_bins=64)
+    else:
+        need_gpu()
+    if path == "cuda-pieces":
+        dials(feed_piece_bytes=10007, counting_survey_bins=64, counting_narrow_index_limit=0)
+    yield "cuda" if path.startswith("cuda") else "cpu"
+    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))

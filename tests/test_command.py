@@ -18,7 +18,7 @@ def test_info():
 @pytest.mark.parametrize("agree", [True, False])
 def test_demo_exits_with_its_verdict(monkeypatch, capsys, agree):
     example = _demo.Example("Small", gpukit.ising.evolve, (np.ones((9, 9)),))
-    monkeypatch.setattr(_demo, "_ising", lambda on_gpu: example)
+    monkeypatch.setattr(_demo, "_EXAMPLES", [lambda on_gpu: example])
     if not agree:
         monkeypatch.setattr(gpukit.reference.ising, "evolve", lambda spins: -spins)
     assert main(["demo"]) == (0 if agree else 1)
@@ -30,7 +30,7 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.ndimage", None)
     assert main(["bench", "--quick", "--json", str(tmp_path / "rows.json")]) == 0
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    assert {row["job"] for row in rows} == {"runtime", "ising"}
+    assert {row["job"] for row in rows} == {"runtime", "counting", "ising"}
     assert all(row["correct"] for row in rows)
     assert rows[0]["ratio"] == rows[0]["peer_seconds"] / rows[0]["seconds"]
     assert rows[-1]["ratio"] is None
@@ -38,9 +38,10 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.large
-def test_bench_notices_a_wrong_result(monkeypatch, capsys):
-    monkeypatch.setattr(gpukit.ising, "evolve", lambda spins, *args, **options: spins)
-    assert main(["bench", "ising", "--quick"]) == 1
+@pytest.mark.parametrize(("job", "name"), [("ising", "evolve"), ("counting", "sort")])
+def test_bench_notices_a_wrong_result(monkeypatch, capsys, job, name):
+    monkeypatch.setattr(getattr(gpukit, job), name, lambda given, *args, **options: given)
+    assert main(["bench", job, "--quick"]) == 1
     assert "WRONG" in capsys.readouterr().out
 
 

@@ -10,7 +10,8 @@ from support import ROOT
 import gpukit
 
 # What a layer may include of the others. Back ends get only the core's shared headers.
-SHARED = r"backend\.h|core/(inline|dial|ising/(layout|circuit|rule))\.h"
+SHARED = r"backend\.h|core/(inline|element|dial|ising/(layout|circuit|rule))\.h"
+SHARED += r"|core/counting/(keys|tally|runs)\.h"
 ALLOWED = {
     "csrc/python": r"backend\.h|python/.*|core/.*",
     "csrc/core": r"backend\.h|core/.*",
@@ -43,12 +44,13 @@ def test_only_the_entry_point_is_exported():
     assert subprocess.run(command, capture_output=True, text=True).stdout == "PyInit__core\n"
 
 
-def test_examples_in_docstrings():
-    results = doctest.testmod(gpukit.ising)
+@pytest.mark.parametrize("job", [gpukit.counting, gpukit.ising])
+def test_examples_in_docstrings(job):
+    results = doctest.testmod(job)
     assert (results.failed, results.attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/ising.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/counting.md", "docs/ising.md"])
 def test_examples_in_docs(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples

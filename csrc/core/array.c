@@ -1,11 +1,10 @@
 #include "core/array.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "core/inline.h"
+#include "core/element.h"
 
 bool gk_array_fits(const gk_array *array) {
     int64_t bytes = array->dtype.size;
@@ -27,6 +26,11 @@ size_t gk_array_bytes(const gk_array *array) {
     return (size_t)gk_array_size(array) * (size_t)array->dtype.size;
 }
 
+bool gk_same_shape(const gk_array *a, const gk_array *b) {
+    return a->ndim == b->ndim &&
+           memcmp(a->shape, b->shape, (size_t)a->ndim * sizeof *a->shape) == 0;
+}
+
 void gk_array_like(const gk_array *model, void *data, int gpu, gk_array *array) {
     array->data = data;
     array->gpu = gpu;
@@ -39,6 +43,26 @@ void gk_array_like(const gk_array *model, void *data, int gpu, gk_array *array) 
         array->strides[axis] = stride;
         stride *= gk_max(model->shape[axis], 1);
     }
+}
+
+void gk_move_axis_last(const gk_array *array, int axis, gk_array *view) {
+    *view = *array;
+    for (int from = axis; from < array->ndim; from++) {
+        int to = from == axis ? array->ndim - 1 : from - 1;
+        view->shape[to] = array->shape[from];
+        view->strides[to] = array->strides[from];
+    }
+}
+
+gk_status gk_new_result(gk_context *context, gk_array *array) {
+    if (!gk_array_fits(array))
+        return gk_fail(context, GK_MEMORY_ERROR, "the result needs over 2**63 bytes");
+    return context->caller->add_result(context, array);
+}
+
+gk_status gk_new_vector(gk_context *context, gk_dtype dtype, int64_t length, gk_array *array) {
+    *array = (gk_array){.dtype = dtype, .ndim = 1, .shape = {length}};
+    return gk_new_result(context, array);
 }
 
 static const gk_backend *home_of(const gk_array *array) {
@@ -55,8 +79,8 @@ static bool is_dense(const gk_array *array) {
     return !array->swapped;
 }
 
-static bool is_ready(const gk_context *context, const gk_array *array) {
-    return home_of(array) == context->backend && is_dense(array) &&
+static bool is_ready(const gk_backend *backend, const gk_array *array) {
+    return home_of(array) == backend && is_dense(array) &&
            (uintptr_t)array->data % (uintptr_t)array->dtype.size == 0;
 }
 
@@ -144,54 +168,41 @@ gk_status gk_copy(gk_context *context, const gk_array *target, const gk_array *s
 
 /* ---- Staging ---- */
 
-static void staged_view(const gk_context *context, const gk_array *array, void *data,
-                        gk_array *staged) {
-    int gpu = context->backend == &gk_cpu_backend ? GK_NO_GPU : context->gpu;
-    gk_array_like(array, data, gpu, staged);
+static void staged_view(const gk_context *context, const gk_backend *backend, const gk_array *array,
+                        void *data, gk_array *staged) {
+    gk_array_like(array, data, backend == &gk_cpu_backend ? GK_NO_GPU : context->gpu, staged);
 }
 
-gk_status gk_stage_output(gk_context *context, const gk_array *array, void **data) {
+gk_status gk_stage_output(gk_context *context, const gk_backend *backend, const gk_array *array,
+                          void **data) {
     *data = array->data;
-    if (is_ready(context, array))
+    if (is_ready(backend, array))
         return GK_OK;
-    return gk_scratch(context, context->backend, gk_array_bytes(array), data);
+    return gk_scratch(context, backend, gk_array_bytes(array), data);
 }
 
-gk_status gk_stage_input(gk_context *context, const gk_array *array, const void **data) {
+gk_status gk_stage_input(gk_context *context, const gk_backend *backend, const gk_array *array,
+                         const void **data) {
     void *buffer;
-    GK_TRY(gk_stage_output(context, array, &buffer));
+    GK_TRY(gk_stage_output(context, backend, array, &buffer));
     *data = buffer;
     if (buffer == array->data)
         return GK_OK;
     gk_array staged;
-    staged_view(context, array, buffer, &staged);
+    staged_view(context, backend, array, buffer, &staged);
     return gk_copy(context, &staged, array);
 }
 
-gk_status gk_deliver_output(gk_context *context, const gk_array *array, void *data) {
+gk_status gk_deliver_output(gk_context *context, const gk_backend *backend, const gk_array *array,
+                            void *data) {
     if (data == array->data)
         return GK_OK;
     gk_array staged;
-    staged_view(context, array, data, &staged);
+    staged_view(context, backend, array, data, &staged);
     return gk_copy(context, array, &staged);
 }
 
 /* ---- Elements in messages ---- */
-
-static double float_value(gk_dtype dtype, uint64_t element) {
-    int exponent_bits = dtype.size == 8 ? 11 : dtype.size == 4 || dtype.kind == GK_BFLOAT ? 8 : 5;
-    int fraction_bits = 8 * dtype.size - 1 - exponent_bits;
-    int top_exponent = (int)gk_low_bits(exponent_bits);
-    int exponent = (int)(element >> fraction_bits) & top_exponent;
-    uint64_t fraction = element & gk_low_bits(fraction_bits);
-    double sign = element >> (8 * dtype.size - 1) ? -1 : 1;
-    if (exponent == top_exponent)
-        return fraction ? NAN : sign * INFINITY;
-    if (exponent > 0)
-        fraction |= (uint64_t)1 << fraction_bits;
-    int power = (int)gk_max(exponent, 1) - top_exponent / 2 - fraction_bits;
-    return sign * ldexp((double)fraction, power);
-}
 
 void gk_describe_element(const gk_array *array, int64_t index, uint64_t element, char *text,
                          size_t size) {
@@ -205,11 +216,9 @@ void gk_describe_element(const gk_array *array, int64_t index, uint64_t element,
         index %= inner;
     }
     gk_dtype dtype = array->dtype;
-    int unused_bits = 64 - 8 * dtype.size;
     if (dtype.kind == GK_INT)
-        snprintf(text, size, "[%s] is %" PRId64, place,
-                 (int64_t)(element << unused_bits) >> unused_bits);
+        snprintf(text, size, "[%s] is %" PRId64, place, gk_to_signed(dtype.size, element));
     else
         snprintf(text, size, "[%s] is %.*g", place, dtype.size == 8 ? 17 : 9,
-                 float_value(dtype, element));
+                 gk_to_double(dtype, element));
 }

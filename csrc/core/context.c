@@ -72,6 +72,15 @@ gk_status gk_scratch(gk_context *context, const gk_backend *backend, size_t byte
     return GK_OK;
 }
 
+void gk_rewind_scratch(gk_context *context, const struct gk_scratch_block *mark) {
+    while (context->scratch != mark) {
+        struct gk_scratch_block *block = context->scratch;
+        context->scratch = block->next;
+        block->backend->release(context, block->memory, block->bytes);
+        free(block);
+    }
+}
+
 gk_status gk_open(gk_context *context) {
     schedule_poll(context);
     if (context->gpu == GK_NO_GPU)
@@ -93,12 +102,7 @@ gk_status gk_close(gk_context *context, gk_status status) {
         if (status == GK_OK)
             status = waited;
     }
-    while (context->scratch) {
-        struct gk_scratch_block *block = context->scratch;
-        context->scratch = block->next;
-        block->backend->release(context, block->memory, block->bytes);
-        free(block);
-    }
+    gk_rewind_scratch(context, NULL);
     if (context->stream)
         gk_gpu.leave(context);
     return status;

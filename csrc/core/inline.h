@@ -30,6 +30,9 @@ GK_INLINE int64_t gk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 GK_INLINE int64_t gk_round_up(int64_t a, int64_t b) { return gk_ceil_div(a, b) * b; }
 
+/* The bits needed to write `value`: 0 for 0. For the host only. */
+#define GK_BIT_LENGTH(value) ((value) ? 64 - __builtin_clzll(value) : 0)
+
 /* `count` is below 64. */
 GK_INLINE uint64_t gk_low_bits(int64_t count) { return ((uint64_t)1 << count) - 1; }
 

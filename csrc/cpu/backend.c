@@ -15,4 +15,5 @@ const gk_backend gk_cpu_backend = {
     .clear = gk_cpu_clear,
     .wait = nothing_is_queued,
     .ising = &gk_cpu_ising,
+    .counting = &gk_cpu_counting,
 };

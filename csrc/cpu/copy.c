@@ -17,24 +17,22 @@ int64_t gk_cpu_task_bytes(void) { return gk_read(&cpu_task_bytes); }
 typedef struct {
     char *target;
     const char *source; /* Null for zeros. */
-    int64_t bytes, task_bytes;
 } dense_job;
 
-static void copy_piece(void *argument, int64_t index, int worker) {
+static void copy_range(void *argument, int64_t start, int64_t end, int worker) {
     (void)worker;
     const dense_job *job = argument;
-    int64_t start = index * job->task_bytes;
-    size_t bytes = (size_t)gk_min(job->task_bytes, job->bytes - start);
     if (job->source)
-        memcpy(job->target + start, job->source + start, bytes);
+        memcpy(job->target + start, job->source + start, (size_t)(end - start));
     else
-        memset(job->target + start, 0, bytes);
+        memset(job->target + start, 0, (size_t)(end - start));
 }
 
 gk_status gk_cpu_copy(gk_context *context, void *target, const void *source, size_t bytes) {
-    dense_job job = {target, source, (int64_t)bytes, gk_cpu_task_bytes()};
-    int64_t tasks = gk_ceil_div(job.bytes, job.task_bytes);
-    return gk_parallel_for(context, tasks, gk_workers_for(tasks), copy_piece, &job);
+    int64_t step = gk_cpu_task_bytes();
+    int workers = gk_workers_for(gk_ceil_div((int64_t)bytes, step));
+    return gk_parallel_ranges(context, (int64_t)bytes, step, workers, copy_range,
+                              &(dense_job){target, source});
 }
 
 gk_status gk_cpu_clear(gk_context *context, void *memory, size_t bytes) {

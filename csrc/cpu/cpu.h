@@ -4,6 +4,8 @@
 
 #include "backend.h"
 
+enum { GK_CACHE_LINE = 64 };
+
 gk_status gk_cpu_allocate(gk_context *context, size_t bytes, void **memory);
 void gk_cpu_release(gk_context *context, void *memory, size_t bytes);
 
@@ -11,9 +13,15 @@ gk_status gk_cpu_copy(gk_context *context, void *target, const void *source, siz
 gk_status gk_cpu_copy_strided(gk_context *context, const gk_strided_copy *copy);
 gk_status gk_cpu_clear(gk_context *context, void *memory, size_t bytes);
 
+/* gk_parallel_for over 0 to `count`, cut at the multiples of `step`. */
+typedef void (*gk_range_task)(void *job, int64_t start, int64_t end, int worker);
+gk_status gk_parallel_ranges(gk_context *context, int64_t count, int64_t step, int workers,
+                             gk_range_task task, void *job);
+
 /* The bytes that one task of a memory-bound pass should cover. */
 int64_t gk_cpu_task_bytes(void);
 
 extern const gk_ising_ops gk_cpu_ising;
+extern const gk_counting_ops gk_cpu_counting;
 
 #endif

@@ -9,9 +9,9 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "backend.h"
 #include "core/dial.h"
 #include "core/inline.h"
+#include "cpu/cpu.h"
 
 /* Waking a thread takes tens of microseconds, so it is worth waiting that long for the next job. */
 #define SPIN_SECONDS 100e-6
@@ -154,6 +154,23 @@ gk_status gk_parallel_for(gk_context *context, int64_t count, int workers, gk_ta
         GK_TRY(gk_poll(context));
     }
     return GK_OK;
+}
+
+typedef struct {
+    gk_range_task task;
+    void *job;
+    int64_t count, step;
+} ranges;
+
+static void run_range(void *argument, int64_t index, int worker) {
+    const ranges *all = argument;
+    all->task(all->job, index * all->step, gk_min((index + 1) * all->step, all->count), worker);
+}
+
+gk_status gk_parallel_ranges(gk_context *context, int64_t count, int64_t step, int workers,
+                             gk_range_task task, void *job) {
+    return gk_parallel_for(context, gk_ceil_div(count, step), workers, run_range,
+                           &(ranges){task, job, count, step});
 }
 
 int gk_workers_for(int64_t tasks) { return tasks < 2 ? 1 : (int)gk_min(tasks, gk_thread_count()); }

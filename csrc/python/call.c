@@ -33,7 +33,7 @@ static gk_status find_library(gk_context *context, const char *name, char *path,
     return text ? GK_OK : GK_INTERRUPTED;
 }
 
-static const gk_caller python_caller = {report, find_library};
+static const gk_caller python_caller = {report, find_library, gk_operand_add_result};
 
 void gk_call_init(gk_call *call, int gpu) {
     *call =
@@ -66,6 +66,10 @@ bool gk_call_leave(gk_call *call, gk_status status) {
     if (status != GK_OK)
         gk_raise(&call->context, status);
     return status == GK_OK;
+}
+
+PyObject *gk_call_results(gk_call *call, bool succeeded) {
+    return gk_result_if(succeeded, call->results);
 }
 
 PyObject *gk_raise(const gk_context *context, gk_status status) {

@@ -82,7 +82,7 @@ static PyObject *settle(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     gk_array batch = spins;
     batch.ndim -= 2;
-    batch.dtype = (gk_dtype){GK_INT, sizeof(int64_t)};
+    batch.dtype = GK_INT64;
     if (!gk_array_fits(&batch))
         return PyErr_Format(PyExc_MemoryError, "the lattices' steps need over 2**63 bytes");
 

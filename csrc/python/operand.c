@@ -49,8 +49,7 @@ static bool check_out(PyObject *out, const gk_array *array, const gk_array *mode
     if (array->dtype.kind != model->dtype.kind || array->dtype.size != model->dtype.size) {
         PyErr_Format(PyExc_TypeError, "out has dtype %s, but the result has dtype %s",
                      gk_dtype_name(array->dtype), gk_dtype_name(model->dtype));
-    } else if (array->ndim != model->ndim ||
-               memcmp(array->shape, model->shape, (size_t)model->ndim * sizeof(int64_t)) != 0) {
+    } else if (!gk_same_shape(array, model)) {
         PyObject *given = gk_tuple_of(array->shape, array->ndim);
         PyObject *needed = given ? gk_tuple_of(model->shape, model->ndim) : NULL;
         if (needed)
@@ -82,14 +81,40 @@ PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array)
     return object;
 }
 
-static PyObject *new_on_gpu(gk_call *call, const gk_array *model, gk_array *array) {
+/* Takes over `buffer`, even if it fails. */
+static PyObject *wrap_buffer(gk_buffer *buffer, const gk_array *model, gk_array *array) {
     gk_device_array *object = gk_device_array_new();
-    if (!object ||
-        !GK_RUN(call, gk_buffer_create(&call->context, gk_array_bytes(model), &object->buffer)))
-        return gk_result_if(false, (PyObject *)object);
-    gk_array_like(model, object->buffer->data, call->context.gpu, &object->view);
+    if (!object) {
+        GK_WITHOUT_GIL(gk_buffer_release(buffer));
+        return NULL;
+    }
+    object->buffer = buffer;
+    gk_array_like(model, buffer->data, buffer->gpu, &object->view);
     *array = object->view;
     return (PyObject *)object;
+}
+
+static PyObject *new_on_gpu(gk_call *call, const gk_array *model, gk_array *array) {
+    gk_buffer *buffer = NULL;
+    if (GK_RUN(call, gk_buffer_create(&call->context, gk_array_bytes(model), &buffer)))
+        return wrap_buffer(buffer, model, array);
+    if (buffer)
+        GK_WITHOUT_GIL(gk_buffer_release(buffer));
+    return NULL;
+}
+
+gk_status gk_operand_add_result(gk_context *context, gk_array *array) {
+    gk_call *call = (gk_call *)context;
+    gk_buffer *buffer = NULL;
+    if (call->result_on_gpu)
+        GK_TRY(gk_buffer_create(context, gk_array_bytes(array), &buffer));
+    PyEval_RestoreThread(call->thread);
+    PyObject *object =
+        buffer ? wrap_buffer(buffer, array, array) : gk_operand_host(call, array, array);
+    bool added = object && PyList_Append(call->results, object) == 0;
+    Py_XDECREF(object);
+    call->thread = PyEval_SaveThread();
+    return added ? GK_OK : GK_INTERRUPTED;
 }
 
 PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model, gk_array *array) {

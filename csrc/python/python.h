@@ -29,6 +29,7 @@ typedef struct gk_call {
     gk_context context; /* First, so that callbacks find the call from it. */
     bool result_on_gpu;
     PyObject *progress; /* Borrowed; called with the job's progress unless null. */
+    PyObject *results;  /* A list of those that the core asked for, during GK_RUN_FOR_RESULTS. */
     PyThreadState *thread;
 } gk_call;
 
@@ -44,6 +45,11 @@ int gk_call_from_plan(PyObject *plan, void *address);
 #define GK_RUN(call, work) (gk_call_enter(call) && gk_call_leave((call), (work)))
 bool gk_call_enter(gk_call *call);
 bool gk_call_leave(gk_call *call, gk_status status);
+
+/* GK_RUN for work that makes its own results. Gives a list of them, or null. */
+#define GK_RUN_FOR_RESULTS(call, work)                                                             \
+    (((call)->results = PyList_New(0)) ? gk_call_results((call), GK_RUN(call, work)) : NULL)
+PyObject *gk_call_results(gk_call *call, bool succeeded);
 
 /* Freeing anything on a GPU may wait for it, and its queue may be waiting for the GIL. */
 #define GK_WITHOUT_GIL(statement)                                                                  \
@@ -108,8 +114,12 @@ PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model,
 /* A new NumPy array, wherever the call's results go. */
 PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array);
 
+/* The `add_result` of gk_caller. */
+gk_status gk_operand_add_result(gk_context *context, gk_array *array);
+
 /* ---- The module's functions, by topic ---- */
 
-extern PyMethodDef gk_operand_functions[], gk_runtime_functions[], gk_ising_functions[];
+extern PyMethodDef gk_operand_functions[], gk_runtime_functions[], gk_ising_functions[],
+    gk_counting_functions[];
 
 #endif

@@ -24,6 +24,7 @@ enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemory
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrReservedMemCurrent };
 enum {
     cudaEventDisableTiming,
+    cudaFuncAttributeMaxDynamicSharedMemorySize,
     cudaHostAllocDefault,
     cudaHostAllocPortable,
     cudaMemAllocationTypePinned,
@@ -33,13 +34,17 @@ enum {
 
 namespace emulator {
 
+/* As on the oldest GPUs that gpukit supports. */
+constexpr size_t SHARED_BYTES = 64 << 10;
+
 struct Gpu {
     int number;
     size_t used, reserved;
 };
 
 Gpu *current_gpu();
-cudaError_t run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel);
+cudaError_t run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+                     const std::function<void()> &kernel);
 
 } // namespace emulator
 
@@ -51,6 +56,7 @@ struct cudaDeviceProp {
     char name[256];
     size_t totalGlobalMem;
     int major, minor, multiProcessorCount, maxThreadsPerMultiProcessor;
+    size_t sharedMemPerBlockOptin;
 };
 
 struct cudaPointerAttributes {
@@ -67,6 +73,7 @@ struct cudaMemPoolProps {
 
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
     cudaStream_t stream;
 };
 
@@ -78,6 +85,7 @@ cudaError_t cudaMallocFromPoolAsync(void **memory, size_t bytes, cudaMemPool_t, 
 cudaError_t cudaFreeAsync(void *memory, cudaStream_t);
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, size_t bytes);
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t, cudaMemPoolAttr, void *value);
+cudaError_t cudaMemGetInfo(size_t *unused, size_t *total);
 cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned flags);
 cudaError_t cudaFreeHost(void *memory);
 cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind,
@@ -114,10 +122,15 @@ inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaSuccess; }
 inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned) { return cudaSuccess; }
 inline const char *cudaGetErrorString(cudaError_t) { return "a fault that the emulator found"; }
 
+template <class Kernel> cudaError_t cudaFuncSetAttribute(Kernel *, int, int bytes) {
+    return size_t(bytes) <= emulator::SHARED_BYTES ? cudaSuccess : cudaErrorInvalidValue;
+}
+
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments... arguments) {
     if (config->stream != emulator::current_gpu())
         return cudaErrorInvalidValue;
-    return emulator::run_grid(config->gridDim.x, config->blockDim.x, [&] { kernel(arguments...); });
+    return emulator::run_grid(config->gridDim.x, config->blockDim.x, config->dynamicSmemBytes,
+                              [&] { kernel(arguments...); });
 }

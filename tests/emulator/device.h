@@ -5,7 +5,9 @@
 
 #define __global__
 #define __device__
+#define __host__
 #define __grid_constant__
+#define __launch_bounds__(...)
 #define __forceinline__ inline
 /* One block runs at a time. */
 #define __shared__ static
@@ -24,7 +26,9 @@ namespace emulator {
 struct Machine {
     dim3 thread, block, block_size;
     void (*barrier)();
-    uint32_t (*exchange)(uint32_t value, unsigned lane);
+    /* Waits for the warp, and gives what each of its lanes offered. */
+    const uint64_t *(*exchange)(uint64_t value);
+    void *shared_memory;
 };
 
 extern Machine *machine;
@@ -36,15 +40,45 @@ extern Machine *machine;
 
 inline void __syncthreads() { emulator::machine->barrier(); }
 
-inline uint32_t __shfl_xor_sync(unsigned, uint32_t value, unsigned distance) {
-    return emulator::machine->exchange(value, (threadIdx.x ^ distance) % 32);
+inline void __syncwarp() { emulator::machine->exchange(0); }
+
+template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
+    return static_cast<T>(emulator::machine->exchange(value)[lane % 32]);
 }
+
+template <class T> T __shfl_xor_sync(unsigned lanes, T value, unsigned distance) {
+    return __shfl_sync(lanes, value, threadIdx.x ^ distance);
+}
+
+template <class T> T __shfl_up_sync(unsigned lanes, T value, unsigned distance) {
+    return __shfl_sync(lanes, value, threadIdx.x - (threadIdx.x % 32 < distance ? 0 : distance));
+}
+
+inline uint32_t __match_any_sync(unsigned, uint32_t value) {
+    const uint64_t *offered = emulator::machine->exchange(value);
+    uint32_t lanes = 0;
+    for (int lane = 0; lane < 32; lane++)
+        lanes |= uint32_t{offered[lane] == value} << lane;
+    return lanes;
+}
+
+inline uint32_t __ballot_sync(unsigned lanes, bool vote) {
+    return __match_any_sync(lanes, vote) ^ (vote ? 0 : lanes);
+}
+
+inline int __popc(uint32_t bits) { return __builtin_popcount(bits); }
 
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
     return static_cast<uint32_t>((uint64_t{high} << 32 | low) >> shift % 32);
 }
 
 template <class T> T __ldg(const T *address) { return *address; }
+
+template <class T> T atomicAdd(T *address, T value) { return (*address += value) - value; }
+
+template <class T> void atomicExch(T *address, T value) { *address = value; }
+
+template <class T> void atomicOr(T *address, T value) { *address |= value; }
 
 template <class T> void atomicXor(T *address, T value) { *address ^= value; }
 

@@ -5,6 +5,7 @@
  */
 #include <ucontext.h>
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <vector>
@@ -23,9 +24,12 @@ namespace {
 
 constexpr size_t STACK_BYTES = 128 << 10;
 constexpr unsigned MAX_THREADS = 1024;
+constexpr uint4 RUBBISH = {0x5A5A5A5A, 0x5A5A5A5A, 0x5A5A5A5A, 0x5A5A5A5A};
 
 struct Fibre {
-    ucontext_t context;
+    ucontext_t start;
+    bool has_paused;
+    void *resume[5];
     const void *stack;
     size_t stack_bytes;
 };
@@ -44,23 +48,28 @@ struct Scheduler {
     std::deque<Fibre *> ready;
     std::vector<Fibre *> idle;
     Meeting block, warps[MAX_THREADS / 32];
-    uint32_t offered[2][MAX_THREADS];
+    uint64_t offered[2][MAX_THREADS];
     unsigned shuffles[MAX_THREADS];
 };
 
 Scheduler &all = *new Scheduler;
 
-/* Unlike swapcontext, this does not have AddressSanitizer clear the whole stack's shadow. */
-void switch_to(Fibre *next) {
+/* Unlike swapcontext, GCC's own jumps make no system call, and do not have AddressSanitizer clear
+ * the whole stack's shadow. */
+__attribute__((noipa, no_sanitize_address)) void jump_to(Fibre *next) {
+    if (!next->has_paused)
+        setcontext(&next->start);
+    __builtin_longjmp(next->resume, 1);
+}
+
+__attribute__((noipa, no_sanitize_address)) void switch_to(Fibre *next) {
     Fibre *own = all.running;
+    own->has_paused = true;
     all.running = next;
     void *saved = nullptr;
-    volatile bool resumed = false;
-    getcontext(&own->context);
-    if (!resumed) {
-        resumed = true;
+    if (__builtin_setjmp(own->resume) == 0) {
         __sanitizer_start_switch_fiber(&saved, next->stack, next->stack_bytes);
-        setcontext(&next->context);
+        jump_to(next);
     }
     /* A fibre is always entered from the main stack, which differs between host threads. */
     bool from_main = own != &all.main;
@@ -85,12 +94,12 @@ void attend(Meeting &meeting) {
 
 void barrier() { attend(all.block); }
 
-uint32_t exchange(uint32_t value, unsigned lane) {
+const uint64_t *exchange(uint64_t value) {
     unsigned thread = threadIdx.x;
-    uint32_t *offered = all.offered[all.shuffles[thread]++ % 2];
+    uint64_t *offered = all.offered[all.shuffles[thread]++ % 2];
     offered[thread] = value;
     attend(all.warps[thread / 32]);
-    return offered[thread / 32 * 32 + lane];
+    return offered + thread / 32 * 32;
 }
 
 void run_threads() {
@@ -110,10 +119,10 @@ void run_threads() {
 }
 
 __attribute__((noinline)) Fibre *new_fibre() {
-    auto *fibre = new Fibre{{}, new char[STACK_BYTES], STACK_BYTES};
-    getcontext(&fibre->context);
-    fibre->context.uc_stack = {const_cast<void *>(fibre->stack), 0, STACK_BYTES};
-    makecontext(&fibre->context, run_threads, 0);
+    auto *fibre = new Fibre{{}, false, {}, new char[STACK_BYTES], STACK_BYTES};
+    getcontext(&fibre->start);
+    fibre->start.uc_stack = {const_cast<void *>(fibre->stack), 0, STACK_BYTES};
+    makecontext(&fibre->start, run_threads, 0);
     return fibre;
 }
 
@@ -145,15 +154,18 @@ bool run_block() {
 
 Machine *machine = &all.machine;
 
-cudaError_t run_grid(unsigned blocks, unsigned threads, const std::function<void()> &kernel) {
+cudaError_t run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+                     const std::function<void()> &kernel) {
     if (blocks == 0 || threads == 0 || threads > MAX_THREADS)
         return cudaErrorInvalidValue;
     std::lock_guard<std::mutex> lock(all.mutex);
-    all.machine = {{}, {}, dim3(threads), barrier, exchange};
+    std::vector<uint4> shared(shared_bytes / sizeof(uint4));
+    all.machine = {{}, {}, dim3(threads), barrier, exchange, shared.data()};
     all.kernel = &kernel;
     all.running = &all.main;
     for (unsigned block = 0; block < blocks; block++) {
         blockIdx = dim3(block, 0, 0);
+        std::fill(shared.begin(), shared.end(), RUBBISH);
         if (!run_block())
             return cudaErrorInvalidValue;
     }

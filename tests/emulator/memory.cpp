@@ -61,7 +61,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int gpu) {
-    *properties = {"Emulated GPU", GPU_MEMORY, 9, 0, 1, 64};
+    *properties = {"Emulated GPU", GPU_MEMORY, 9, 0, 8, 8, emulator::SHARED_BYTES};
     return gpu < GPUS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -104,6 +104,13 @@ cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes) {
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr, void *value) {
     std::lock_guard<std::mutex> lock(mutex);
     *static_cast<uint64_t *>(value) = pool->reserved;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *unused, size_t *total) {
+    std::lock_guard<std::mutex> lock(mutex);
+    *total = GPU_MEMORY;
+    *unused = GPU_MEMORY - gpus[current].reserved;
     return cudaSuccess;
 }
 

@@ -71,12 +71,12 @@ gk_status gk_ising_load(gk_context *context, const gk_array *spins, const gk_arr
     *lattices = (gk_ising_lattices){.layout = layout, .bytes = bytes, .result = result};
     GK_TRY(gk_scratch(context, backend, bytes, (void **)&lattices->current));
     GK_TRY(gk_scratch(context, backend, bytes, (void **)&lattices->previous));
-    GK_TRY(gk_stage_output(context, result, &lattices->staged_result));
+    GK_TRY(gk_stage_output(context, context->backend, result, &lattices->staged_result));
     if (layout.pitch < 32) /* Steps change such words a row at a time. */
         GK_TRY(backend->clear(context, lattices->previous, bytes));
 
     const void *staged;
-    GK_TRY(gk_stage_input(context, spins, &staged));
+    GK_TRY(gk_stage_input(context, context->backend, spins, &staged));
     int64_t count = gk_array_size(spins);
     int64_t first_bad;
     GK_TRY(backend->ising->pack(context, spin_code(spins->dtype), staged, count, lattices->current,
@@ -115,5 +115,5 @@ gk_status gk_ising_store(gk_context *context, gk_ising_lattices *lattices) {
     gk_commit(context);
     GK_TRY(context->backend->ising->unpack(context, spin_code(result->dtype), lattices->current,
                                            gk_array_size(result), lattices->staged_result));
-    return gk_deliver_output(context, result, lattices->staged_result);
+    return gk_deliver_output(context, context->backend, result, lattices->staged_result);
 }

@@ -1,0 +1,141 @@
+/* bincount and group, where a key is the number of its own bin. */
+#include <inttypes.h>
+
+#include "core/array.h"
+#include "core/counting/census.h"
+#include "core/counting/counting.h"
+
+/* More than any machine has memory for, and few enough that their bytes can be counted. */
+static const uint64_t MAX_BINS = (uint64_t)1 << 56;
+
+static uint64_t least_key(const gk_census *census) { return gk_key_of_bin(&census->keys, 0); }
+
+static uint64_t greatest_key(const gk_census *census) {
+    return gk_key_of_bin(&census->keys, census->keys.last_bin);
+}
+
+/* `rows` has the keys' axis last. With no keys, the census stays closed, and counts none. */
+static gk_status take_census(gk_context *context, const gk_array *rows, bool wants_counts,
+                             gk_census *census) {
+    *census = (gk_census){.context = context, .ops = context->backend->counting};
+    if (gk_array_size(rows) == 0)
+        return GK_OK;
+    GK_TRY(gk_census_open(context, rows, rows->shape[rows->ndim - 1], false, census));
+    GK_TRY(gk_census_survey(census, wants_counts));
+    int64_t least = gk_to_signed(rows->dtype.size, least_key(census));
+    if (rows->dtype.kind == GK_INT && least < 0)
+        return gk_fail(context, GK_VALUE_ERROR,
+                       "keys must not be negative, but the least is %" PRId64, least);
+    return GK_OK;
+}
+
+static gk_status count_bins(const gk_census *census, int64_t minimum, int64_t *bins) {
+    uint64_t greatest = greatest_key(census);
+    *bins = minimum;
+    if (census->keys.count > 0 && greatest >= (uint64_t)minimum)
+        *bins = (int64_t)(greatest < MAX_BINS ? greatest + 1 : MAX_BINS);
+    if ((uint64_t)*bins < MAX_BINS)
+        return GK_OK;
+    uint64_t last = greatest >= (uint64_t)minimum ? greatest : (uint64_t)minimum - 1;
+    return gk_fail(census->context, GK_MEMORY_ERROR,
+                   "a bin for every key up to %" PRIu64 " needs %.3g bytes", last,
+                   8 * (double)last);
+}
+
+/* Makes the census's table a part of one with `bins` to a row, and returns where it starts. */
+static int64_t place_table(gk_census *census, int64_t bins) {
+    gk_keys *keys = &census->keys;
+    if (keys->length < keys->count) {
+        keys->low = keys->flip; /* The code of key 0. */
+        keys->last_bin = (uint64_t)bins - 1;
+    }
+    return (int64_t)least_key(census);
+}
+
+static gk_status write_counts(gk_census *census, int64_t bins, int64_t *counts) {
+    gk_context *context = census->context;
+    if (census->keys.count == 0)
+        return GK_OK;
+    counts += place_table(census, bins);
+    if (!census->counts)
+        return gk_census_tally(census, (gk_tally){.kind = GK_COUNTS, .table = counts}, NULL);
+    size_t bytes = (size_t)gk_bins(&census->keys) * sizeof *counts;
+    return context->backend->copy(context, counts, census->counts, bytes);
+}
+
+static gk_status write_sums(gk_census *census, const gk_array *weights, int64_t bins,
+                            double *rounded) {
+    if (census->keys.count == 0)
+        return GK_OK;
+    rounded += place_table(census, bins);
+    int64_t entries = gk_table_size(&census->keys);
+    uint32_t *peaks;
+    gk_sum *sums;
+    GK_TRY(gk_census_table(census, entries, sizeof *peaks, (void **)&peaks));
+    GK_TRY(gk_census_table(census, entries, sizeof *sums, (void **)&sums));
+    gk_feed feed;
+    GK_TRY(gk_feed_open(census->context, weights, &feed));
+    gk_tally tally = {.kind = GK_PEAKS, .weight_dtype = weights->dtype, .table = peaks};
+    GK_TRY(gk_census_tally(census, tally, &feed));
+    tally = (gk_tally){GK_SUMS, .weight_dtype = weights->dtype, .peaks = peaks, .table = sums};
+    GK_TRY(gk_census_tally(census, tally, &feed));
+    return census->ops->round_sums(census->context, peaks, sums, entries, rounded);
+}
+
+static gk_status stage_zeros(gk_context *context, const gk_array *array, void **data) {
+    GK_TRY(gk_stage_output(context, context->backend, array, data));
+    return context->backend->clear(context, *data, gk_array_bytes(array));
+}
+
+gk_status gk_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
+                      int64_t minlength, int axis) {
+    gk_array rows;
+    gk_move_axis_last(keys, axis, &rows);
+    gk_census census;
+    GK_TRY(take_census(context, &rows, !weights, &census));
+    int64_t bins;
+    GK_TRY(count_bins(&census, minlength, &bins));
+
+    gk_array result = *keys;
+    result.dtype = weights ? GK_FLOAT64 : GK_INT64;
+    result.shape[axis] = bins;
+    GK_TRY(gk_new_result(context, &result));
+    gk_array result_rows;
+    gk_move_axis_last(&result, axis, &result_rows);
+    void *table;
+    GK_TRY(stage_zeros(context, &result_rows, &table));
+    if (weights) {
+        gk_move_axis_last(weights, axis, &rows);
+        GK_TRY(write_sums(&census, &rows, bins, table));
+    } else {
+        GK_TRY(write_counts(&census, bins, table));
+    }
+    return gk_deliver_output(context, context->backend, &result_rows, table);
+}
+
+gk_status gk_group(gk_context *context, const gk_array *keys, int64_t groups) {
+    const gk_backend *backend = context->backend;
+    gk_census census;
+    GK_TRY(take_census(context, keys, true, &census));
+    int64_t count = census.keys.count;
+    if (count > 0 && groups >= 0 && greatest_key(&census) >= (uint64_t)groups)
+        return gk_fail(context, GK_VALUE_ERROR,
+                       "keys must be below num_groups, which is %" PRId64
+                       ", but the greatest is %" PRIu64,
+                       groups, greatest_key(&census));
+    GK_TRY(count_bins(&census, gk_max(groups, 0), &groups));
+
+    gk_array order, offsets;
+    GK_TRY(gk_new_vector(context, GK_INT64, count, &order));
+    GK_TRY(gk_new_vector(context, GK_INT64, groups + 1, &offsets));
+    void *staged;
+    GK_TRY(stage_zeros(context, &offsets, &staged));
+    GK_TRY(write_counts(&census, groups, staged));
+    GK_TRY(census.ops->scan(context, staged, groups));
+    GK_TRY(gk_deliver_output(context, backend, &offsets, staged));
+    if (count == 0)
+        return GK_OK;
+    GK_TRY(gk_stage_output(context, backend, &order, &staged));
+    GK_TRY(gk_census_radix_sort(&census, NULL, staged));
+    return gk_deliver_output(context, backend, &order, staged);
+}

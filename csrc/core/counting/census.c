@@ -1,0 +1,148 @@
+#include "core/counting/census.h"
+
+#include "core/array.h"
+#include "core/dial.h"
+
+/* A bin costs about as much to clear, scan and expand as this many keys cost to sort by digits. */
+GK_DIAL(counting_keys_per_bin, 8)
+/* These two lower the back end's own limits. */
+GK_DIAL(counting_survey_bins, INT64_MAX)
+GK_DIAL(counting_piece_keys, INT64_MAX)
+
+GK_DIAL(counting_surveys_that_counted, 0)
+GK_DIAL(counting_tallies, 0)
+GK_DIAL(counting_radix_sorts, 0)
+
+/* The survey and its counts share one buffer, and so one clearing. */
+enum { SURVEY_ENTRIES = 8 };
+_Static_assert(sizeof(gk_survey) <= SURVEY_ENTRIES * sizeof(int64_t), "");
+
+gk_status gk_census_open(gk_context *context, const gk_array *array, int64_t length,
+                         bool descending, gk_census *census) {
+    int size = array->dtype.size;
+    uint64_t all = UINT64_MAX >> (64 - 8 * size);
+    uint64_t sign = array->dtype.kind == GK_INT ? all / 2 + 1 : 0;
+    *census = (gk_census){
+        .context = context,
+        .ops = context->backend->counting,
+        .keys = {.size = size,
+                 .count = gk_array_size(array),
+                 .length = length,
+                 .flip = descending ? sign ^ all : sign,
+                 .last_bin = all},
+    };
+    return gk_feed_open(context, array, &census->feed);
+}
+
+gk_status gk_census_piece(gk_census *census, const gk_feed *weights, int64_t first,
+                          gk_keys *piece) {
+    int64_t limit = gk_min(census->ops->piece_keys, gk_read(&counting_piece_keys));
+    limit = gk_min(limit, gk_min(census->feed.piece, weights ? weights->piece : limit));
+    *piece = census->keys;
+    piece->count = gk_min(limit, census->keys.count - first);
+    GK_TRY(gk_poll(census->context));
+    return gk_feed_piece(census->context, &census->feed, first, piece->count, &piece->data);
+}
+
+gk_status gk_census_table(const gk_census *census, int64_t entries, size_t entry_bytes,
+                          void **table) {
+    gk_context *context = census->context;
+    GK_TRY(gk_scratch(context, context->backend, (size_t)entries * entry_bytes, table));
+    return context->backend->clear(context, *table, (size_t)entries * entry_bytes);
+}
+
+/* ---- The survey ---- */
+
+/* The table that is worth a try before the range is known: a power of two, or 0. */
+static int64_t hoped_bins(const gk_census *census) {
+    const gk_keys *keys = &census->keys;
+    int64_t bins = gk_min(census->ops->survey_bins, gk_read(&counting_survey_bins));
+    bins = gk_min(bins, keys->count / gk_read(&counting_keys_per_bin));
+    if (keys->size < 4)
+        bins = gk_min(bins, gk_bins(keys));
+    return keys->length < keys->count || bins == 0 ? 0 : (int64_t)1 << (GK_BIT_LENGTH(bins) - 1);
+}
+
+/* Counts by `code % bins` start anywhere in their ring, and those that wrap are moved past it. */
+static gk_status unroll_ring(gk_census *census, int64_t *ring, int64_t bins) {
+    int64_t start = (int64_t)(census->keys.low % (uint64_t)bins);
+    int64_t wrapped = start + gk_bins(&census->keys) - bins;
+    census->counts = ring + start;
+    gk_count(&counting_surveys_that_counted, 1);
+    if (wrapped <= 0)
+        return GK_OK;
+    gk_context *context = census->context;
+    return context->backend->copy(context, ring + bins, ring, (size_t)wrapped * sizeof *ring);
+}
+
+gk_status gk_census_survey(gk_census *census, bool wants_counts) {
+    gk_context *context = census->context;
+    const gk_backend *backend = context->backend;
+    int64_t bins = wants_counts ? hoped_bins(census) : 0;
+    int64_t *buffer;
+    GK_TRY(gk_scratch(context, backend, (size_t)(SURVEY_ENTRIES + 2 * bins) * sizeof *buffer,
+                      (void **)&buffer));
+    GK_TRY(backend->clear(context, buffer, (size_t)(SURVEY_ENTRIES + bins) * sizeof *buffer));
+    int64_t *ring = buffer + SURVEY_ENTRIES;
+
+    gk_keys piece;
+    for (int64_t first = 0; first < census->keys.count; first += piece.count) {
+        GK_TRY(gk_census_piece(census, NULL, first, &piece));
+        GK_TRY(census->ops->survey(context, &piece, (gk_survey *)buffer, ring, bins));
+    }
+    gk_survey found;
+    GK_TRY(backend->download(context, &found, buffer, sizeof found));
+
+    uint64_t varying = found.ones & found.zeros;
+    census->shared_bits = varying ? __builtin_ctzll(varying) : 0;
+    census->keys.low = ~found.not_low;
+    census->keys.last_bin = found.high - census->keys.low;
+    if (found.gave_up || census->keys.last_bin >= (uint64_t)bins)
+        return GK_OK;
+    return unroll_ring(census, ring, bins);
+}
+
+void gk_census_close_gaps(gk_census *census) {
+    if (census->counts)
+        return;
+    census->keys.shift = census->shared_bits;
+    census->keys.last_bin >>= census->shared_bits;
+}
+
+/* ---- Counting or sorting ---- */
+
+bool gk_census_is_narrow(const gk_census *census) {
+    const gk_keys *keys = &census->keys;
+    int64_t bins = keys->length / gk_read(&counting_keys_per_bin);
+    /* Keys that do not fit on the card cannot be sorted by digits, so a slow table will do. */
+    if (census->feed.stays)
+        bins = gk_min(bins, census->ops->counted_bins);
+    return keys->last_bin < (uint64_t)bins;
+}
+
+gk_status gk_census_tally(gk_census *census, gk_tally tally, gk_feed *weights) {
+    gk_context *context = census->context;
+    gk_count(&counting_tallies, 1);
+    for (tally.first = 0; tally.first < census->keys.count; tally.first += tally.keys.count) {
+        GK_TRY(gk_census_piece(census, weights, tally.first, &tally.keys));
+        if (weights)
+            GK_TRY(gk_feed_piece(context, weights, tally.first, tally.keys.count, &tally.weights));
+        GK_TRY(census->ops->tally(context, &tally));
+    }
+    return GK_OK;
+}
+
+gk_status gk_census_count(gk_census *census) {
+    if (census->counts)
+        return GK_OK;
+    GK_TRY(gk_census_table(census, gk_table_size(&census->keys) + 1, sizeof(int64_t),
+                           (void **)&census->counts));
+    return gk_census_tally(census, (gk_tally){.kind = GK_COUNTS, .table = census->counts}, NULL);
+}
+
+gk_status gk_census_radix_sort(gk_census *census, void *sorted, int64_t *order) {
+    gk_keys keys = census->keys;
+    gk_count(&counting_radix_sorts, 1);
+    GK_TRY(gk_feed_whole(census->context, &census->feed, &keys.data));
+    return census->ops->radix_sort(census->context, &keys, sorted, order);
+}

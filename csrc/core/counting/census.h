@@ -1,0 +1,45 @@
+/* What every counting function does first: bring in the keys, find their range, and count them. */
+#ifndef GK_CORE_COUNTING_CENSUS_H
+#define GK_CORE_COUNTING_CENSUS_H
+
+#include "core/counting/tally.h"
+#include "core/feed.h"
+
+typedef struct gk_census {
+    gk_context *context;
+    const gk_counting_ops *ops;
+    gk_feed feed;
+    gk_keys keys;    /* Without `data`. Until the survey, they span their whole dtype. */
+    int shared_bits; /* The low bits that are the same in every key. */
+    int64_t *counts; /* The table if it is known, with room for one more entry; or null. */
+} gk_census;
+
+/* `array` is not empty, and has rows of `length` keys in C order. */
+gk_status gk_census_open(gk_context *context, const gk_array *array, int64_t length,
+                         bool descending, gk_census *census);
+
+/* Finds the range. If `wants_counts` and it is narrow, the same read may give the counts. */
+gk_status gk_census_survey(gk_census *census, bool wants_counts);
+
+/* Leaves out the bins that shared low bits keep empty. */
+void gk_census_close_gaps(gk_census *census);
+
+/* The choice of method: whether to count the keys, or else to sort them by digits. */
+bool gk_census_is_narrow(const gk_census *census);
+
+/* Makes sure of `census->counts`. */
+gk_status gk_census_count(gk_census *census);
+
+/* Runs a tally over all the keys, into a cleared table. `weights` is null for counts. */
+gk_status gk_census_tally(gk_census *census, gk_tally tally, gk_feed *weights);
+
+/* The keys from `first` on, as many as the back end and any `weights` take at once. */
+gk_status gk_census_piece(gk_census *census, const gk_feed *weights, int64_t first, gk_keys *piece);
+
+gk_status gk_census_radix_sort(gk_census *census, void *sorted, int64_t *order);
+
+/* Zeroed scratch on the call's back end. */
+gk_status gk_census_table(const gk_census *census, int64_t entries, size_t entry_bytes,
+                          void **table);
+
+#endif

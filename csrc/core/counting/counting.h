@@ -1,0 +1,27 @@
+/* The counting job. Keys have an integer or bool dtype. All but gk_sort make their own results. */
+#ifndef GK_CORE_COUNTING_COUNTING_H
+#define GK_CORE_COUNTING_COUNTING_H
+
+#include "backend.h"
+
+/* In place of an axis: all the keys, in C order, as one row. */
+enum { GK_FLAT = -1 };
+
+/* The dtype and shape of the sorted keys. */
+void gk_sorted_model(const gk_array *keys, int axis, gk_array *model);
+
+gk_status gk_sort(gk_context *context, const gk_array *keys, int axis, bool descending,
+                  const gk_array *sorted);
+gk_status gk_argsort(gk_context *context, const gk_array *keys, int axis, bool descending);
+
+/* `weights` is null, or real and shaped like the keys. `axis` is a real one. */
+gk_status gk_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
+                      int64_t minlength, int axis);
+
+/* The order and the offsets. With negative `groups`, there are as many as the keys need. */
+gk_status gk_group(gk_context *context, const gk_array *keys, int64_t groups);
+
+/* The values, and then either their counts or the index of each key among them. */
+gk_status gk_unique(gk_context *context, const gk_array *keys, bool inverse);
+
+#endif

@@ -1,0 +1,87 @@
+/* unique_counts and unique_inverse: the runs of a table if the range is narrow, and else of the
+ * sorted keys. */
+#include "core/array.h"
+#include "core/counting/census.h"
+#include "core/counting/counting.h"
+#include "core/counting/runs.h"
+
+static gk_status find_items(gk_census *census, bool inverse, gk_runs *runs) {
+    gk_context *context = census->context;
+    *runs = (gk_runs){.keys = census->keys};
+    if (gk_census_is_narrow(census)) {
+        GK_TRY(gk_census_count(census));
+        runs->table = census->counts;
+        runs->items = gk_bins(&census->keys);
+        return GK_OK;
+    }
+    size_t count = (size_t)census->keys.count;
+    void *sorted;
+    int64_t *order = NULL;
+    GK_TRY(gk_scratch(context, context->backend, count * (size_t)census->keys.size, &sorted));
+    if (inverse)
+        GK_TRY(gk_scratch(context, context->backend, count * sizeof *order, (void **)&order));
+    runs->keys.data = sorted;
+    runs->order = order;
+    runs->items = census->keys.count;
+    return gk_census_radix_sort(census, sorted, order);
+}
+
+static gk_status count_runs(const gk_census *census, gk_runs *runs, int64_t *total) {
+    gk_context *context = census->context;
+    int64_t tiles = gk_ceil_div(runs->items, GK_RUN_TILE);
+    GK_TRY(gk_scratch(context, context->backend, (size_t)(tiles + 1) * sizeof *runs->tiles,
+                      (void **)&runs->tiles));
+    GK_TRY(census->ops->count_runs(context, runs));
+    GK_TRY(census->ops->scan(context, runs->tiles, tiles));
+    return context->backend->download(context, total, runs->tiles + tiles, sizeof *total);
+}
+
+static gk_status list_with_inverse(gk_census *census, gk_runs *runs, int64_t *inverse) {
+    gk_context *context = census->context;
+    if (!runs->table) {
+        runs->ranks = inverse;
+        return census->ops->list_runs(context, runs);
+    }
+    GK_TRY(gk_scratch(context, context->backend, (size_t)runs->items * sizeof *runs->ranks,
+                      (void **)&runs->ranks));
+    GK_TRY(census->ops->list_runs(context, runs));
+    gk_keys piece;
+    for (int64_t first = 0; first < census->keys.count; first += piece.count) {
+        GK_TRY(gk_census_piece(census, NULL, first, &piece));
+        GK_TRY(census->ops->look_up(context, &piece, runs->ranks, inverse + first));
+    }
+    return GK_OK;
+}
+
+gk_status gk_unique(gk_context *context, const gk_array *keys, bool inverse) {
+    const gk_backend *backend = context->backend;
+    int64_t count = gk_array_size(keys);
+    int64_t distinct = 0;
+    gk_census census;
+    gk_runs runs;
+    if (count > 0) {
+        GK_TRY(gk_census_open(context, keys, count, false, &census));
+        GK_TRY(gk_census_survey(&census, true));
+        gk_census_close_gaps(&census);
+        GK_TRY(find_items(&census, inverse, &runs));
+        GK_TRY(count_runs(&census, &runs, &distinct));
+    }
+
+    gk_array values;
+    gk_array numbers = *keys;
+    numbers.dtype = GK_INT64;
+    GK_TRY(gk_new_vector(context, keys->dtype, distinct, &values));
+    GK_TRY(inverse ? gk_new_result(context, &numbers)
+                   : gk_new_vector(context, GK_INT64, distinct, &numbers));
+    if (count == 0)
+        return GK_OK;
+
+    void *staged;
+    GK_TRY(gk_stage_output(context, backend, &values, &runs.values));
+    GK_TRY(gk_stage_output(context, backend, &numbers, &staged));
+    runs.counts = inverse ? NULL : staged;
+    GK_TRY(inverse ? list_with_inverse(&census, &runs, staged)
+                   : census.ops->list_runs(context, &runs));
+    GK_TRY(gk_deliver_output(context, backend, &values, runs.values));
+    return gk_deliver_output(context, backend, &numbers, staged);
+}

@@ -1,0 +1,100 @@
+/* The counting job's wrappers. gpukit/_core.pyi has the signatures. */
+#include "python/python.h"
+
+#include "core/array.h"
+#include "core/counting/counting.h"
+
+static bool expect(bool holds, const char *what) {
+    if (!holds)
+        PyErr_Format(PyExc_TypeError, "expected %s", what);
+    return holds;
+}
+
+static bool import_keys(gk_call *call, PyObject *object, int axis, gk_array *keys) {
+    if (!gk_operand_input(call, "keys", object, keys))
+        return false;
+    gk_kind kind = keys->dtype.kind;
+    return expect(kind == GK_INT || kind == GK_UINT || kind == GK_BOOL, "integer keys") &&
+           expect(axis >= GK_FLAT && axis < keys->ndim, "an axis of the keys");
+}
+
+static bool import_weights(gk_call *call, PyObject *object, const gk_array *keys,
+                           gk_array *weights) {
+    return gk_operand_input(call, "weights", object, weights) &&
+           expect(weights->dtype.kind != GK_COMPLEX && gk_same_shape(weights, keys),
+                  "a real weight for each key");
+}
+
+static PyObject *sort(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input, *out;
+    int axis, descending;
+    gk_array keys, model, sorted;
+    if (!PyArg_ParseTuple(args, "O&OipO", gk_call_from_plan, &call, &input, &axis, &descending,
+                          &out) ||
+        !import_keys(&call, input, axis, &keys))
+        return NULL;
+    gk_sorted_model(&keys, axis, &model);
+    PyObject *result = gk_operand_output(&call, out, &model, &sorted);
+    return gk_result_if(
+        result && GK_RUN(&call, gk_sort(&call.context, &keys, axis, descending, &sorted)), result);
+}
+
+static PyObject *argsort(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input;
+    int axis, descending;
+    gk_array keys;
+    if (!PyArg_ParseTuple(args, "O&Oip", gk_call_from_plan, &call, &input, &axis, &descending) ||
+        !import_keys(&call, input, axis, &keys))
+        return NULL;
+    return GK_RUN_FOR_RESULTS(&call, gk_argsort(&call.context, &keys, axis, descending));
+}
+
+static PyObject *bincount(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input, *weights_input;
+    long long minlength;
+    int axis;
+    gk_array keys, given;
+    if (!PyArg_ParseTuple(args, "O&OOLi", gk_call_from_plan, &call, &input, &weights_input,
+                          &minlength, &axis) ||
+        !import_keys(&call, input, axis, &keys) ||
+        !expect(axis != GK_FLAT && minlength >= 0, "an axis and a length"))
+        return NULL;
+    gk_array *weights = weights_input == Py_None ? NULL : &given;
+    if (weights && !import_weights(&call, weights_input, &keys, weights))
+        return NULL;
+    return GK_RUN_FOR_RESULTS(&call, gk_bincount(&call.context, &keys, weights, minlength, axis));
+}
+
+static PyObject *group(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input;
+    long long groups;
+    gk_array keys;
+    if (!PyArg_ParseTuple(args, "O&OL", gk_call_from_plan, &call, &input, &groups) ||
+        !import_keys(&call, input, 0, &keys) || !expect(keys.ndim == 1, "1-D keys"))
+        return NULL;
+    return GK_RUN_FOR_RESULTS(&call, gk_group(&call.context, &keys, groups));
+}
+
+static PyObject *unique(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *input;
+    int inverse;
+    gk_array keys;
+    if (!PyArg_ParseTuple(args, "O&Op", gk_call_from_plan, &call, &input, &inverse) ||
+        !import_keys(&call, input, GK_FLAT, &keys))
+        return NULL;
+    return GK_RUN_FOR_RESULTS(&call, gk_unique(&call.context, &keys, inverse));
+}
+
+PyMethodDef gk_counting_functions[] = {
+    {"counting_sort", sort, METH_VARARGS, NULL},
+    {"counting_argsort", argsort, METH_VARARGS, NULL},
+    {"counting_bincount", bincount, METH_VARARGS, NULL},
+    {"counting_group", group, METH_VARARGS, NULL},
+    {"counting_unique", unique, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,28 @@
+#include "counting/counting.cuh"
+
+namespace gk {
+namespace {
+
+gk_status radix_sort(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order) {
+    if (keys->length <= GK_TINY_ROW)
+        return sort_tiny_rows(context, keys, sorted, order);
+    if (keys->length <= longest_short_row(keys->size))
+        return sort_short_rows(context, keys, sorted, order);
+    return sort_long_rows(context, keys, sorted, order);
+}
+
+/* Beyond this the survey reads the keys so many times that a tally is faster. */
+constexpr int64_t SURVEY_BINS = 1 << 18;
+/* 16 MiB of counts, which stay in the L2 cache of an A100 or H100. */
+constexpr int64_t COUNTED_BINS = 1 << 21;
+/* So that no block's 32-bit counter can wrap. */
+constexpr int64_t PIECE_KEYS = int64_t{1} << 31;
+
+} // namespace
+
+const gk_counting_ops counting = {
+    survey,     tally,     round_sums, scan,        expand,       radix_sort,
+    count_runs, list_runs, look_up,    SURVEY_BINS, COUNTED_BINS, PIECE_KEYS,
+};
+
+} // namespace gk

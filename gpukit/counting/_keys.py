@@ -1,0 +1,66 @@
+"""The checks and result types that the counting functions share with their twins."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukit._arguments import axis_number
+from gpukit._arrays import Operand, dtype_kind, dtype_name
+
+
+class UniqueCounts(NamedTuple):
+    """The distinct keys in ascending order, and how often each occurs."""
+
+    values: Any
+    counts: Any
+
+
+class UniqueInverse(NamedTuple):
+    """The distinct keys in ascending order, and the index among them of every key."""
+
+    values: Any
+    inverse_indices: Any
+
+
+class Groups(NamedTuple):
+    """The members of group ``g`` are ``order[offsets[g]:offsets[g + 1]]``."""
+
+    order: Any
+    offsets: Any
+
+
+def checked_keys(keys: Operand, given: object) -> Operand:
+    """`keys` is `given` as an array."""
+    if dtype_kind(keys) in "iub":
+        return keys
+    if isinstance(given, list | tuple | range):
+        # NumPy makes floats of an empty list, and of one with keys on both sides of 2**63.
+        exact = np.array(given, object)
+        if all(isinstance(key, int | np.integer) for key in exact.flat):
+            if all(0 <= key < 2**64 for key in exact.flat):
+                return exact.astype(np.uint64 if exact.size else np.int64)
+            if all(-(2**63) <= key < 2**63 for key in exact.flat):
+                return exact.astype(np.int64)
+            raise ValueError(
+                f"keys must fit in int64 or uint64, but run from {exact.min()} to {exact.max()}"
+            )
+    raise TypeError(f"keys must have an integer or bool dtype, not {dtype_name(keys)}")
+
+
+def check_weights(weights: Operand, keys: Operand) -> None:
+    if dtype_kind(weights) not in "biuf":
+        raise TypeError(f"weights must have a real dtype, not {dtype_name(weights)}")
+    if weights.shape != keys.shape:
+        raise ValueError(f"weights must have the keys' shape {keys.shape}, not {weights.shape}")
+
+
+def check_one_dimensional(keys: Operand, unless: str = "") -> None:
+    if keys.ndim != 1:
+        raise ValueError(f"keys must be 1-D{unless}, but have shape {keys.shape}")
+
+
+def bincount_axis(keys: Operand, axis: object) -> int:
+    if axis is not None:
+        return axis_number(axis, keys.ndim)
+    check_one_dimensional(keys, " unless axis is given")
+    return 0
