@@ -28,16 +28,18 @@ template <class T> __device__ __forceinline__ T *shared_memory() {
  * turn for each distinct value, so one vote for each bit is faster. */
 template <int BITS> __device__ __forceinline__ uint32_t lanes_with_same(uint32_t value) {
 #ifdef __CUDACC__
-    uint32_t same = ALL_LANES;
+    uint32_t agreeing[BITS + 1];
+    agreeing[BITS] = ALL_LANES;
 #pragma unroll
-    for (int bit = 0; bit < BITS; bit++) {
-        uint32_t agreeing;
+    for (int bit = 0; bit < BITS; bit++)
         asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
                      "  vote.sync.ballot.b32 %0, set, 0xFFFFFFFF; @!set not.b32 %0, %0; }"
-                     : "=r"(agreeing)
+                     : "=r"(agreeing[bit])
                      : "r"(value & 1u << bit));
-        same &= agreeing;
-    }
+    uint32_t same = agreeing[0];
+#pragma unroll
+    for (int bit = 1; bit < BITS; bit += 2)
+        same = logic<0x80>(same, agreeing[bit], agreeing[bit + 1]);
     return same;
 #else
     return __match_any_sync(ALL_LANES, value & ((1u << BITS) - 1));

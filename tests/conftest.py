@@ -92,10 +92,11 @@ def counter(request, dials, threads):
     elif path == "cpu-threaded":
         threads(3)
         dials(cpu_task_bytes=1000, counting_cached_bytes=1024, counting_piece_keys=4001)
-        dials(counting_survey_bins=64)
+        dials(counting_survey_bins=64, counting_counted_bins=500)
     else:
         need_gpu()
     if path == "cuda-pieces":
         dials(feed_piece_bytes=10007, counting_survey_bins=64, counting_narrow_index_limit=0)
+        dials(counting_counted_bins=500)
     yield "cuda" if path.startswith("cuda") else "cpu"
     _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))

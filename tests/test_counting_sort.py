@@ -54,10 +54,13 @@ def test_both_extremes_of_the_dtype(backend, dtype, size):
     check_uniques(keys, backend)
 
 
-@pytest.mark.parametrize("dtype", ["int32", "int64"])
-@pytest.mark.parametrize("length", [1, 32, 33, 64, 65, 4096, 4097, 6144, 8192, 8193])
-def test_rows_on_both_sides_of_each_cut_off(backend, dtype, length):
-    keys = draw_keys(np.random.default_rng(0), (2 + 9000 // length, length), dtype, 70000, -9)
+@pytest.mark.parametrize(("dtype", "span"), [("int32", 70000), ("int32", 2**32), ("int64", 2**64)])
+@pytest.mark.parametrize(
+    "length", [1, 2, 32, 33, 64, 65, 512, 513, 1024, 1025, 4096, 4097, 8192, 8193]
+)
+def test_rows_on_both_sides_of_each_cut_off(backend, dtype, span, length):
+    keys = draw_keys(np.random.default_rng(0), (2 + 9000 // length, length), dtype, span, -9)
+    keys[:, ::5] = np.iinfo(dtype).max if span > 70000 else 7
     check_sorts(keys, backend)
 
 
@@ -89,9 +92,9 @@ def test_a_narrow_range_anywhere_takes_one_read(backend, low, descending):
         (8192, 1024, 1, "counting_surveys_that_counted"),
         (12000, 1500, 1, "counting_tallies"),
         (12000, 100, 2**20, "counting_tallies"),
-        ((9, 800), 100, 1, "counting_tallies"),
+        ((9, 1600), 200, 1, "counting_tallies"),
         (12000, 1501, 1, "counting_radix_sorts"),
-        ((9, 800), 101, 1, "counting_radix_sorts"),
+        ((9, 1600), 201, 1, "counting_radix_sorts"),
     ],
 )
 def test_the_choice_of_method(backend, shape, span, step, method):

@@ -39,11 +39,13 @@ gk_status round_sums(gk_context *context, const uint32_t *peaks, const gk_sum *s
 gk_status scan(gk_context *context, int64_t *values, int64_t count);
 gk_status expand(gk_context *context, const gk_keys *keys, const int64_t *offsets, void *sorted);
 
-/* The three forms of the radix sort, by the length of a row. */
-gk_status sort_tiny_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order);
+/* The three forms of `radix_sort`: for rows that fit a warp, a block, and neither. */
+constexpr int LONGEST_SHORT_ROW = 1024;
+bool are_short_rows(const gk_keys *keys, bool indexed);
+bool are_medium_rows(const gk_keys *keys);
 gk_status sort_short_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order);
+gk_status sort_medium_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order);
 gk_status sort_long_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order);
-int64_t longest_short_row(int key_size);
 
 gk_status count_runs(gk_context *context, const gk_runs *runs);
 gk_status list_runs(gk_context *context, const gk_runs *runs);

@@ -1,7 +1,7 @@
 /* The radix sort of rows longer than a tile, from the lowest digit up.
  *
- * A pass counts the digits in each tile, scans the counts in the order (row, digit, tile), and
- * moves the keys. A block first orders its tile in shared memory, so that it writes whole runs.
+ * A pass counts the digits in each group of tiles, scans the counts in the order (row, digit,
+ * group), and moves the keys. A block orders its tile in shared memory, and so writes whole runs.
  * For argsort each key carries its index in the row, in 32 bits if the row allows: the first pass
  * makes it and the last widens it.
  */
@@ -14,44 +14,48 @@ GK_DIAL(counting_narrow_index_limit, int64_t{1} << 32)
 
 struct NoIndex {};
 
+/* Scattered 8-byte accesses are slow, so only a group has its offsets in the order of the scan. */
+constexpr int MAX_GROUP_TILES = 8;
+
 struct Pass {
-    gk_keys keys;
-    Digit digit;
+    gk_keys keys; /* Shifted, so that the digit is the low bits of the bin. */
+    int digit_bits;
     int tile_keys;
-    uint32_t row_tiles;
-    int64_t *offsets;
-    void *sorted;        /* Or null. */
-    const void *indices; /* Null in the first pass. */
+    uint32_t row_tiles, group_tiles, row_groups;
+    int64_t *group_offsets;
+    uint32_t *tile_offsets; /* DIGITS for each tile, from the offsets of its group. */
+    void *sorted;           /* Or null. */
+    const void *indices;    /* Null in the first pass. */
     void *moved_indices;
     bool is_last;
+
+    __device__ Digit digit() const { return {0, digit_bits}; }
+    __device__ bool thread_has_digit() const { return threadIdx.x >> digit_bits == 0; }
 };
 
 struct Tile {
     int64_t first, first_in_row;
     int count;
-    int64_t *offsets; /* Digit d's is at d * row_tiles. */
+    int64_t *group_offset; /* These two are for the digit with this thread's number. */
+    uint32_t *tile_offset;
 
-    __device__ explicit Tile(const Pass &pass) {
-        int64_t row = blockIdx.x / pass.row_tiles;
-        int64_t tile = blockIdx.x % pass.row_tiles;
-        first_in_row = tile * pass.tile_keys;
+    __device__ Tile(const Pass &pass, int64_t row, uint32_t number) {
+        first_in_row = int64_t{number} * pass.tile_keys;
         first = row * pass.keys.length + first_in_row;
         count = int(gk_min(pass.tile_keys, pass.keys.length - first_in_row));
-        offsets = pass.offsets + (row * pass.row_tiles << pass.digit.bits) + tile;
+        int64_t line = (row << pass.digit_bits) + threadIdx.x;
+        group_offset = pass.group_offsets + line * pass.row_groups + number / pass.group_tiles;
+        tile_offset = pass.tile_offsets + (row * pass.row_tiles + number) * DIGITS + threadIdx.x;
     }
 };
 
-template <class Key> __global__ void count_digits(const __grid_constant__ Pass pass) {
-    static_assert(BLOCK_THREADS == DIGITS);
-    __shared__ uint32_t counts[DIGITS];
-    counts[threadIdx.x] = 0;
-    __syncthreads();
-    Tile tile(pass);
+template <class Key>
+__device__ __forceinline__ void count_tile(const Pass &pass, const Tile &tile, uint32_t *counts) {
+    constexpr int LOADS = 8;
     Coder<Key> coder(pass.keys);
     const Key *keys = static_cast<const Key *>(pass.keys.data) + tile.first;
-    constexpr int LOADS = 8;
     for (int first = threadIdx.x; first < tile.count; first += LOADS * BLOCK_THREADS) {
-        WordOf<Key> loaded[LOADS];
+        WordOf<Key> loaded[LOADS] = {};
 #pragma unroll
         for (int load = 0; load < LOADS; load++)
             if (int at = first + load * BLOCK_THREADS; at < tile.count)
@@ -59,15 +63,34 @@ template <class Key> __global__ void count_digits(const __grid_constant__ Pass p
 #pragma unroll
         for (int load = 0; load < LOADS; load++)
             if (first + load * BLOCK_THREADS < tile.count)
-                atomicAdd(&counts[pass.digit.of(coder.bin(loaded[load]))], 1u);
+                atomicAdd(&counts[pass.digit().of(coder.bin(loaded[load]))], 1u);
     }
-    __syncthreads();
-    if (threadIdx.x >> pass.digit.bits == 0)
-        tile.offsets[int64_t{threadIdx.x} * pass.row_tiles] = counts[threadIdx.x];
+}
+
+template <class Key> __global__ void count_digits(const __grid_constant__ Pass pass) {
+    static_assert(BLOCK_THREADS == DIGITS);
+    __shared__ uint32_t counts[DIGITS];
+    counts[threadIdx.x] = 0;
+    int64_t row = blockIdx.x / pass.row_groups;
+    uint32_t first = blockIdx.x % pass.row_groups * pass.group_tiles;
+    uint32_t end = uint32_t(gk_min(first + pass.group_tiles, pass.row_tiles));
+    for (uint32_t number = first; number < end; number++) {
+        Tile tile(pass, row, number);
+        if (pass.thread_has_digit())
+            *tile.tile_offset = counts[threadIdx.x];
+        __syncthreads();
+        count_tile<Key>(pass, tile, counts);
+        __syncthreads();
+        if (pass.thread_has_digit() && number == end - 1)
+            *tile.group_offset = counts[threadIdx.x];
+    }
 }
 
 #ifndef MI
 #define MI 16
+#endif
+#ifndef MP
+#define MP 12
 #endif
 #ifndef MB
 #define MB 2
@@ -76,7 +99,7 @@ template <class Key, class Index> struct Staging {
     static constexpr bool INDEXED = !std::is_empty_v<Index>;
     static constexpr int ITEM_BYTES = sizeof(Key) + (INDEXED ? sizeof(Index) : 0);
     /* As many as fit in 48 KiB, and in the registers of two blocks. */
-    static constexpr int ITEMS = ITEM_BYTES <= 4 ? MI : ITEM_BYTES <= 8 ? 12 : 96 / ITEM_BYTES;
+    static constexpr int ITEMS = ITEM_BYTES <= 4 ? MI : ITEM_BYTES <= 8 ? MP : 96 / ITEM_BYTES;
     static constexpr int TILE = ITEMS * RANK_THREADS;
 
     Ranker ranker;
@@ -85,43 +108,37 @@ template <class Key, class Index> struct Staging {
     Index indices[INDEXED ? TILE : 1];
 };
 
-template <class Key, class Index, bool FULL>
-__device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile) {
+template <class Key, class Index>
+__device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile, Items items) {
     using Shared = Staging<Key, Index>;
     constexpr int ITEMS = Shared::ITEMS;
     Shared &shared = *shared_memory<Shared>();
     Coder<Key> coder(pass.keys);
-    int count = FULL ? Shared::TILE : tile.count;
-    Items items(count);
-    auto is_key = [&](int item) {
-        return FULL || (item < items.each && items.place(item) < count);
-    };
 
     WordOf<Key> keys[ITEMS] = {};
     [[maybe_unused]] Index indices[ITEMS] = {};
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        if (!is_key(item))
+        if (!items.is_key(item))
             continue;
-        int64_t at = tile.first + items.place(item);
+        int64_t at = tile.first + items.place(0) + item * WARP;
         keys[item] = static_cast<const Key *>(pass.keys.data)[at];
         if constexpr (Shared::INDEXED)
             indices[item] = pass.indices ? static_cast<const Index *>(pass.indices)[at]
                                          : Index(tile.first_in_row + items.place(item));
     }
-    bool owns_digit = threadIdx.x >> pass.digit.bits == 0;
-    int64_t target = owns_digit ? tile.offsets[int64_t{threadIdx.x} * pass.row_tiles] : 0;
+    int64_t target = pass.thread_has_digit() ? *tile.group_offset + *tile.tile_offset : 0;
 
     uint32_t places[ITEMS];
 #pragma unroll
     for (int item = 0; item < ITEMS; item++)
-        places[item] = is_key(item) ? pass.digit.of(coder.bin(keys[item])) : DIGITS - 1;
+        places[item] = items.is_key(item) ? pass.digit().of(coder.bin(keys[item])) : DIGITS - 1;
     int start = shared.ranker.rank(items, places);
-    if (owns_digit)
+    if (pass.thread_has_digit())
         shared.targets[threadIdx.x] = target - start;
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
-        if (!is_key(item))
+        if (!items.is_key(item))
             continue;
         shared.keys[places[item]] = Key(keys[item]);
         if constexpr (Shared::INDEXED)
@@ -132,10 +149,10 @@ __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile) {
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {
         int at = item * RANK_THREADS + int(threadIdx.x);
-        if (!FULL && at >= count)
+        if (items.count < Shared::TILE && at >= items.count)
             break;
         Key key = shared.keys[at];
-        int64_t place = shared.targets[pass.digit.of(coder.bin(key))] + at;
+        int64_t place = shared.targets[pass.digit().of(coder.bin(key))] + at;
         if (!Shared::INDEXED || pass.sorted)
             static_cast<Key *>(pass.sorted)[place] = key;
         if constexpr (Shared::INDEXED) {
@@ -149,11 +166,12 @@ __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile) {
 
 template <class Key, class Index>
 __global__ void __launch_bounds__(RANK_THREADS, MB) move_keys(const __grid_constant__ Pass pass) {
-    Tile tile(pass);
-    if (tile.count == Staging<Key, Index>::TILE)
-        move_tile<Key, Index, true>(pass, tile);
+    constexpr int TILE = Staging<Key, Index>::TILE;
+    Tile tile(pass, blockIdx.x / pass.row_tiles, blockIdx.x % pass.row_tiles);
+    if (tile.count == TILE) /* A copy of the code without the checks. */
+        move_tile<Key, Index>(pass, tile, Items(TILE));
     else
-        move_tile<Key, Index, false>(pass, tile);
+        move_tile<Key, Index>(pass, tile, Items(tile.count));
 }
 
 /* Passes write to two buffers in turn, so that the last writes to `buffers[0]`. */
@@ -168,29 +186,36 @@ gk_status fill_buffers(gk_context *context, int passes, size_t bytes, void *(&bu
 template <class Key, class Index>
 gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_t *order) {
     using Shared = Staging<Key, Index>;
-    Digits digits(keys);
+    Digits digits(GK_BIT_LENGTH(keys.last_bin));
     Pass pass = {};
     pass.keys = keys;
     pass.tile_keys = Shared::TILE;
     pass.row_tiles = uint32_t(gk_ceil_div(keys.length, Shared::TILE));
-    int64_t tiles = keys.count / keys.length * pass.row_tiles;
+    int64_t rows = keys.count / keys.length, tiles = rows * pass.row_tiles;
+    int64_t waves = tiles * BLOCK_THREADS / hardware(context).resident_threads;
+    pass.group_tiles = uint32_t(gk_clamp(waves / 2, 1, MAX_GROUP_TILES));
+    pass.row_groups = uint32_t(gk_ceil_div(pass.row_tiles, pass.group_tiles));
+    int64_t groups = rows * pass.row_groups;
 
     const gk_scratch_block *mark = context->scratch;
     void *key_buffers[2] = {sorted}, *index_buffers[2] = {order};
     GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Key), key_buffers));
     if (Shared::INDEXED)
         GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Index), index_buffers));
-    GK_TRY(gk_scratch(context, &backend, (tiles * DIGITS + 1) * sizeof(int64_t),
-                      (void **)&pass.offsets));
+    GK_TRY(gk_scratch(context, &backend, (groups * DIGITS + 1) * sizeof(int64_t),
+                      (void **)&pass.group_offsets));
+    GK_TRY(gk_scratch(context, &backend, tiles * DIGITS * sizeof(uint32_t),
+                      (void **)&pass.tile_offsets));
 
     for (int number = 0; number < digits.count; number++) {
         int passes_left = digits.count - 1 - number;
-        pass.digit = digits[number];
+        pass.keys.shift = keys.shift + digits[number].shift;
+        pass.digit_bits = digits[number].bits;
         pass.is_last = passes_left == 0;
         pass.sorted = pass.is_last ? sorted : key_buffers[passes_left % 2];
         pass.moved_indices = index_buffers[passes_left % 2];
-        GK_TRY(launch(context, count_digits<Key>, Grid{tiles}, pass));
-        GK_TRY(scan(context, pass.offsets, tiles << pass.digit.bits));
+        GK_TRY(launch(context, count_digits<Key>, Grid{groups}, pass));
+        GK_TRY(scan(context, pass.group_offsets, groups << pass.digit_bits));
         GK_TRY(launch(context, move_keys<Key, Index>, Grid{tiles, RANK_THREADS, sizeof(Shared)},
                       pass));
         pass.keys.data = pass.sorted;

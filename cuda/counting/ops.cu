@@ -4,10 +4,10 @@ namespace gk {
 namespace {
 
 gk_status radix_sort(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order) {
-    if (keys->length <= GK_TINY_ROW)
-        return sort_tiny_rows(context, keys, sorted, order);
-    if (keys->length <= longest_short_row(keys->size))
+    if (are_short_rows(keys, order))
         return sort_short_rows(context, keys, sorted, order);
+    if (are_medium_rows(keys))
+        return sort_medium_rows(context, keys, sorted, order);
     return sort_long_rows(context, keys, sorted, order);
 }
 
@@ -21,8 +21,8 @@ constexpr int64_t PIECE_KEYS = int64_t{1} << 31;
 } // namespace
 
 const gk_counting_ops counting = {
-    survey,     tally,     round_sums, scan,        expand,       radix_sort,
-    count_runs, list_runs, look_up,    SURVEY_BINS, COUNTED_BINS, PIECE_KEYS,
+    survey,    tally,   round_sums,  scan,         expand,     radix_sort,        count_runs,
+    list_runs, look_up, SURVEY_BINS, COUNTED_BINS, PIECE_KEYS, LONGEST_SHORT_ROW,
 };
 
 } // namespace gk

@@ -26,13 +26,11 @@ struct Digit {
     }
 };
 
-/* The fewest digits that cover the bins, all of about one width. */
+/* The fewest digits that cover `bits`, all of about one width. */
 struct Digits {
     int bits, count;
 
-    explicit Digits(const gk_keys &keys)
-        : bits(GK_BIT_LENGTH(keys.last_bin)), count(int(gk_max(1, gk_ceil_div(bits, DIGIT_BITS)))) {
-    }
+    explicit Digits(int bits) : bits(bits), count(int(gk_max(1, gk_ceil_div(bits, DIGIT_BITS)))) {}
 
     __host__ __device__ Digit operator[](int pass) const {
         int shift = bits * pass / count;
@@ -43,11 +41,15 @@ struct Digits {
 /* A tile of `count` keys gives every thread the same number of items. Those past its end must have
  * the greatest digit, and so stay at the end. */
 struct Items {
-    int each;
+    int count, each;
 
-    __device__ explicit Items(int count) : each((count + RANK_THREADS - 1) / RANK_THREADS) {}
+    __device__ explicit Items(int count)
+        : count(count), each((count + RANK_THREADS - 1) / RANK_THREADS) {}
     __device__ int place(int item) const {
         return (warp_index() * each + item) * WARP + lane_index();
+    }
+    __device__ bool is_key(int item) const {
+        return item < each && (count == each * RANK_THREADS || place(item) < count);
     }
 };
 

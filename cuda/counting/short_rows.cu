@@ -1,141 +1,172 @@
-/* Sorts rows that fit in shared memory, as many to a block as will go: one read, and one write. */
-#include "counting/rank.cuh"
+/* Sorts rows that fit in the registers of a warp, with a bitonic network: one read, one write.
+ *
+ * Rows are padded to a power of two and laid end to end, a stretch of slots to each lane. A slot
+ * holds a key's bin, and for argsort its column in the low bits, which keeps equal keys in order.
+ */
+#include "counting/counting.cuh"
 
 namespace gk {
 namespace {
 
-/* Whole rows. */
-struct Tile {
-    int64_t first;
-    int count;
+constexpr int THREADS = 128;
+constexpr int LANE_BYTES = 128;
+constexpr int LOADS = 16;
 
-    __device__ Tile(const gk_keys &keys, int tile_keys)
-        : first(int64_t{blockIdx.x} * tile_keys),
-          count(int(gk_min(tile_keys, keys.count - first))) {}
-};
+template <class Word> constexpr int ITEMS = LANE_BYTES / sizeof(Word);
+template <class Word> constexpr int SLOTS = ITEMS<Word> * WARP;
 
-/* ---- Short rows: the tile is sorted by digits as a whole, and then once more by row. ---- */
+template <class Word> struct Network {
+    static constexpr int OWN = ITEMS<Word>;
+    Word words[OWN];
 
-template <class Key> struct Staging {
-    static constexpr int ITEMS = sizeof(Key) == 8 ? 8 : 16;
-    static constexpr int TILE = ITEMS * RANK_THREADS;
-    static_assert(TILE / (GK_TINY_ROW + 1) < DIGITS, "a row's number is one digit");
-
-    Ranker ranker;
-    WordOf<Key> bins[TILE];
-    uint16_t origins[TILE]; /* The places that the keys came from, in the order so far. */
-};
-
-template <class Key>
-__global__ void __launch_bounds__(RANK_THREADS, 2)
-    sort_tile(gk_keys keys, int tile_keys, Digits digits, Key *sorted, int64_t *order) {
-    constexpr int ITEMS = Staging<Key>::ITEMS;
-    Staging<Key> &shared = *shared_memory<Staging<Key>>();
-    Coder<Key> coder(keys);
-    Tile tile(keys, tile_keys);
-    Items items(tile.count);
-    uint32_t length = uint32_t(keys.length);
-
-    uint32_t origins[ITEMS];
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        int at = origins[item] = items.place(item);
-        if (item < items.each)
-            shared.bins[at] = at < tile.count
-                                  ? coder.bin(static_cast<const Key *>(keys.data)[tile.first + at])
-                                  : ~WordOf<Key>{0};
+    __device__ static Word keep(bool lesser, Word a, Word b) {
+        Word least = a < b ? a : b, greatest = a < b ? b : a;
+        return lesser ? least : greatest;
     }
 
-    int passes = digits.count + (uint32_t(tile.count) > length);
-    for (int pass = 0; pass < passes; pass++) {
-        Digit digit = digits[pass];
-        uint32_t places[ITEMS];
+    /* Orders each pair of this lane's slots whose numbers differ in the bits of `mask`. */
+    __device__ __forceinline__ void order_pairs(int mask) {
 #pragma unroll
-        for (int item = 0; item < ITEMS; item++) {
-            if (item >= items.each)
-                continue;
-            if (pass > 0)
-                origins[item] = shared.origins[items.place(item)];
-            places[item] =
-                pass < digits.count ? digit.of(shared.bins[origins[item]]) : origins[item] / length;
+        for (int item = 0; item < OWN; item++) {
+            if (int other = (item ^ mask) % OWN; item < other) {
+                Word a = words[item], b = words[other];
+                words[item] = keep(true, a, b);
+                words[other] = keep(false, a, b);
+            }
         }
-        shared.ranker.rank(items, places);
-#pragma unroll
-        for (int item = 0; item < ITEMS; item++)
-            if (item < items.each)
-                shared.origins[places[item]] = uint16_t(origins[item]);
-        __syncthreads();
     }
 
-    for (int at = threadIdx.x; at < tile.count; at += RANK_THREADS) {
-        uint32_t origin = shared.origins[at];
-        if (sorted)
-            sorted[tile.first + at] = coder.key(shared.bins[origin]);
-        if (order)
-            order[tile.first + at] = origin % length;
+    __device__ __forceinline__ void halve(int from_stride) {
+#pragma unroll
+        for (int stride = OWN / 2; stride > 0; stride /= 2)
+            if (stride <= from_stride)
+                order_pairs(stride);
     }
+
+    /* Merges the sorted halves of each group of `lanes`. The first step mirrors one of them. */
+    __device__ __forceinline__ void merge_lanes(int lanes) {
+        bool lesser = !(lane_index() & lanes / 2);
+#pragma unroll
+        for (int item = 0; item < OWN / 2; item++) {
+            Word &a = words[item], &b = words[OWN - 1 - item];
+            Word facing_a = __shfl_xor_sync(ALL_LANES, b, lanes - 1);
+            Word facing_b = __shfl_xor_sync(ALL_LANES, a, lanes - 1);
+            a = keep(lesser, a, facing_a);
+            b = keep(lesser, b, facing_b);
+        }
+        for (int distance = lanes / 4; distance > 0; distance /= 2) {
+#pragma unroll
+            for (Word &word : words)
+                word = keep(!(lane_index() & distance), word,
+                            __shfl_xor_sync(ALL_LANES, word, distance));
+        }
+        halve(OWN / 2);
+    }
+
+    __device__ __forceinline__ void sort(int row_slots) {
+#pragma unroll
+        for (int size = 2; size <= OWN; size *= 2) {
+            if (size <= row_slots) {
+                order_pairs(size - 1);
+                halve(size / 4);
+            }
+        }
+        for (int lanes = 2; lanes * OWN <= row_slots; lanes *= 2)
+            merge_lanes(lanes);
+    }
+};
+
+int column_bits(const gk_keys &keys) { return GK_BIT_LENGTH(keys.length - 1); }
+
+template <class Key, class Word>
+__global__ void __launch_bounds__(THREADS, 6)
+    sort_in_warps(gk_keys keys, int column_bits, Key *sorted, int64_t *order) {
+    constexpr int OWN = ITEMS<Word>;
+    /* Memory is read and written across the lanes, and turned here. The padding spreads banks. */
+    __shared__ Word turning[THREADS / WARP][WARP][OWN + 1];
+    auto &turned = turning[warp_index()];
+    uint32_t length = uint32_t(keys.length), warp_keys = (SLOTS<Word> >> column_bits) * length;
+    int64_t first = (int64_t{blockIdx.x} * (THREADS / WARP) + warp_index()) * warp_keys;
+    uint32_t count = uint32_t(gk_clamp(keys.count - first, 0, warp_keys));
+    uint32_t columns = (1u << column_bits) - 1;
+    int tag_bits = order ? column_bits : 0;
+    uint32_t tags = order ? columns : 0;
+    Coder<Key> coder(keys);
+    /* The place of the key in a lane's slot across the warp, or `count` for padding. */
+    auto place_of = [&](int item) {
+        uint32_t slot = item * WARP + lane_index(), column = slot & columns;
+        return column < length ? (slot >> column_bits) * length + column : count;
+    };
+    auto across = [&](int item) -> Word & {
+        return turned[item * (WARP / OWN) + lane_index() / OWN][lane_index() % OWN];
+    };
+
+    /* Padding is the greatest key, in a column past the end. */
+    const Key *data = static_cast<const Key *>(keys.data) + first;
+    Key padding = coder.key(WordOf<Key>(keys.last_bin));
+#pragma unroll 1
+    for (int batch = 0; batch < OWN; batch += LOADS) {
+        WordOf<Key> loaded[LOADS];
+#pragma unroll
+        for (int load = 0; load < LOADS; load++)
+            loaded[load] = place_of(batch + load) < count ? data[place_of(batch + load)] : padding;
+        __syncwarp(); /* Keeps the compiler from waiting for one load before the next. */
+#pragma unroll
+        for (int load = 0; load < LOADS; load++)
+            across(batch + load) = Word(coder.bin(loaded[load])) << tag_bits |
+                                   (((batch + load) * WARP + lane_index()) & tags);
+    }
+    __syncwarp();
+    Network<Word> network;
+#pragma unroll
+    for (int item = 0; item < OWN; item++)
+        network.words[item] = turned[lane_index()][item];
+    network.sort(1 << column_bits);
+#pragma unroll
+    for (int item = 0; item < OWN; item++)
+        turned[lane_index()][item] = network.words[item];
+    __syncwarp();
+    auto write = [&](auto *target, auto value_of) {
+#pragma unroll 8
+        for (int item = 0; item < OWN; item++) {
+            auto value = value_of(across(item));
+            if (uint32_t place = place_of(item); place < count)
+                target[place] = value;
+        }
+    };
+    if (sorted)
+        write(sorted + first, [&](Word word) { return coder.key(WordOf<Key>(word >> tag_bits)); });
+    if (order)
+        write(order + first, [&](Word word) { return uint32_t(word) & tags; });
 }
 
-/* ---- Tiny rows: a key's place is the number of keys that go before it. ---- */
+int word_bits(const gk_keys &keys, bool indexed) {
+    return GK_BIT_LENGTH(keys.last_bin) + (indexed ? column_bits(keys) : 0);
+}
 
-constexpr int TINY_ITEMS = 8;
-constexpr int TINY_TILE = TINY_ITEMS * BLOCK_THREADS;
-
-template <class Key>
-__global__ void compare_all(gk_keys keys, int tile_keys, Key *sorted, int64_t *order) {
-    using Word = WordOf<Key>;
-    __shared__ Word bins[TINY_TILE];
-    Coder<Key> coder(keys);
-    Tile tile(keys, tile_keys);
-    uint32_t length = uint32_t(keys.length);
-#pragma unroll
-    for (int item = 0; item < TINY_ITEMS; item++)
-        if (int at = item * BLOCK_THREADS + int(threadIdx.x); at < tile.count)
-            bins[at] = coder.bin(static_cast<const Key *>(keys.data)[tile.first + at]);
-    __syncthreads();
-
-    for (int at = threadIdx.x; at < tile.count; at += BLOCK_THREADS) {
-        uint32_t column = at % length;
-        const Word *row = bins + (at - column);
-        Word own = bins[at];
-        uint32_t before = 0;
-#pragma unroll 4
-        for (uint32_t other = 0; other < length; other++) {
-            if constexpr (sizeof(Word) == 4) /* One comparison of pairs breaks ties too. */
-                before += (uint64_t{row[other]} << 32 | other) < (uint64_t{own} << 32 | column);
-            else
-                before += other < column ? row[other] <= own : row[other] < own;
-        }
-        int64_t place = tile.first + (at - column) + before;
-        if (sorted)
-            sorted[place] = coder.key(own);
-        if (order)
-            order[place] = column;
-    }
+template <class Key, class Word>
+gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_t *order) {
+    int64_t block_rows = (SLOTS<Word> >> column_bits(keys)) * (THREADS / WARP);
+    Grid grid = {gk_ceil_div(keys.count / keys.length, block_rows), THREADS};
+    return launch(context, sort_in_warps<Key, Word>, grid, keys, column_bits(keys),
+                  static_cast<Key *>(sorted), order);
 }
 
 } // namespace
 
-int64_t longest_short_row(int key_size) {
-    return key_size == 8 ? Staging<uint64_t>::TILE : Staging<uint32_t>::TILE;
+bool are_short_rows(const gk_keys *keys, bool indexed) {
+    static_assert(SLOTS<uint32_t> == LONGEST_SHORT_ROW);
+    int bits = word_bits(*keys, indexed);
+    return bits <= 64 && keys->length <= (bits <= 32 ? SLOTS<uint32_t> : SLOTS<uint64_t>);
 }
 
 gk_status sort_short_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order) {
     return with_unsigned(keys->size, [&](auto key) {
         using Key = decltype(key);
-        int tile_keys = int(Staging<Key>::TILE / keys->length * keys->length);
-        Grid grid = {gk_ceil_div(keys->count, tile_keys), RANK_THREADS, sizeof(Staging<Key>)};
-        return launch(context, sort_tile<Key>, grid, *keys, tile_keys, Digits(*keys),
-                      static_cast<Key *>(sorted), order);
-    });
-}
-
-gk_status sort_tiny_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order) {
-    int tile_keys = int(TINY_TILE / keys->length * keys->length);
-    return with_unsigned(keys->size, [&](auto key) {
-        using Key = decltype(key);
-        return launch(context, compare_all<Key>, Grid{gk_ceil_div(keys->count, tile_keys)}, *keys,
-                      tile_keys, static_cast<Key *>(sorted), order);
+        if constexpr (sizeof(Key) > 2)
+            if (word_bits(*keys, order) > 32)
+                return sort_as<Key, uint64_t>(context, *keys, sorted, order);
+        return sort_as<Key, uint32_t>(context, *keys, sorted, order);
     });
 }
 

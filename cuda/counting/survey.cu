@@ -102,7 +102,7 @@ __device__ __forceinline__ void read_share(const gk_keys &keys, int share, int s
 }
 
 template <class Key>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 1)
     survey_keys(gk_keys keys, Plan plan, gk_survey *survey, int64_t *ring) {
     using Word = WordOf<Key>;
     uint32_t *window = shared_memory<uint32_t>();

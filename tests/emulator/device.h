@@ -74,6 +74,8 @@ inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
 
 template <class T> T __ldg(const T *address) { return *address; }
 
+template <class T> void __stwb(T *address, T value) { *address = value; }
+
 template <class T> T atomicAdd(T *address, T value) { return (*address += value) - value; }
 
 template <class T> void atomicExch(T *address, T value) { *address = value; }

@@ -58,7 +58,7 @@ static gk_status write_counts(gk_census *census, int64_t bins, int64_t *counts) 
         return GK_OK;
     counts += place_table(census, bins);
     if (!census->counts)
-        return gk_census_tally(census, (gk_tally){.kind = GK_COUNTS, .table = counts}, NULL);
+        return gk_census_count_into(census, counts);
     size_t bytes = (size_t)gk_bins(&census->keys) * sizeof *counts;
     return context->backend->copy(context, counts, census->counts, bytes);
 }
@@ -76,9 +76,9 @@ static gk_status write_sums(gk_census *census, const gk_array *weights, int64_t 
     gk_feed feed;
     GK_TRY(gk_feed_open(census->context, weights, &feed));
     gk_tally tally = {.kind = GK_PEAKS, .weight_dtype = weights->dtype, .table = peaks};
-    GK_TRY(gk_census_tally(census, tally, &feed));
+    GK_TRY(gk_census_weigh(census, tally, &feed));
     tally = (gk_tally){GK_SUMS, .weight_dtype = weights->dtype, .peaks = peaks, .table = sums};
-    GK_TRY(gk_census_tally(census, tally, &feed));
+    GK_TRY(gk_census_weigh(census, tally, &feed));
     return census->ops->round_sums(census->context, peaks, sums, entries, rounded);
 }
 

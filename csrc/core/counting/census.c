@@ -5,8 +5,9 @@
 
 /* A bin costs about as much to clear, scan and expand as this many keys cost to sort by digits. */
 GK_DIAL(counting_keys_per_bin, 8)
-/* These two lower the back end's own limits. */
+/* These three lower the back end's own limits. */
 GK_DIAL(counting_survey_bins, INT64_MAX)
+GK_DIAL(counting_counted_bins, INT64_MAX)
 GK_DIAL(counting_piece_keys, INT64_MAX)
 
 GK_DIAL(counting_surveys_that_counted, 0)
@@ -34,10 +35,9 @@ gk_status gk_census_open(gk_context *context, const gk_array *array, int64_t len
     return gk_feed_open(context, array, &census->feed);
 }
 
-gk_status gk_census_piece(gk_census *census, const gk_feed *weights, int64_t first,
-                          gk_keys *piece) {
-    int64_t limit = gk_min(census->ops->piece_keys, gk_read(&counting_piece_keys));
-    limit = gk_min(limit, gk_min(census->feed.piece, weights ? weights->piece : limit));
+gk_status gk_census_piece(gk_census *census, int64_t first, int64_t limit, gk_keys *piece) {
+    limit = gk_min(limit, census->feed.piece);
+    limit = gk_min(limit, gk_min(census->ops->piece_keys, gk_read(&counting_piece_keys)));
     *piece = census->keys;
     piece->count = gk_min(limit, census->keys.count - first);
     GK_TRY(gk_poll(census->context));
@@ -87,7 +87,7 @@ gk_status gk_census_survey(gk_census *census, bool wants_counts) {
 
     gk_keys piece;
     for (int64_t first = 0; first < census->keys.count; first += piece.count) {
-        GK_TRY(gk_census_piece(census, NULL, first, &piece));
+        GK_TRY(gk_census_piece(census, first, INT64_MAX, &piece));
         GK_TRY(census->ops->survey(context, &piece, (gk_survey *)buffer, ring, bins));
     }
     gk_survey found;
@@ -111,22 +111,52 @@ void gk_census_close_gaps(gk_census *census) {
 
 /* ---- Counting or sorting ---- */
 
+static int64_t counted_bins(const gk_census *census) {
+    return gk_min(census->ops->counted_bins, gk_read(&counting_counted_bins));
+}
+
 bool gk_census_is_narrow(const gk_census *census) {
     const gk_keys *keys = &census->keys;
     int64_t bins = keys->length / gk_read(&counting_keys_per_bin);
     /* Keys that do not fit on the card cannot be sorted by digits, so a slow table will do. */
     if (census->feed.stays)
-        bins = gk_min(bins, census->ops->counted_bins);
+        bins = gk_min(bins, counted_bins(census));
     return keys->last_bin < (uint64_t)bins;
 }
 
-gk_status gk_census_tally(gk_census *census, gk_tally tally, gk_feed *weights) {
+/* Far outside the cache, a table is filled sooner from sorted keys. A few for each bin at a time
+ * keep the scratch in proportion to the table. */
+gk_status gk_census_count_into(gk_census *census, int64_t *table) {
     gk_context *context = census->context;
+    const gk_keys *keys = &census->keys;
+    int64_t limit = keys->count;
+    void *sorted = NULL;
+    if (keys->length == keys->count && gk_bins(keys) / 2 > counted_bins(census)) {
+        limit = gk_min(gk_min(limit, census->feed.piece), 4 * gk_bins(keys));
+        GK_TRY(gk_scratch(context, context->backend, (size_t)(limit * keys->size), &sorted));
+    }
     gk_count(&counting_tallies, 1);
+    gk_tally tally = {.kind = GK_COUNTS};
+    tally.table = table;
+    for (; tally.first < keys->count; tally.first += tally.keys.count) {
+        GK_TRY(gk_census_piece(census, tally.first, limit, &tally.keys));
+        if (sorted) {
+            gk_keys row = tally.keys;
+            row.length = row.count;
+            gk_count(&counting_radix_sorts, 1);
+            GK_TRY(census->ops->radix_sort(context, &row, sorted, NULL));
+            tally.keys.data = sorted;
+        }
+        GK_TRY(census->ops->tally(context, &tally));
+    }
+    return GK_OK;
+}
+
+gk_status gk_census_weigh(gk_census *census, gk_tally tally, gk_feed *weights) {
+    gk_context *context = census->context;
     for (tally.first = 0; tally.first < census->keys.count; tally.first += tally.keys.count) {
-        GK_TRY(gk_census_piece(census, weights, tally.first, &tally.keys));
-        if (weights)
-            GK_TRY(gk_feed_piece(context, weights, tally.first, tally.keys.count, &tally.weights));
+        GK_TRY(gk_census_piece(census, tally.first, weights->piece, &tally.keys));
+        GK_TRY(gk_feed_piece(context, weights, tally.first, tally.keys.count, &tally.weights));
         GK_TRY(census->ops->tally(context, &tally));
     }
     return GK_OK;
@@ -137,7 +167,7 @@ gk_status gk_census_count(gk_census *census) {
         return GK_OK;
     GK_TRY(gk_census_table(census, gk_table_size(&census->keys) + 1, sizeof(int64_t),
                            (void **)&census->counts));
-    return gk_census_tally(census, (gk_tally){.kind = GK_COUNTS, .table = census->counts}, NULL);
+    return gk_census_count_into(census, census->counts);
 }
 
 gk_status gk_census_radix_sort(gk_census *census, void *sorted, int64_t *order) {

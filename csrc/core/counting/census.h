@@ -30,11 +30,12 @@ bool gk_census_is_narrow(const gk_census *census);
 /* Makes sure of `census->counts`. */
 gk_status gk_census_count(gk_census *census);
 
-/* Runs a tally over all the keys, into a cleared table. `weights` is null for counts. */
-gk_status gk_census_tally(gk_census *census, gk_tally tally, gk_feed *weights);
+/* Both run over all the keys, into a cleared table. */
+gk_status gk_census_count_into(gk_census *census, int64_t *table);
+gk_status gk_census_weigh(gk_census *census, gk_tally tally, gk_feed *weights);
 
-/* The keys from `first` on, as many as the back end and any `weights` take at once. */
-gk_status gk_census_piece(gk_census *census, const gk_feed *weights, int64_t first, gk_keys *piece);
+/* The keys from `first` on: as many as the back end takes at once, up to `limit`. */
+gk_status gk_census_piece(gk_census *census, int64_t first, int64_t limit, gk_keys *piece);
 
 gk_status gk_census_radix_sort(gk_census *census, void *sorted, int64_t *order);
 

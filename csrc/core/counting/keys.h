@@ -10,9 +10,6 @@
 
 #include "core/element.h"
 
-/* Rows up to this long are sorted by comparing all pairs, whatever their range. */
-enum { GK_TINY_ROW = 32 };
-
 typedef struct gk_keys {
     const void *data;
     int size;

@@ -20,13 +20,13 @@ static void view_rows(const gk_array *array, int axis, gk_array *rows) {
 }
 
 static gk_status take_census(gk_context *context, const gk_array *keys, int axis, bool descending,
-                             bool wants_counts, gk_census *census) {
+                             bool indexed, gk_census *census) {
     gk_array rows;
     view_rows(keys, axis, &rows);
     int64_t length = axis == GK_FLAT ? gk_array_size(keys) : keys->shape[axis];
     GK_TRY(gk_census_open(context, &rows, length, descending, census));
-    if (length > GK_TINY_ROW)
-        GK_TRY(gk_census_survey(census, wants_counts));
+    if (indexed || keys->dtype.size > 4 || length > census->ops->compared_row)
+        GK_TRY(gk_census_survey(census, !indexed));
     gk_census_close_gaps(census);
     return GK_OK;
 }
@@ -80,7 +80,7 @@ gk_status gk_sort(gk_context *context, const gk_array *keys, int axis, bool desc
     if (gk_array_size(keys) == 0)
         return GK_OK;
     gk_census census;
-    GK_TRY(take_census(context, keys, axis, descending, true, &census));
+    GK_TRY(take_census(context, keys, axis, descending, false, &census));
     gk_array rows;
     view_rows(sorted, axis, &rows);
     return (gk_census_is_narrow(&census) ? sort_by_counts : sort_by_digits)(&census, &rows);
@@ -97,7 +97,7 @@ gk_status gk_argsort(gk_context *context, const gk_array *keys, int axis, bool d
     void *order;
     GK_TRY(gk_stage_output(context, context->backend, &rows, &order));
     gk_census census;
-    GK_TRY(take_census(context, keys, axis, descending, false, &census));
+    GK_TRY(take_census(context, keys, axis, descending, true, &census));
     GK_TRY(gk_census_radix_sort(&census, NULL, order));
     return gk_deliver_output(context, context->backend, &rows, order);
 }

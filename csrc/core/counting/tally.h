@@ -49,17 +49,17 @@ GK_INLINE uint32_t gk_peak_of(double weight) {
     return bits << 12 ? GK_PEAK_NAN : bits >> 63 ? GK_PEAK_MINUS_INFINITY : GK_PEAK_INFINITY;
 }
 
-/* In a bin that is not finite, the sum counts the infinities that disagree with the peak. */
-GK_INLINE int64_t gk_term_of(double weight, uint32_t peak) {
+/* Below a peak of minus infinity, the sum counts the positive infinities, which make it NaN. The
+ * sums of other bins that are not finite mean nothing. */
+GK_INLINE int64_t gk_term_of(double weight, int64_t peak) {
     uint64_t bits = gk_bits_of_double(weight);
-    uint32_t exponent = (uint32_t)(bits >> 52) & 2047;
-    if (peak >= GK_PEAK_INFINITY)
-        return exponent == 2047 && gk_peak_of(weight) != peak;
-    uint64_t significand = (bits & gk_low_bits(52)) | (uint64_t)(exponent != 0) << 52;
-    uint32_t drop = peak - (exponent ? exponent : 1);
-    uint64_t halves = significand << (GK_GUARD_BITS + 1) >> (drop < 63 ? drop : 63);
-    int64_t sign = (int64_t)bits >> 63;
-    return ((int64_t)((halves + 1) >> 1) ^ sign) - sign;
+    int64_t exponent = (int64_t)(bits >> 52 & 2047);
+    uint64_t significand = (bits & gk_low_bits(52)) | (exponent ? (uint64_t)1 << 52 : 0);
+    uint64_t drop = (uint64_t)gk_min(peak - (exponent ? exponent : 1), 63);
+    int64_t size = (int64_t)(((significand << (GK_GUARD_BITS + 1) >> drop) + 1) >> 1);
+    int64_t sign = -(int64_t)(bits >> 63);
+    int64_t is_infinity = bits == (uint64_t)2047 << 52 ? 1 : 0;
+    return peak == GK_PEAK_MINUS_INFINITY ? is_infinity : (size ^ sign) - sign;
 }
 
 GK_INLINE gk_sum gk_sum_of(int64_t term) {
@@ -67,21 +67,25 @@ GK_INLINE gk_sum gk_sum_of(int64_t term) {
     return sum;
 }
 
+GK_INLINE unsigned __int128 gk_whole_sum(gk_sum sum) {
+    return (unsigned __int128)sum.high << 64 | sum.low;
+}
+
 GK_INLINE gk_sum gk_add_sums(gk_sum a, gk_sum b) {
-    gk_sum sum = {a.low + b.low, a.high + b.high + (a.low + b.low < a.low)};
+    unsigned __int128 total = gk_whole_sum(a) + gk_whole_sum(b);
+    gk_sum sum = {(uint64_t)total, (uint64_t)(total >> 64)};
     return sum;
 }
 
 GK_INLINE double gk_round_sum(gk_sum sum, uint32_t peak) {
     bool is_zero = (sum.low | sum.high) == 0;
-    if (peak == GK_PEAK_NAN || (peak >= GK_PEAK_INFINITY && !is_zero))
+    if (peak == GK_PEAK_NAN || (peak == GK_PEAK_MINUS_INFINITY && !is_zero))
         return gk_double_of_bits((uint64_t)0xFFF << 51);
     if (peak >= GK_PEAK_INFINITY)
         return peak == GK_PEAK_INFINITY ? INFINITY : -INFINITY;
     if (is_zero)
         return 0;
-    __int128 total = (__int128)((unsigned __int128)sum.high << 64 | sum.low);
-    return ldexp((double)total, (int)peak - 1023 - 52 - GK_GUARD_BITS);
+    return ldexp((double)(__int128)gk_whole_sum(sum), (int)peak - 1023 - 52 - GK_GUARD_BITS);
 }
 
 #endif

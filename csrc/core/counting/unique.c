@@ -47,7 +47,7 @@ static gk_status list_with_inverse(gk_census *census, gk_runs *runs, int64_t *in
     GK_TRY(census->ops->list_runs(context, runs));
     gk_keys piece;
     for (int64_t first = 0; first < census->keys.count; first += piece.count) {
-        GK_TRY(gk_census_piece(census, NULL, first, &piece));
+        GK_TRY(gk_census_piece(census, first, INT64_MAX, &piece));
         GK_TRY(census->ops->look_up(context, &piece, runs->ranks, inverse + first));
     }
     return GK_OK;

@@ -2,7 +2,7 @@
  * first cache, so that vector loops and scalar ones can take turns on them. */
 #include "cpu/counting/kernels.h"
 
-enum { SURVEY_BLOCK_BYTES = 2048, TALLY_BLOCK = 256 };
+enum { SURVEY_BLOCK_BYTES = 2048, TALLY_BLOCK = 64, PREFETCHED_KEYS = 512 };
 
 /* ---- The survey ---- */
 
@@ -93,43 +93,59 @@ GK_INLINE void widen_weights(int size, const gk_tally *tally, int64_t start, int
         weights[at] = gk_to_double(dtype, gk_load(data, size, start + at));
 }
 
+static const double *read_weights(const gk_tally *tally, int64_t start, int64_t count,
+                                  double *widened) {
+    if (tally->weight_dtype.kind == GK_FLOAT && tally->weight_dtype.size == sizeof(double))
+        return (const double *)tally->weights + start;
+    GK_WITH_SIZE(tally->weight_dtype.size, widen_weights, tally, start, count, widened);
+    return widened;
+}
+
 static void add_peaks(const int64_t *entries, const double *weights, int64_t count,
                       uint32_t *peaks) {
     uint32_t found[TALLY_BLOCK];
     for (int64_t at = 0; at < count; at++)
         found[at] = gk_peak_of(weights[at]);
+#pragma GCC unroll 4
     for (int64_t at = 0; at < count; at++)
-        if (found[at] > peaks[entries[at]])
+        if (__builtin_expect(found[at] > peaks[entries[at]], 0))
             peaks[entries[at]] = found[at];
 }
 
 static void add_terms(const int64_t *entries, const double *weights, int64_t count,
                       const uint32_t *peaks, gk_sum *sums) {
-    uint32_t own_peaks[TALLY_BLOCK];
     int64_t terms[TALLY_BLOCK];
     for (int64_t at = 0; at < count; at++)
-        own_peaks[at] = peaks[entries[at]];
-    for (int64_t at = 0; at < count; at++)
-        terms[at] = gk_term_of(weights[at], own_peaks[at]);
+        terms[at] = gk_term_of(weights[at], peaks[entries[at]]);
+#pragma GCC unroll 4
     for (int64_t at = 0; at < count; at++)
         sums[entries[at]] = gk_add_sums(sums[entries[at]], gk_sum_of(terms[at]));
+}
+
+static void prefetch_block(const void *data, int size, int64_t start) {
+    for (int64_t byte = 0; byte < TALLY_BLOCK * (int64_t)size; byte += GK_CACHE_LINE)
+        __builtin_prefetch((const char *)data + start * size + byte);
 }
 
 static void tally(const gk_tally *tally, int64_t start, int64_t end, void *table) {
     const gk_keys *keys = &tally->keys;
     int64_t first_entry = tally->first / keys->length * gk_bins(keys);
+    int64_t lead = tally->first % keys->length;
     int64_t entries[TALLY_BLOCK];
-    double weights[TALLY_BLOCK];
+    double widened[TALLY_BLOCK];
     for (; start < end; start += TALLY_BLOCK) {
         int64_t count = gk_min(TALLY_BLOCK, end - start);
         GK_WITH_SIZE(keys->size, read_bins, *keys, start, count, entries);
-        add_rows(keys, tally->first % keys->length + start, count, entries);
+        prefetch_block(keys->data, keys->size, start + PREFETCHED_KEYS);
+        if (lead + end > keys->length)
+            add_rows(keys, lead + start, count, entries);
         if (tally->kind == GK_COUNTS) {
             for (int64_t at = 0; at < count; at++)
                 ((int64_t *)table)[entries[at]]++;
             continue;
         }
-        GK_WITH_SIZE(tally->weight_dtype.size, widen_weights, tally, start, count, weights);
+        const double *weights = read_weights(tally, start, count, widened);
+        prefetch_block(tally->weights, tally->weight_dtype.size, start + PREFETCHED_KEYS);
         if (tally->kind == GK_PEAKS)
             add_peaks(entries, weights, count, table);
         else
