@@ -62,7 +62,7 @@ def _as_host(value: Any) -> Any:
 
 
 def _tolerance(twin: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """A twin `f` whose floats may differ has a `_f_tolerance` beside it, with the same arguments."""
+    """A twin `f` whose floats may differ has `_f_tolerance` beside it, with the same arguments."""
     allowed = getattr(inspect.getmodule(twin), f"_{twin.__name__}_tolerance", None)
     return allowed(*args, **kwargs) if allowed else 0
 

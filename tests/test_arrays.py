@@ -93,3 +93,13 @@ def test_long_double_out(backend):
     assert_same(spins, expected)
     with pytest.raises(TypeError, match="out has dtype float64"):
         evolve(spins, out=np.empty((5, 5)), backend=backend)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "complex64"])
+@pytest.mark.parametrize("shape", [(70, 131), (3, 2500), (2500, 3), (5, 33, 40), (40, 2, 33)])
+def test_transposes_of_several_tiles_on_the_gpu(gpu, dtype, shape):
+    values = np.random.default_rng(0).integers(0, 256, shape).astype(dtype)
+    for layout in ("transposed", "fortran"):
+        view = LAYOUTS[layout](values)
+        assert_same(gpukit.to_device(mirror_on_gpu(view)), values)
+        assert_same(gpukit.to_device(mirror_on_gpu(view[::-1])), values[::-1])

@@ -1,5 +1,6 @@
 """Threads, fork, Ctrl-C, progress bars and exit."""
 
+import contextlib
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,32 @@ def test_an_interruption_at_any_poll_leaves_out_untouched(backend, dials, thread
             assert_same(out, spins)
             polls.update(allowed=polls["allowed"] + 1, seen=0)
     assert polls["allowed"] > 2
+    assert_same(out, expected)
+
+
+@pytest.mark.parametrize("span", [1000, 2**31])
+def test_an_interrupted_sort_in_place_loses_no_key(backend, dials, span):
+    dials(poll_microseconds=0, cpu_task_bytes=4096, counting_piece_keys=1000)
+    keys = np.random.default_rng(0).integers(0, span, 100000, np.int32)
+    out, expected, patience, seen = keys.copy(), np.sort(keys), 0, 0
+
+    def interrupt(number, frame):
+        nonlocal seen
+        if frame.f_code.co_name == "run_on":  # The caller of the core.
+            seen += 1
+            if seen == patience + 1:
+                raise KeyboardInterrupt
+
+    outer = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 50e-6, 50e-6)
+    try:
+        while np.array_equal(out, keys):
+            with contextlib.suppress(KeyboardInterrupt):
+                gpukit.counting.sort(out, out=out, backend=backend)
+            patience, seen = 2 * patience + 1, 0
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, outer)
     assert_same(out, expected)
 
 

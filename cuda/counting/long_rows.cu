@@ -5,6 +5,8 @@
  * For argsort each key carries its index in the row, in 32 bits if the row allows: the first pass
  * makes it and the last widens it.
  */
+#include <algorithm>
+
 #include "counting/rank.cuh"
 
 namespace gk {
@@ -86,20 +88,12 @@ template <class Key> __global__ void count_digits(const __grid_constant__ Pass p
     }
 }
 
-#ifndef MI
-#define MI 16
-#endif
-#ifndef MP
-#define MP 12
-#endif
-#ifndef MB
-#define MB 2
-#endif
 template <class Key, class Index> struct Staging {
     static constexpr bool INDEXED = !std::is_empty_v<Index>;
     static constexpr int ITEM_BYTES = sizeof(Key) + (INDEXED ? sizeof(Index) : 0);
-    /* As many as fit in 48 KiB, and in the registers of two blocks. */
-    static constexpr int ITEMS = ITEM_BYTES <= 4 ? MI : ITEM_BYTES <= 8 ? MP : 96 / ITEM_BYTES;
+    /* A run's two ends cost the most to write, so a tile is as large as 64 KiB of shared memory
+     * and the registers of two blocks allow. */
+    static constexpr int ITEMS = std::min(104 / ITEM_BYTES, INDEXED ? 14 : 24);
     static constexpr int TILE = ITEMS * RANK_THREADS;
 
     Ranker ranker;
@@ -165,7 +159,7 @@ __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile, It
 }
 
 template <class Key, class Index>
-__global__ void __launch_bounds__(RANK_THREADS, MB) move_keys(const __grid_constant__ Pass pass) {
+__global__ void __launch_bounds__(RANK_THREADS, 2) move_keys(const __grid_constant__ Pass pass) {
     constexpr int TILE = Staging<Key, Index>::TILE;
     Tile tile(pass, blockIdx.x / pass.row_tiles, blockIdx.x % pass.row_tiles);
     if (tile.count == TILE) /* A copy of the code without the checks. */

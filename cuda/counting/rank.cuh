@@ -10,10 +10,7 @@
 
 namespace gk {
 
-#ifndef RT
-#define RT 512
-#endif
-constexpr int RANK_THREADS = RT;
+constexpr int RANK_THREADS = 512;
 constexpr int DIGIT_BITS = 8;
 constexpr int DIGITS = 1 << DIGIT_BITS;
 

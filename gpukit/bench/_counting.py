@@ -24,7 +24,7 @@ class Case(NamedTuple):
 
     def describe(self, size: int) -> str:
         span = self.span if self.span <= 65536 else f"2^{self.span.bit_length() - 1}"
-        rows = self.length and f"rows of {self.length}"
+        rows = f"rows of {self.length}" if self.length else ""
         keys = f"2^{size.bit_length() - 1} {self.dtype}"
         return ", ".join(filter(None, [self.function, keys, f"range {span}", self.pattern, rows]))
 

@@ -1,12 +1,13 @@
 """Transfers, the cost of a small call, and the choice of back end."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 import gpukit
-from gpukit import ising, reference
+from gpukit import counting, ising, reference
 from gpukit.bench._measure import Row, median_seconds, optional_module, random_spins
 
 
@@ -33,7 +34,7 @@ def _transfers(quick: bool) -> Iterator[Row]:
     yield Row(f"to_numpy, {label}, into pinned memory", seconds, "cupy.asnumpy", download, correct)
 
 
-def _small_call(quick: bool) -> Row:
+def _small_step(quick: bool) -> Row:
     spins = random_spins((8, 8))
 
     def with_numpy() -> object:
@@ -49,23 +50,40 @@ def _small_call(quick: bool) -> Row:
     )
 
 
+def _small_sort(quick: bool) -> Row:
+    keys = np.random.default_rng(0).integers(0, 4096, 100, np.int32)
+    times = [median_seconds(partial(sort, keys), quick) for sort in (counting.sort, np.sort)]
+    correct = np.array_equal(counting.sort(keys), np.sort(keys))
+    return Row("small call: sort, 100 int32", times[0], "numpy.sort", times[1], correct)
+
+
+def _choice(work: str, call: Callable[..., Any], quick: bool) -> Row:
+    times = {
+        backend: median_seconds(partial(call, backend=backend), quick)
+        for backend in ("cpu", "cuda", None)
+    }
+    faster = "cpu" if times["cpu"] < times["cuda"] else "cuda"
+    correct = np.array_equal(call(backend="cpu"), call(backend="cuda"))
+    return Row(f"backend=None: {work}", times[None], f'backend="{faster}"', times[faster], correct)
+
+
 def _choices(quick: bool) -> Iterator[Row]:
     for side in (64, 512) if quick else (64, 256, 512, 1024, 4096, 16384):
         spins = random_spins((side, side))
         for steps in (1, 8, 64):
-            calls = {
-                backend: partial(ising.evolve, spins, steps, backend=backend)
-                for backend in ("cpu", "cuda", None)
-            }
-            times = {backend: median_seconds(call, quick) for backend, call in calls.items()}
-            faster = "cpu" if times["cpu"] < times["cuda"] else "cuda"
-            correct = np.array_equal(calls["cpu"](), calls["cuda"]())
-            work = f"backend=None: evolve, {side}^2, steps={steps}"
-            yield Row(work, times[None], f'backend="{faster}"', times[faster], correct)
+            call = partial(ising.evolve, spins, steps)
+            yield _choice(f"evolve, {side}^2, steps={steps}", call, quick)
+    for size_bits in (16,) if quick else (14, 17, 20, 24):
+        for range_bits in (12, 31):
+            keys = np.random.default_rng(0).integers(0, 2**range_bits, 2**size_bits, np.int32)
+            for sort in (counting.sort, counting.argsort):
+                work = f"{sort.__name__}, 2^{size_bits} int32, range 2^{range_bits}"
+                yield _choice(work, partial(sort, keys), quick)
 
 
 def rows(quick: bool) -> Iterator[Row]:
-    yield _small_call(quick)
+    yield _small_step(quick)
+    yield _small_sort(quick)
     if "cuda" in gpukit.backends():
         yield from _transfers(quick)
         yield from _choices(quick)

@@ -68,12 +68,12 @@ def bincount(
 
 def _bincount_tolerance(
     keys: ArrayLike, weights: ArrayLike | None = None, *args: Any, **options: Any
-) -> ArrayLike:
+) -> Any:
     if weights is None:
         return 0
     scaled = np.finfo(np.float64).eps * np.abs(np.asarray(weights, np.float64))
     counts = bincount(keys, None, *args, **options)
-    return np.multiply(counts, bincount(keys, scaled, *args, **options))
+    return counts * bincount(keys, scaled, *args, **options)
 
 
 def unique_counts(keys: ArrayLike) -> UniqueCounts:

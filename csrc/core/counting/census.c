@@ -65,7 +65,7 @@ static int64_t hoped_bins(const gk_census *census) {
 
 /* Counts by `code % bins` start anywhere in their ring, and those that wrap are moved past it. */
 static gk_status unroll_ring(gk_census *census, int64_t *ring, int64_t bins) {
-    int64_t start = (int64_t)(census->keys.low % (uint64_t)bins);
+    int64_t start = (int64_t)(census->keys.low & (uint64_t)(bins - 1));
     int64_t wrapped = start + gk_bins(&census->keys) - bins;
     census->counts = ring + start;
     gk_count(&counting_surveys_that_counted, 1);

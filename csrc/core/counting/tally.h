@@ -33,13 +33,11 @@ typedef struct gk_sum {
     uint64_t low, high;
 } gk_sum;
 
-enum {
-    GK_GUARD_BITS = 9, /* Kept below the last bit of a bin's greatest weight. */
-    /* These outrank every finite peak. */
-    GK_PEAK_INFINITY = 2047,
-    GK_PEAK_MINUS_INFINITY,
-    GK_PEAK_NAN,
-};
+/* Kept below the last bit of a bin's greatest weight. */
+enum { GK_GUARD_BITS = 9 };
+
+/* These outrank every finite peak. */
+enum { GK_PEAK_INFINITY = 2047, GK_PEAK_MINUS_INFINITY, GK_PEAK_NAN };
 
 GK_INLINE uint32_t gk_peak_of(double weight) {
     uint64_t bits = gk_bits_of_double(weight);

@@ -53,28 +53,31 @@ static gk_status list_with_inverse(gk_census *census, gk_runs *runs, int64_t *in
     return GK_OK;
 }
 
+/* `numbers` are the inverse or the counts. */
+static gk_status make_results(gk_context *context, const gk_array *keys, int64_t distinct,
+                              bool inverse, gk_array *values, gk_array *numbers) {
+    GK_TRY(gk_new_vector(context, keys->dtype, distinct, values));
+    if (!inverse)
+        return gk_new_vector(context, GK_INT64, distinct, numbers);
+    *numbers = *keys;
+    numbers->dtype = GK_INT64;
+    return gk_new_result(context, numbers);
+}
+
 gk_status gk_unique(gk_context *context, const gk_array *keys, bool inverse) {
     const gk_backend *backend = context->backend;
-    int64_t count = gk_array_size(keys);
-    int64_t distinct = 0;
+    gk_array values, numbers;
+    if (gk_array_size(keys) == 0)
+        return make_results(context, keys, 0, inverse, &values, &numbers);
     gk_census census;
+    GK_TRY(gk_census_open(context, keys, gk_array_size(keys), false, &census));
+    GK_TRY(gk_census_survey(&census, true));
+    gk_census_close_gaps(&census);
     gk_runs runs;
-    if (count > 0) {
-        GK_TRY(gk_census_open(context, keys, count, false, &census));
-        GK_TRY(gk_census_survey(&census, true));
-        gk_census_close_gaps(&census);
-        GK_TRY(find_items(&census, inverse, &runs));
-        GK_TRY(count_runs(&census, &runs, &distinct));
-    }
-
-    gk_array values;
-    gk_array numbers = *keys;
-    numbers.dtype = GK_INT64;
-    GK_TRY(gk_new_vector(context, keys->dtype, distinct, &values));
-    GK_TRY(inverse ? gk_new_result(context, &numbers)
-                   : gk_new_vector(context, GK_INT64, distinct, &numbers));
-    if (count == 0)
-        return GK_OK;
+    int64_t distinct;
+    GK_TRY(find_items(&census, inverse, &runs));
+    GK_TRY(count_runs(&census, &runs, &distinct));
+    GK_TRY(make_results(context, keys, distinct, inverse, &values, &numbers));
 
     void *staged;
     GK_TRY(gk_stage_output(context, backend, &values, &runs.values));

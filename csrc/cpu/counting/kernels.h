@@ -38,17 +38,30 @@ typedef struct gk_digit {
     int shift, bits;
 } gk_digit;
 
-enum { GK_FEW_ITEMS = 64 };
+enum {
+    GK_FEW_ITEMS = 64,
+    GK_MAX_DIGIT_BITS = 12,
+    GK_BATCH_BYTES =
+        256, /* Each full one is a mispredicted branch, so a cache line is too little. */
+};
+
+/* Where each digit's keys gather until they fill an aligned stretch of the target. */
+typedef struct gk_batches {
+    char keys[1 << GK_MAX_DIGIT_BITS][GK_BATCH_BYTES];
+    int64_t starts[1 << GK_MAX_DIGIT_BITS];
+} gk_batches;
 
 typedef struct gk_radix_kernels {
     /* Sets the counts, and returns the bits in which the bins differ from that of `model`. */
     uint64_t (*count)(const gk_keys *keys, const char *from, int64_t count, const char *model,
                       gk_digit digit, int64_t *counts);
-    /* Advances the offsets. With `far`, the target is not in the cache. */
+    /* Advances the offsets. `batches` is null unless the target is outside the cache. */
     void (*move)(const gk_keys *keys, gk_items from, int64_t count, gk_digit digit,
-                 int64_t *offsets, gk_items to, bool far);
-    /* Up to GK_FEW_ITEMS whose bins differ only in their low `bits`. `to` may be `from`. */
-    void (*sort_few)(const gk_keys *keys, gk_items from, int64_t count, int bits, gk_items to);
+                 int64_t *offsets, gk_items to, gk_batches *batches);
+    /* Rows of up to GK_FEW_ITEMS, whose bins differ only in their low `bits`. `to` may be `from`.
+     */
+    void (*sort_few)(const gk_keys *keys, gk_items from, int64_t rows, int64_t length, int bits,
+                     gk_items to);
 } gk_radix_kernels;
 
 GK_SIMD_DECLARE(gk_radix_kernels, gk_cpu_radix_kernels);

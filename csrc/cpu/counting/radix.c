@@ -8,16 +8,14 @@
 #include "core/dial.h"
 #include "cpu/counting/kernels.h"
 
-/* A piece and its two buffers fit in a core's second cache. */
-GK_DIAL(counting_cached_bytes, 192 << 10)
+/* About a core's second cache. Half or twice as much makes little difference. */
+GK_DIAL(counting_cached_bytes, 384 << 10)
 
 enum {
-    /* The lines that a split writes to at once must stay in the second cache. */
-    MAX_DIGIT_BITS = 12,
     /* Splitting a piece is faster than more passes than this from its lowest digit. */
     MAX_CACHED_PASSES = 4,
     /* Splits nest, but their digits share the bits of one key. */
-    NESTED_COUNTS = (64 / MAX_DIGIT_BITS + 2) << MAX_DIGIT_BITS,
+    NESTED_COUNTS = (64 / GK_MAX_DIGIT_BITS + 2) << GK_MAX_DIGIT_BITS,
 };
 
 typedef struct {
@@ -31,6 +29,7 @@ typedef struct {
     int workers;
     int64_t counts_per_worker;
     int64_t *counts, *chunk_counts;
+    gk_batches *batches;
     gk_items buffers; /* Two pieces for each worker. */
 } sorter;
 
@@ -65,7 +64,7 @@ static gk_items next_place(const sorter *sort, const segment *part, bool last) {
 static void deliver(const sorter *sort, const segment *part) {
     gk_items from = part->from;
     gk_items to = part->to;
-    if (sort->wants_keys && from.keys != to.keys)
+    if (sort->wants_keys && from.keys && from.keys != to.keys)
         memcpy(to.keys, from.keys, (size_t)(part->count * sort->keys->size));
     for (int64_t at = 0; to.indices != from.indices && at < part->count; at++)
         to.indices[at] = from.indices ? from.indices[at] : from.first + at;
@@ -85,14 +84,14 @@ static void turn_counts_into_offsets(int64_t *counts, gk_digit digit, int64_t ch
 
 /* The widest digit whose counters cost less than the items. */
 static int widest_digit(int64_t count) {
-    return (int)gk_clamp(GK_BIT_LENGTH(count) - 1, 1, MAX_DIGIT_BITS);
+    return (int)gk_clamp(GK_BIT_LENGTH(count) - 1, 1, GK_MAX_DIGIT_BITS);
 }
 
 /* The last digit if one will do, and else one that leaves pieces of the size for the next stage. */
 static gk_digit top_digit(const sorter *sort, const segment *part) {
     int widest = widest_digit(part->count);
-    int64_t piece = part->count > sort->cached_items ? sort->cached_items / 2 : GK_FEW_ITEMS / 4;
-    int bits = (int)gk_min(GK_BIT_LENGTH(part->count / piece) + 1, widest);
+    int64_t piece = part->count > sort->cached_items ? sort->cached_items : GK_FEW_ITEMS / 4;
+    int bits = (int)gk_clamp(GK_BIT_LENGTH(part->count / piece) + 1, 1, widest);
     bits = part->bits <= widest ? part->bits : bits;
     return (gk_digit){part->bits - bits, bits};
 }
@@ -106,7 +105,7 @@ static void sort_from_lowest_digit(const sorter *sort, segment part, int passes,
         sort->kernels->count(sort->keys, part.from.keys, part.count, part.from.keys, digit, counts);
         turn_counts_into_offsets(counts, digit, 1);
         gk_items target = next_place(sort, &part, pass == passes - 1);
-        sort->kernels->move(sort->keys, part.from, part.count, digit, counts, target, false);
+        sort->kernels->move(sort->keys, part.from, part.count, digit, counts, target, NULL);
         part.from = target;
     }
     deliver(sort, &part);
@@ -114,13 +113,13 @@ static void sort_from_lowest_digit(const sorter *sort, segment part, int passes,
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level takes some of at most 64 bits. */
 static void sort_alone(const sorter *sort, segment part, int worker, int64_t *counts, bool cached) {
-    if (part.bits == 0 || part.count < 2) {
+    if (part.bits < 1 || part.count < 2) {
         deliver(sort, &part);
         return;
     }
     if (part.count <= GK_FEW_ITEMS) {
         gk_items to = {sort->wants_keys ? part.to.keys : NULL, part.to.indices, 0};
-        sort->kernels->sort_few(sort->keys, part.from, part.count, part.bits, to);
+        sort->kernels->sort_few(sort->keys, part.from, 1, part.count, part.bits, to);
         return;
     }
     if (!cached && part.count <= sort->cached_items) {
@@ -144,7 +143,8 @@ static void sort_alone(const sorter *sort, segment part, int worker, int64_t *co
     }
     turn_counts_into_offsets(counts, digit, 1);
     gk_items target = next_place(sort, &part, digit.shift == 0);
-    sort->kernels->move(sort->keys, part.from, part.count, digit, counts, target, !cached);
+    sort->kernels->move(sort->keys, part.from, part.count, digit, counts, target,
+                        cached ? NULL : &sort->batches[worker]);
     part.from = target;
     part.bits = digit.shift;
     int64_t values = (int64_t)1 << digit.bits;
@@ -181,11 +181,10 @@ static void count_chunk(void *argument, int64_t start, int64_t end, int worker) 
 }
 
 static void move_chunk(void *argument, int64_t start, int64_t end, int worker) {
-    (void)worker;
     const shared_job *job = argument;
     const sorter *sort = job->sort;
     sort->kernels->move(sort->keys, skip(sort, job->whole.from, start), end - start, job->digit,
-                        chunk_counts(job, start), job->target, true);
+                        chunk_counts(job, start), job->target, &sort->batches[worker]);
 }
 
 static void deliver_chunk(void *argument, int64_t start, int64_t end, int worker) {
@@ -209,6 +208,11 @@ static segment part_at(const shared_job *job, int64_t index) {
 static void sort_small_parts(void *argument, int64_t start, int64_t end, int worker) {
     const shared_job *job = argument;
     const sorter *sort = job->sort;
+    if (!job->ends && sort->keys->length <= GK_FEW_ITEMS) {
+        segment row = part_at(job, start);
+        sort->kernels->sort_few(sort->keys, row.from, end - start, row.count, row.bits, row.to);
+        return;
+    }
     for (int64_t index = start; index < end; index++) {
         segment part = part_at(job, index);
         if (part.count <= sort->shared_items)
@@ -292,9 +296,13 @@ static gk_status take_memory(sorter *sort, segment *all) {
     GK_TRY(take_counts(sort->context, sort->workers * sort->counts_per_worker, &sort->counts));
     GK_TRY(take_items(sort, 2 * sort->cached_items * sort->workers, indexed, &sort->buffers));
     if (keys->length > sort->shared_items)
-        GK_TRY(take_counts(sort->context, NESTED_COUNTS + (max_chunks(sort) << MAX_DIGIT_BITS),
+        GK_TRY(take_counts(sort->context, NESTED_COUNTS + (max_chunks(sort) << GK_MAX_DIGIT_BITS),
                            &sort->chunk_counts));
-    if (keys->length <= sort->cached_items || all->bits <= widest_digit(keys->length))
+    if (keys->length <= sort->cached_items)
+        return GK_OK;
+    GK_TRY(gk_scratch(sort->context, &gk_cpu_backend, (size_t)sort->workers * sizeof *sort->batches,
+                      (void **)&sort->batches));
+    if (all->bits <= widest_digit(keys->length))
         return GK_OK;
     if (!all->to.keys)
         GK_TRY(take_items(sort, keys->count, false, &all->to));

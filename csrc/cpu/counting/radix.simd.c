@@ -1,6 +1,10 @@
 /* The loops of the radix sort. */
 #include "cpu/counting/kernels.h"
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 /* A digit of a key's bin, with the fewest operations. */
 typedef struct {
     uint64_t flip, low, mask;
@@ -41,44 +45,88 @@ static uint64_t count_digits(const gk_keys *keys, const char *from, int64_t coun
            keys->shift;
 }
 
-/* The hardware follows only a few streams of writes, so each fetches its own next line. */
-GK_INLINE void move_parts(int size, digit_reader reader, gk_items from, int64_t count,
-                          int64_t *offsets, gk_items to, bool keys, bool indices, bool far) {
+/* ---- Moves ---- */
+
+/* Writes the keys before `end` that are in one batch with the last, but none before `start`. A
+ * whole batch goes past the cache, which saves reading its lines first. */
+GK_INLINE void write_batch(int size, const char *batch, char *target, int64_t start, int64_t end) {
+    uintptr_t last_byte = (uintptr_t)target + (uintptr_t)(end * size - 1);
+    int64_t filled = (int64_t)(last_byte % GK_BATCH_BYTES) + 1;
+    int64_t bytes = gk_min(filled, (end - start) * size);
+    target += end * size - bytes;
+#ifdef __AVX2__
+    if (bytes == GK_BATCH_BYTES) {
+        for (size_t at = 0; at < GK_BATCH_BYTES / sizeof(__m256i); at++)
+            _mm256_stream_si256((__m256i *)target + at, ((const __m256i *)batch)[at]);
+        return;
+    }
+#endif
+    memcpy(target, batch + filled - bytes, (size_t)bytes);
+}
+
+GK_INLINE void move_in_batches(int size, digit_reader reader, const char *from, int64_t count,
+                               int64_t *offsets, char *to, gk_batches *batches) {
+    memcpy(batches->starts, offsets, (reader.mask + 1) * sizeof *offsets);
+#pragma GCC unroll 2
+    for (int64_t at = 0; at < count; at++) {
+        uint64_t key = gk_load(from, size, at);
+        uint64_t digit = digit_of(reader, key);
+        int64_t place = offsets[digit]++;
+        int64_t byte = (int64_t)((uintptr_t)(to + place * size) % GK_BATCH_BYTES);
+        gk_store(batches->keys[digit] + byte, size, 0, key);
+        if (__builtin_expect(byte == GK_BATCH_BYTES - size, 0))
+            write_batch(size, batches->keys[digit], to, batches->starts[digit], place + 1);
+    }
+    for (uint64_t digit = 0; digit <= reader.mask; digit++)
+        write_batch(size, batches->keys[digit], to, batches->starts[digit], offsets[digit]);
+#ifdef __AVX2__
+    _mm_sfence(); /* Other threads must see what was streamed. */
+#endif
+}
+
+GK_INLINE void move_keys(int size, digit_reader reader, const char *from, int64_t count,
+                         int64_t *offsets, char *to) {
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < count; at++) {
+        uint64_t key = gk_load(from, size, at);
+        gk_store(to, size, offsets[digit_of(reader, key)]++, key);
+    }
+}
+
+/* With indices, batches gain nothing on fetching each digit's next line. */
+GK_INLINE void move_indexed(int size, digit_reader reader, gk_items from, int64_t count,
+                            int64_t *offsets, gk_items to, bool far) {
 #pragma GCC unroll 4
     for (int64_t at = 0; at < count; at++) {
         uint64_t key = gk_load(from.keys, size, at);
         int64_t place = offsets[digit_of(reader, key)]++;
-        if (keys)
-            gk_store(to.keys, size, place, key);
-        if (indices)
-            to.indices[place] = from.indices ? from.indices[at] : from.first + at;
-        if (far && keys)
-            __builtin_prefetch(to.keys + place * size + GK_CACHE_LINE, 1, 2);
-        if (far && indices)
+        to.indices[place] = from.indices ? from.indices[at] : from.first + at;
+        if (far)
             __builtin_prefetch((char *)(to.indices + place) + GK_CACHE_LINE, 1, 2);
+        if (to.keys)
+            gk_store(to.keys, size, place, key);
+        if (to.keys && far)
+            __builtin_prefetch(to.keys + place * size + GK_CACHE_LINE, 1, 2);
     }
 }
 
-GK_INLINE void move_as(int size, digit_reader reader, gk_items from, int64_t count,
-                       int64_t *offsets, gk_items to, bool far) {
-    if (!to.indices)
-        move_parts(size, reader, from, count, offsets, to, true, false, far);
-    else if (!to.keys)
-        move_parts(size, reader, from, count, offsets, to, false, true, far);
-    else
-        move_parts(size, reader, from, count, offsets, to, true, true, far);
-}
-
 static void move(const gk_keys *keys, gk_items from, int64_t count, gk_digit digit,
-                 int64_t *offsets, gk_items to, bool far) {
+                 int64_t *offsets, gk_items to, gk_batches *batches) {
     digit_reader reader = reader_for(keys, digit);
-    if (far)
-        GK_WITH_SIZE(keys->size, move_as, reader, from, count, offsets, to, true);
+    if (to.indices && batches)
+        GK_WITH_SIZE(keys->size, move_indexed, reader, from, count, offsets, to, true);
+    else if (to.indices)
+        GK_WITH_SIZE(keys->size, move_indexed, reader, from, count, offsets, to, false);
+    else if (batches)
+        GK_WITH_SIZE(keys->size, move_in_batches, reader, from.keys, count, offsets, to.keys,
+                     batches);
     else
-        GK_WITH_SIZE(keys->size, move_as, reader, from, count, offsets, to, false);
+        GK_WITH_SIZE(keys->size, move_keys, reader, from.keys, count, offsets, to.keys);
 }
 
 /* ---- A few items: each one's place is the number that are less, plus its equals so far. ---- */
+
+enum { VERY_FEW_ITEMS = 5 };
 
 #define DEFINE_COUNT_LESS(Lane)                                                                    \
     GK_INLINE void count_less_##Lane(const uint64_t *bins, int64_t count, uint8_t *less) {         \
@@ -101,31 +149,54 @@ static void move(const gk_keys *keys, gk_items from, int64_t count, gk_digit dig
 DEFINE_COUNT_LESS(int32_t)
 DEFINE_COUNT_LESS(int64_t)
 
-GK_INLINE void sort_few_as(int size, gk_keys keys, gk_items from, int64_t count, int bits,
-                           gk_items to) {
-    uint64_t bins[GK_FEW_ITEMS];
-    int64_t indices[GK_FEW_ITEMS];
-    uint8_t less[GK_FEW_ITEMS];
-    uint8_t equals[GK_FEW_ITEMS] = {0};
-    for (int64_t at = 0; at < count; at++)
-        bins[at] = gk_bin_of_key(&keys, gk_load(from.keys, size, at));
-    for (int64_t at = 0; to.indices && at < count; at++)
-        indices[at] = from.indices ? from.indices[at] : from.first + at;
-    if (size <= 4 || bits <= 32)
-        count_less_int32_t(bins, count, less);
-    else
-        count_less_int64_t(bins, count, less);
+/* Vectors would wait longer for the stores that fill them than these comparisons take. */
+GK_INLINE void place_very_few(const uint64_t *bins, int64_t count, uint8_t *places) {
     for (int64_t at = 0; at < count; at++) {
-        int place = less[at] + equals[less[at]]++;
-        if (to.keys)
-            gk_store(to.keys, size, place, gk_key_of_bin(&keys, bins[at]));
-        if (to.indices)
-            to.indices[place] = indices[at];
+        int place = 0;
+#pragma GCC unroll 8
+        for (int64_t other = 0; other < count; other++)
+            place += (bins[other] < bins[at]) | ((bins[other] == bins[at]) & (other < at));
+        places[at] = (uint8_t)place;
     }
 }
 
-static void sort_few(const gk_keys *keys, gk_items from, int64_t count, int bits, gk_items to) {
-    GK_WITH_SIZE(keys->size, sort_few_as, *keys, from, count, bits, to);
+GK_INLINE void place_few(const uint64_t *bins, int64_t count, bool wide, uint8_t *places) {
+    uint8_t equals[GK_FEW_ITEMS] = {0};
+    if (wide)
+        count_less_int64_t(bins, count, places);
+    else
+        count_less_int32_t(bins, count, places);
+    for (int64_t at = 0; at < count; at++)
+        places[at] += equals[places[at]]++;
+}
+
+GK_INLINE void sort_rows(int size, gk_keys keys, gk_items from, int64_t rows, int64_t length,
+                         int bits, gk_items to) {
+    uint64_t bins[GK_FEW_ITEMS];
+    int64_t indices[GK_FEW_ITEMS];
+    uint8_t places[GK_FEW_ITEMS];
+    for (int64_t start = 0; start < rows * length; start += length) {
+        for (int64_t at = 0; at < length; at++)
+            bins[at] = gk_bin_of_key(&keys, gk_load(from.keys, size, start + at));
+        for (int64_t at = 0; to.indices && at < length; at++)
+            indices[at] = from.indices ? from.indices[start + at] : at;
+        if (length <= VERY_FEW_ITEMS)
+            place_very_few(bins, length, places);
+        else
+            place_few(bins, length, size > 4 && bits > 32, places);
+        for (int64_t at = 0; to.keys && at < length; at++)
+            gk_store(to.keys, size, start + places[at], gk_key_of_bin(&keys, bins[at]));
+        for (int64_t at = 0; to.indices && at < length; at++)
+            to.indices[start + places[at]] = indices[at];
+    }
+}
+
+static void sort_few(const gk_keys *keys, gk_items from, int64_t rows, int64_t length, int bits,
+                     gk_items to) {
+    if (length <= VERY_FEW_ITEMS) /* NOLINT(bugprone-branch-clone): this copy is unrolled. */
+        GK_WITH_SIZE(keys->size, sort_rows, *keys, from, rows, length, bits, to);
+    else
+        GK_WITH_SIZE(keys->size, sort_rows, *keys, from, rows, length, bits, to);
 }
 
 const gk_radix_kernels GK_SIMD_NAME(gk_cpu_radix_kernels) = {count_digits, move, sort_few};

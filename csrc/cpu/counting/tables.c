@@ -75,11 +75,8 @@ typedef struct {
     int64_t copy_bytes;
 } tally_job;
 
-static int64_t entry_bytes(gk_tally_kind kind) {
-    return kind == GK_COUNTS  ? sizeof(int64_t)
-           : kind == GK_PEAKS ? sizeof(uint32_t)
-                              : sizeof(gk_sum);
-}
+static const int64_t ENTRY_BYTES[] = {
+    [GK_COUNTS] = sizeof(int64_t), [GK_PEAKS] = sizeof(uint32_t), [GK_SUMS] = sizeof(gk_sum)};
 
 static void tally_range(void *argument, int64_t start, int64_t end, int worker) {
     const tally_job *job = argument;
@@ -111,7 +108,7 @@ static void merge_copies(void *argument, int64_t start, int64_t end, int worker)
 
 gk_status gk_cpu_tally(gk_context *context, const gk_tally *tally) {
     const gk_keys *keys = &tally->keys;
-    int64_t row_bytes = gk_bins(keys) * entry_bytes(tally->kind);
+    int64_t row_bytes = gk_bins(keys) * ENTRY_BYTES[tally->kind];
     tally_job job = {.tally = tally,
                      .lead = tally->first % keys->length,
                      .table = (char *)tally->table + tally->first / keys->length * row_bytes};

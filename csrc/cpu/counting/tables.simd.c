@@ -116,7 +116,9 @@ static void add_terms(const int64_t *entries, const double *weights, int64_t cou
                       const uint32_t *peaks, gk_sum *sums) {
     int64_t terms[TALLY_BLOCK];
     for (int64_t at = 0; at < count; at++)
-        terms[at] = gk_term_of(weights[at], peaks[entries[at]]);
+        terms[at] = peaks[entries[at]];
+    for (int64_t at = 0; at < count; at++) /* Apart from the look-ups, so that it is vectorized. */
+        terms[at] = gk_term_of(weights[at], terms[at]);
 #pragma GCC unroll 4
     for (int64_t at = 0; at < count; at++)
         sums[entries[at]] = gk_add_sums(sums[entries[at]], gk_sum_of(terms[at]));
