@@ -185,7 +185,8 @@ typedef struct gk_counting_ops {
 
     int64_t survey_bins;  /* The most that a survey can count. */
     int64_t counted_bins; /* With more, a tally misses the cache and the radix sort is faster. */
-    int64_t piece_keys;   /* The most for one survey or tally, and under a second's sorting. */
+    int64_t piece_keys;   /* The most for one survey or tally. */
+    int64_t quick_keys;   /* The most that any radix sort is done with in well under a second. */
     int64_t compared_row; /* Up to this length, rows of 32-bit keys sort as fast in any range. */
 } gk_counting_ops;
 

@@ -44,6 +44,24 @@ def test_layouts(backend, request, layout, place, span):
     np.testing.assert_array_equal(gpukit.to_numpy(given), keys)
 
 
+@pytest.mark.parametrize("shape", [7, 5000, (30, 200)])
+@pytest.mark.parametrize("bytes_", [[0, 1, 255], [2, 128]])
+def test_any_byte_but_zero_is_true(counter, shape, bytes_):
+    given = np.random.default_rng(0).choice(np.uint8(bytes_), shape).view(bool)
+    clean = given.view(np.uint8) != 0
+    for descending in (False, True):
+        check_sorts(clean, counter, descending=descending, given=given)
+    check_uniques(clean, counter, given)
+    counts = np.stack([(~clean).sum(-1), clean.sum(-1)], -1)
+    assert_same(counting.bincount(given, axis=-1, backend=counter), counts)
+    assert gpukit.validate(counting.group, given.ravel(), 2, backend=counter)
+
+
+def test_as_many_axes_as_numpy_allows():
+    keys = keys_below(99, 2**16)
+    assert_same(counting.sort(keys.reshape(-1, *[1] * 63), axis=0).ravel(), np.sort(keys))
+
+
 def test_broadcast_and_read_only_keys(backend):
     keys = np.broadcast_to(keys_below(50, 70), (40, 70))
     check_sorts(keys, backend, 0)
@@ -144,7 +162,7 @@ def test_negative_and_huge_keys(backend, request, function, on_gpu):
         with pytest.raises(ValueError, match=f"the least is {least}"):
             function(place(np.array([1, least], dtype)), backend=backend)
     for key in (2**45, 2**56, 2**63 - 1, 2**64 - 1):
-        with pytest.raises(MemoryError, match="bytes"):
+        with pytest.raises(MemoryError, match=f"greatest key, {key}, .* bytes"):
             function(place(np.array([1, key], np.uint64)), backend=backend)
     assert live_gpu_bytes() == before
     assert gpukit.validate(function, place([1, 1]), backend=backend)

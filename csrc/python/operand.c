@@ -70,15 +70,17 @@ static bool check_out(PyObject *out, const gk_array *array, const gk_array *mode
 
 /* ---- New arrays ---- */
 
-PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array) {
-    gk_status status = gk_claim_host_memory(&call->context, gk_array_bytes(model));
-    if (status != GK_OK)
-        return gk_raise(&call->context, status);
+static PyObject *new_numpy(const gk_array *model, gk_array *array) {
     PyArray_Descr *descr = gk_dtype_to_numpy(model->dtype);
     PyObject *object = descr ? PyArray_Empty(model->ndim, model->shape, descr, 0) : NULL;
     if (object)
         gk_array_like(model, PyArray_DATA((PyArrayObject *)object), GK_NO_GPU, array);
     return object;
+}
+
+PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array) {
+    gk_status status = gk_claim_host_memory(&call->context, gk_array_bytes(model));
+    return status == GK_OK ? new_numpy(model, array) : gk_raise(&call->context, status);
 }
 
 /* Takes over `buffer`, even if it fails. */
@@ -106,11 +108,10 @@ static PyObject *new_on_gpu(gk_call *call, const gk_array *model, gk_array *arra
 gk_status gk_operand_add_result(gk_context *context, gk_array *array) {
     gk_call *call = (gk_call *)context;
     gk_buffer *buffer = NULL;
-    if (call->result_on_gpu)
-        GK_TRY(gk_buffer_create(context, gk_array_bytes(array), &buffer));
+    GK_TRY(call->result_on_gpu ? gk_buffer_create(context, gk_array_bytes(array), &buffer)
+                               : gk_claim_host_memory(context, gk_array_bytes(array)));
     PyEval_RestoreThread(call->thread);
-    PyObject *object =
-        buffer ? wrap_buffer(buffer, array, array) : gk_operand_host(call, array, array);
+    PyObject *object = buffer ? wrap_buffer(buffer, array, array) : new_numpy(array, array);
     bool added = object && PyList_Append(call->results, object) == 0;
     Py_XDECREF(object);
     call->thread = PyEval_SaveThread();

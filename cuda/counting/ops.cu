@@ -17,12 +17,13 @@ constexpr int64_t SURVEY_BINS = 1 << 18;
 constexpr int64_t COUNTED_BINS = 1 << 21;
 /* So that no block's 32-bit counter can wrap. */
 constexpr int64_t PIECE_KEYS = int64_t{1} << 31;
+constexpr int64_t QUICK_KEYS = int64_t{1} << 30;
 
 } // namespace
 
 const gk_counting_ops counting = {
-    survey,    tally,   round_sums,  scan,         expand,     radix_sort,        count_runs,
-    list_runs, look_up, SURVEY_BINS, COUNTED_BINS, PIECE_KEYS, LONGEST_SHORT_ROW,
+    survey,    tally,   round_sums,  scan,         expand,     radix_sort, count_runs,
+    list_runs, look_up, SURVEY_BINS, COUNTED_BINS, PIECE_KEYS, QUICK_KEYS, LONGEST_SHORT_ROW,
 };
 
 } // namespace gk

@@ -25,7 +25,8 @@ _GPU_SECONDS = {True: 10e-12, False: 40e-12}
 
 def _is_narrow(keys: Operand, length: int) -> bool:
     assert isinstance(keys, np.ndarray), "only host arrays leave the back end open"
-    sample = keys.flat[:: keys.size // _SAMPLES + 1]
+    keys = keys.squeeze()
+    sample = keys[np.unravel_index(np.arange(0, keys.size, keys.size // _SAMPLES + 1), keys.shape)]
     return int(sample.max()) - int(sample.min()) < min(2**_COUNTED_BITS, length // 8)
 
 

@@ -22,6 +22,8 @@ __all__ = ["argsort", "bincount", "group", "sort", "unique_counts", "unique_inve
 
 def _read(keys: ArrayLike) -> NDArray[Any]:
     array = np.asarray(checked_keys(np.asarray(keys), keys))
+    if array.dtype == bool:  # NumPy would sort true values by their bytes.
+        return np.asarray(array.view(np.uint8) != 0)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 

@@ -29,17 +29,27 @@ static gk_status take_census(gk_context *context, const gk_array *rows, bool wan
     return GK_OK;
 }
 
+static bool keys_need_more(const gk_census *census, int64_t bins) {
+    return census->keys.count > 0 && greatest_key(census) >= (uint64_t)bins;
+}
+
 static gk_status count_bins(const gk_census *census, int64_t minimum, int64_t *bins) {
-    uint64_t greatest = greatest_key(census);
-    *bins = minimum;
-    if (census->keys.count > 0 && greatest >= (uint64_t)minimum)
-        *bins = (int64_t)(greatest < MAX_BINS ? greatest + 1 : MAX_BINS);
-    if ((uint64_t)*bins < MAX_BINS)
+    uint64_t last = keys_need_more(census, minimum) ? greatest_key(census) : (uint64_t)minimum - 1;
+    *bins = (int64_t)(last + 1);
+    if (last < MAX_BINS || !(minimum || census->keys.count))
         return GK_OK;
-    uint64_t last = greatest >= (uint64_t)minimum ? greatest : (uint64_t)minimum - 1;
-    return gk_fail(census->context, GK_MEMORY_ERROR,
-                   "a bin for every key up to %" PRIu64 " needs %.3g bytes", last,
-                   8 * (double)last);
+    return gk_fail(census->context, GK_MEMORY_ERROR, "the bins need %.3g bytes", 8 * (double)last);
+}
+
+/* One stray key is the usual reason why the bins do not fit. */
+static gk_status name_greatest_key(const gk_census *census, int64_t minimum, gk_status status) {
+    if (status != GK_MEMORY_ERROR || !keys_need_more(census, minimum))
+        return status;
+    char shortage[sizeof census->context->message];
+    memcpy(shortage, census->context->message, sizeof shortage);
+    return gk_fail(census->context, status,
+                   "every number up to the greatest key, %" PRIu64 ", has a bin: %s",
+                   greatest_key(census), shortage);
 }
 
 /* Makes the census's table a part of one with `bins` to a row, and returns where it starts. */
@@ -87,55 +97,67 @@ static gk_status stage_zeros(gk_context *context, const gk_array *array, void **
     return context->backend->clear(context, *data, gk_array_bytes(array));
 }
 
+/* `shape` is that of the keys. */
+static gk_status make_table(gk_census *census, const gk_array *shape, const gk_array *weights,
+                            int64_t minlength, int axis) {
+    gk_context *context = census->context;
+    gk_array result = *shape;
+    result.dtype = weights ? GK_FLOAT64 : GK_INT64;
+    GK_TRY(count_bins(census, minlength, &result.shape[axis]));
+    GK_TRY(gk_new_result(context, &result));
+    gk_array rows;
+    gk_move_axis_last(&result, axis, &rows);
+    void *table;
+    GK_TRY(stage_zeros(context, &rows, &table));
+    if (weights) {
+        gk_array weight_rows;
+        gk_move_axis_last(weights, axis, &weight_rows);
+        GK_TRY(write_sums(census, &weight_rows, result.shape[axis], table));
+    } else {
+        GK_TRY(write_counts(census, result.shape[axis], table));
+    }
+    return gk_deliver_output(context, context->backend, &rows, table);
+}
+
 gk_status gk_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
                       int64_t minlength, int axis) {
     gk_array rows;
     gk_move_axis_last(keys, axis, &rows);
     gk_census census;
     GK_TRY(take_census(context, &rows, !weights, &census));
-    int64_t bins;
-    GK_TRY(count_bins(&census, minlength, &bins));
+    gk_census surveyed = census;
+    return name_greatest_key(&surveyed, minlength,
+                             make_table(&census, keys, weights, minlength, axis));
+}
 
-    gk_array result = *keys;
-    result.dtype = weights ? GK_FLOAT64 : GK_INT64;
-    result.shape[axis] = bins;
-    GK_TRY(gk_new_result(context, &result));
-    gk_array result_rows;
-    gk_move_axis_last(&result, axis, &result_rows);
-    void *table;
-    GK_TRY(stage_zeros(context, &result_rows, &table));
-    if (weights) {
-        gk_move_axis_last(weights, axis, &rows);
-        GK_TRY(write_sums(&census, &rows, bins, table));
-    } else {
-        GK_TRY(write_counts(&census, bins, table));
-    }
-    return gk_deliver_output(context, context->backend, &result_rows, table);
+static gk_status make_offsets(gk_census *census, int64_t groups) {
+    gk_context *context = census->context;
+    GK_TRY(count_bins(census, groups, &groups));
+    gk_array offsets;
+    GK_TRY(gk_new_vector(context, GK_INT64, groups + 1, &offsets));
+    void *staged;
+    GK_TRY(stage_zeros(context, &offsets, &staged));
+    GK_TRY(write_counts(census, groups, staged));
+    GK_TRY(census->ops->scan(context, staged, groups));
+    return gk_deliver_output(context, context->backend, &offsets, staged);
 }
 
 gk_status gk_group(gk_context *context, const gk_array *keys, int64_t groups) {
-    const gk_backend *backend = context->backend;
     gk_census census;
     GK_TRY(take_census(context, keys, true, &census));
-    int64_t count = census.keys.count;
-    if (count > 0 && groups >= 0 && greatest_key(&census) >= (uint64_t)groups)
+    if (groups >= 0 && keys_need_more(&census, groups))
         return gk_fail(context, GK_VALUE_ERROR,
                        "keys must be below num_groups, which is %" PRId64
                        ", but the greatest is %" PRIu64,
                        groups, greatest_key(&census));
-    GK_TRY(count_bins(&census, gk_max(groups, 0), &groups));
-
-    gk_array order, offsets;
-    GK_TRY(gk_new_vector(context, GK_INT64, count, &order));
-    GK_TRY(gk_new_vector(context, GK_INT64, groups + 1, &offsets));
-    void *staged;
-    GK_TRY(stage_zeros(context, &offsets, &staged));
-    GK_TRY(write_counts(&census, groups, staged));
-    GK_TRY(census.ops->scan(context, staged, groups));
-    GK_TRY(gk_deliver_output(context, backend, &offsets, staged));
-    if (count == 0)
+    gk_array order;
+    GK_TRY(gk_new_vector(context, GK_INT64, census.keys.count, &order));
+    groups = gk_max(groups, 0);
+    GK_TRY(name_greatest_key(&census, groups, make_offsets(&census, groups)));
+    if (census.keys.count == 0)
         return GK_OK;
-    GK_TRY(gk_stage_output(context, backend, &order, &staged));
+    void *staged;
+    GK_TRY(gk_stage_output(context, context->backend, &order, &staged));
     GK_TRY(gk_census_radix_sort(&census, NULL, staged));
-    return gk_deliver_output(context, backend, &order, staged);
+    return gk_deliver_output(context, context->backend, &order, staged);
 }

@@ -26,6 +26,7 @@ gk_status gk_census_open(gk_context *context, const gk_array *array, int64_t len
     *census = (gk_census){
         .context = context,
         .ops = context->backend->counting,
+        .is_bool = array->dtype.kind == GK_BOOL,
         .keys = {.size = size,
                  .count = gk_array_size(array),
                  .length = length,
@@ -75,7 +76,7 @@ static gk_status unroll_ring(gk_census *census, int64_t *ring, int64_t bins) {
     return context->backend->copy(context, ring + bins, ring, (size_t)wrapped * sizeof *ring);
 }
 
-gk_status gk_census_survey(gk_census *census, bool wants_counts) {
+static gk_status survey(gk_census *census, bool wants_counts) {
     gk_context *context = census->context;
     const gk_backend *backend = context->backend;
     int64_t bins = wants_counts ? hoped_bins(census) : 0;
@@ -100,6 +101,52 @@ gk_status gk_census_survey(gk_census *census, bool wants_counts) {
     if (found.gave_up || census->keys.last_bin >= (uint64_t)bins)
         return GK_OK;
     return unroll_ring(census, ring, bins);
+}
+
+/* Any byte but 0 is true, and masks from image libraries use 255. */
+static gk_status clean_bools(gk_census *census) {
+    gk_context *context = census->context;
+    const gk_backend *backend = context->backend;
+    int64_t truths[256] = {0};
+    for (int byte = 1; byte < 256; byte++)
+        truths[byte] = 0x0101010101010101; /* So that any of its bytes will do. */
+    int64_t count = census->keys.count;
+    int64_t limit = gk_min(count, 1 << 22);
+    char *clean;
+    int64_t *table;
+    GK_TRY(gk_scratch(context, backend, (size_t)count, (void **)&clean));
+    GK_TRY(gk_scratch(context, backend, sizeof truths + (size_t)limit * sizeof *table,
+                      (void **)&table));
+    GK_TRY(backend->upload(context, table, truths, sizeof truths));
+    int64_t *found = table + 256;
+    gk_keys piece;
+    for (int64_t first = 0; first < count; first += piece.count) {
+        GK_TRY(gk_census_piece(census, first, limit, &piece));
+        piece.flip = piece.low = 0;
+        GK_TRY(census->ops->look_up(context, &piece, table, found));
+        gk_strided_copy narrowing = {.target = clean + first,
+                                     .source = (char *)found,
+                                     .unit = 1,
+                                     .ndim = 2,
+                                     .shape = {1, piece.count},
+                                     .target_strides = {0, 1},
+                                     .source_strides = {0, sizeof *found}};
+        GK_TRY(backend->copy_strided(context, &narrowing));
+    }
+    census->feed =
+        (gk_feed){.data = clean, .size = 1, .count = count, .piece = count, .stays = true};
+    census->keys.last_bin = UINT8_MAX;
+    census->counts = NULL;
+    return GK_OK;
+}
+
+gk_status gk_census_survey(gk_census *census, bool wants_counts) {
+    const gk_keys *keys = &census->keys;
+    GK_TRY(survey(census, wants_counts));
+    if (!census->is_bool || (gk_key_of_bin(keys, 0) | gk_key_of_bin(keys, keys->last_bin)) <= 1)
+        return GK_OK;
+    GK_TRY(clean_bools(census));
+    return survey(census, wants_counts);
 }
 
 void gk_census_close_gaps(gk_census *census) {

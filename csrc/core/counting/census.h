@@ -9,6 +9,7 @@ typedef struct gk_census {
     gk_context *context;
     const gk_counting_ops *ops;
     gk_feed feed;
+    bool is_bool;
     gk_keys keys;    /* Without `data`. Until the survey, they span their whole dtype. */
     int shared_bits; /* The low bits that are the same in every key. */
     int64_t *counts; /* The table if it is known, with room for one more entry; or null. */

@@ -57,7 +57,7 @@ static bool can_sort_into(const gk_census *census, const gk_array *rows) {
     uintptr_t target = (uintptr_t)rows->data;
     size_t bytes = gk_array_bytes(rows);
     bool overlaps = source < target + bytes && target < source + bytes;
-    bool is_long = census->keys.count > census->ops->piece_keys;
+    bool is_long = census->keys.count > census->ops->quick_keys;
     return !census->context->writes_in_place || !(overlaps || is_long);
 }
 

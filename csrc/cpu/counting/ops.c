@@ -140,5 +140,6 @@ const gk_counting_ops gk_cpu_counting = {
     .survey_bins = 1 << 16,  /* A thread's counters then fit in its second cache. */
     .counted_bins = 1 << 20, /* And these in its share of the third. */
     .piece_keys = 1 << 26,
+    .quick_keys = 1 << 22,
     .compared_row = GK_FEW_ITEMS,
 };
