@@ -39,6 +39,10 @@ gk_status round_sums(gk_context *context, const uint32_t *peaks, const gk_sum *s
 gk_status scan(gk_context *context, int64_t *values, int64_t count);
 gk_status expand(gk_context *context, const gk_keys *keys, const int64_t *offsets, void *sorted);
 
+/* A scan that allocates nothing, given room for this many totals. */
+constexpr int SCAN_TOTALS = 1024;
+gk_status scan_with(gk_context *context, int64_t *values, int64_t count, int64_t *totals);
+
 /* The three forms of `radix_sort`: for rows that fit a warp, a block, and neither. */
 constexpr int LONGEST_SHORT_ROW = 1024;
 bool are_short_rows(const gk_keys *keys, bool indexed);

@@ -196,8 +196,10 @@ gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_
     GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Key), key_buffers));
     if (Shared::INDEXED)
         GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Index), index_buffers));
-    GK_TRY(gk_scratch(context, &backend, (groups * DIGITS + 1) * sizeof(int64_t),
-                      (void **)&pass.group_offsets));
+    int64_t *totals;
+    GK_TRY(gk_scratch(context, &backend, (SCAN_TOTALS + groups * DIGITS + 1) * sizeof *totals,
+                      (void **)&totals));
+    pass.group_offsets = totals + SCAN_TOTALS;
     GK_TRY(gk_scratch(context, &backend, tiles * DIGITS * sizeof(uint32_t),
                       (void **)&pass.tile_offsets));
 
@@ -209,7 +211,7 @@ gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_
         pass.sorted = pass.is_last ? sorted : key_buffers[passes_left % 2];
         pass.moved_indices = index_buffers[passes_left % 2];
         GK_TRY(launch(context, count_digits<Key>, Grid{groups}, pass));
-        GK_TRY(scan(context, pass.group_offsets, groups << pass.digit_bits));
+        GK_TRY(scan_with(context, pass.group_offsets, groups << pass.digit_bits, totals));
         GK_TRY(launch(context, move_keys<Key, Index>, Grid{tiles, RANK_THREADS, sizeof(Shared)},
                       pass));
         pass.keys.data = pass.sorted;

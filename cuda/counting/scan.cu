@@ -8,6 +8,8 @@ namespace {
 constexpr int THREADS = 1024;
 constexpr int ITEMS = 4;
 constexpr int TILE = THREADS * ITEMS;
+/* One block is done with this many sooner than a second kernel starts. */
+constexpr int SHORT = 4 * TILE;
 
 __device__ int64_t block_sum(int64_t value) {
     return block_reduce<THREADS>(value, [](int64_t a, int64_t b) { return a + b; });
@@ -51,19 +53,20 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-gk_status scan(gk_context *context, int64_t *values, int64_t count) {
-    /* One block is done with a few tiles sooner than a second kernel starts. */
-    int64_t stretch = count <= 4 * TILE ? 4 * TILE : gk_round_up(gk_ceil_div(count, THREADS), TILE);
+gk_status scan_with(gk_context *context, int64_t *values, int64_t count, int64_t *totals) {
+    static_assert(SCAN_TOTALS == THREADS);
+    int64_t stretch = count <= SHORT ? SHORT : gk_round_up(gk_ceil_div(count, SCAN_TOTALS), TILE);
     Grid grid = {gk_max(gk_ceil_div(count, stretch), 1), THREADS};
-    if (grid.blocks == 1)
-        return launch(context, scan_stretches, grid, values, count, stretch, nullptr);
-    const gk_scratch_block *mark = context->scratch;
-    int64_t *totals;
-    GK_TRY(gk_scratch(context, &backend, grid.blocks * sizeof *totals, (void **)&totals));
-    GK_TRY(launch(context, total_stretches, grid, values, count, stretch, totals));
-    GK_TRY(launch(context, scan_stretches, grid, values, count, stretch, totals));
-    gk_rewind_scratch(context, mark);
-    return GK_OK;
+    if (grid.blocks > 1)
+        GK_TRY(launch(context, total_stretches, grid, values, count, stretch, totals));
+    return launch(context, scan_stretches, grid, values, count, stretch, totals);
+}
+
+gk_status scan(gk_context *context, int64_t *values, int64_t count) {
+    int64_t *totals = nullptr;
+    if (count > SHORT)
+        GK_TRY(gk_scratch(context, &backend, SCAN_TOTALS * sizeof *totals, (void **)&totals));
+    return scan_with(context, values, count, totals);
 }
 
 } // namespace gk

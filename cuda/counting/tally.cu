@@ -15,7 +15,7 @@ constexpr int THREADS = 512;
 constexpr int LOADS = 4;
 /* Many times the slots, so that flushing them costs little; 96 bits hold a tile's sum. */
 constexpr int MAX_TILE = 1 << 17;
-constexpr int CACHE_BYTES = 64 << 10;
+constexpr int CACHE_BYTES = 64 << 10; /* All that the oldest GPUs give a block. */
 constexpr uint32_t NO_ENTRY = ~0u;
 
 /* Each kind of tally says how a value is made, merged with another, and added to a slot or the
@@ -185,7 +185,7 @@ __device__ __forceinline__ void read_tile(const gk_tally &tally, const Tile<Key>
 }
 
 template <class Kind, class Key>
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, 2)
     tally_tile(const __grid_constant__ gk_tally tally, int tile_keys) {
     Cache<Kind> &cache = *shared_memory<Cache<Kind>>();
     Tile<Key> tile(tally, tile_keys);

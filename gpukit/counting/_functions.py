@@ -179,7 +179,7 @@ def unique_counts(keys: Any, *, backend: str | None = None) -> UniqueCounts:
     """
     call = Call()
     source = _read_keys(call, keys)
-    cost = partial(estimate, "unique", source, source.size)
+    cost = partial(estimate, "unique_counts", source, source.size)
     results = call.run(_core.counting_unique, (source, False), backend, cost)
     return UniqueCounts(*map(call.result, results))
 
@@ -206,7 +206,7 @@ def unique_inverse(keys: Any, *, backend: str | None = None) -> UniqueInverse:
     """
     call = Call()
     source = _read_keys(call, keys)
-    cost = partial(estimate, "argsort", source, source.size, 8 * source.size)
+    cost = partial(estimate, "unique_inverse", source, source.size, 8 * source.size)
     results = call.run(_core.counting_unique, (source, True), backend, cost)
     return UniqueInverse(*map(call.result, results))
 

@@ -15,10 +15,17 @@ typedef struct gk_surveyor {
     int64_t bins;
 } gk_surveyor;
 
+/* Some entries of a table. */
+typedef struct gk_slice {
+    int64_t start, end;
+} gk_slice;
+
 typedef struct gk_table_kernels {
     void (*survey)(const gk_keys *keys, int64_t start, int64_t end, gk_surveyor *surveyor);
-    /* `table` starts at the row that holds the tally's first key. */
-    void (*tally)(const gk_tally *tally, int64_t start, int64_t end, void *table);
+    /* `table` starts at the row that holds the tally's first key. Unless `slice` is null, keys
+     * outside it are left out. */
+    void (*tally)(const gk_tally *tally, int64_t start, int64_t end, void *table,
+                  const gk_slice *slice);
     void (*expand)(const gk_keys *keys, const int64_t *offsets, int64_t start, int64_t end,
                    void *sorted);
 } gk_table_kernels;

@@ -14,6 +14,8 @@ GK_DIAL(counting_cached_bytes, 384 << 10)
 enum {
     /* Splitting a piece is faster than more passes than this from its lowest digit. */
     MAX_CACHED_PASSES = 4,
+    /* A row of more pieces than this is outside the last cache too. */
+    FAR_PIECES = 16,
     /* Splits nest, but their digits share the bits of one key. */
     NESTED_COUNTS = (64 / GK_MAX_DIGIT_BITS + 2) << GK_MAX_DIGIT_BITS,
 };
@@ -59,6 +61,10 @@ static gk_items next_place(const sorter *sort, const segment *part, bool last) {
     if (!last || part->from.keys == part->to.keys)
         return part->spares[part->from.keys == part->spares[0].keys];
     return (gk_items){sort->wants_keys ? part->to.keys : NULL, part->to.indices, 0};
+}
+
+static gk_batches *batches_of(const sorter *sort, int worker) {
+    return sort->batches ? &sort->batches[worker] : NULL;
 }
 
 static void deliver(const sorter *sort, const segment *part) {
@@ -144,7 +150,7 @@ static void sort_alone(const sorter *sort, segment part, int worker, int64_t *co
     turn_counts_into_offsets(counts, digit, 1);
     gk_items target = next_place(sort, &part, digit.shift == 0);
     sort->kernels->move(sort->keys, part.from, part.count, digit, counts, target,
-                        cached ? NULL : &sort->batches[worker]);
+                        cached ? NULL : batches_of(sort, worker));
     part.from = target;
     part.bits = digit.shift;
     int64_t values = (int64_t)1 << digit.bits;
@@ -184,7 +190,7 @@ static void move_chunk(void *argument, int64_t start, int64_t end, int worker) {
     const shared_job *job = argument;
     const sorter *sort = job->sort;
     sort->kernels->move(sort->keys, skip(sort, job->whole.from, start), end - start, job->digit,
-                        chunk_counts(job, start), job->target, &sort->batches[worker]);
+                        chunk_counts(job, start), job->target, batches_of(sort, worker));
 }
 
 static void deliver_chunk(void *argument, int64_t start, int64_t end, int worker) {
@@ -300,8 +306,9 @@ static gk_status take_memory(sorter *sort, segment *all) {
                            &sort->chunk_counts));
     if (keys->length <= sort->cached_items)
         return GK_OK;
-    GK_TRY(gk_scratch(sort->context, &gk_cpu_backend, (size_t)sort->workers * sizeof *sort->batches,
-                      (void **)&sort->batches));
+    if (keys->length > FAR_PIECES * sort->cached_items)
+        GK_TRY(gk_scratch(sort->context, &gk_cpu_backend,
+                          (size_t)sort->workers * sizeof *sort->batches, (void **)&sort->batches));
     if (all->bits <= widest_digit(keys->length))
         return GK_OK;
     if (!all->to.keys)
@@ -317,7 +324,8 @@ gk_status gk_cpu_radix_sort(gk_context *context, const gk_keys *keys, void *sort
                    .kernels = GK_SIMD_SELECT(gk_cpu_radix_kernels),
                    .wants_keys = sorted,
                    .task_items = gk_ceil_div(gk_cpu_task_bytes(), 32)};
-    sort.workers = gk_workers_for(keys->count / sort.task_items);
+    /* Each has buffers to fault in. */
+    sort.workers = gk_workers_for(keys->count / (4 * sort.task_items));
     int64_t cached = gk_read(&counting_cached_bytes) / (keys->size + (order ? 8 : 0));
     sort.cached_items = gk_min(gk_max(cached, GK_FEW_ITEMS), keys->length);
     /* No task may hold up the others, or Ctrl-C. */

@@ -1,5 +1,5 @@
 /* Surveys and tallies over threads. Where two threads could meet in a bin, each has its own table,
- * and the tables are merged afterwards. */
+ * and the tables are merged afterwards; or if it is large, each has its own slice of the one. */
 #include "cpu/counting/kernels.h"
 
 /* ---- The survey ---- */
@@ -73,6 +73,7 @@ typedef struct {
     int copies; /* Beyond the table itself, which worker 0 uses. */
     char *copy_memory;
     int64_t copy_bytes;
+    int64_t start, end; /* The keys that every slice reads. */
 } tally_job;
 
 static const int64_t ENTRY_BYTES[] = {
@@ -83,7 +84,7 @@ static void tally_range(void *argument, int64_t start, int64_t end, int worker) 
     char *table =
         job->copies && worker ? job->copy_memory + (worker - 1) * job->copy_bytes : job->table;
     GK_SIMD_SELECT(gk_cpu_table_kernels)
-        ->tally(job->tally, gk_max(start - job->lead, 0), end - job->lead, table);
+        ->tally(job->tally, gk_max(start - job->lead, 0), end - job->lead, table, NULL);
 }
 
 static void merge_entries(gk_tally_kind kind, void *table, const void *copy, int64_t start,
@@ -106,6 +107,24 @@ static void merge_copies(void *argument, int64_t start, int64_t end, int worker)
                       start, end);
 }
 
+static void tally_slice(void *argument, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    const tally_job *job = argument;
+    GK_SIMD_SELECT(gk_cpu_table_kernels)
+        ->tally(job->tally, job->start, job->end, job->table, &(gk_slice){start, end});
+}
+
+static gk_status tally_in_slices(gk_context *context, tally_job *job, int64_t entries,
+                                 int workers) {
+    int64_t count = job->tally->keys.count;
+    for (; job->start < count; job->start = job->end) {
+        job->end = gk_min(job->start + gk_cpu_task_bytes(), count);
+        GK_TRY(gk_parallel_ranges(context, entries, gk_ceil_div(entries, workers), workers,
+                                  tally_slice, job));
+    }
+    return GK_OK;
+}
+
 gk_status gk_cpu_tally(gk_context *context, const gk_tally *tally) {
     const gk_keys *keys = &tally->keys;
     int64_t row_bytes = gk_bins(keys) * ENTRY_BYTES[tally->kind];
@@ -119,9 +138,12 @@ gk_status gk_cpu_tally(gk_context *context, const gk_tally *tally) {
         return gk_parallel_ranges(context, job.lead + keys->count, gk_round_up(step, keys->length),
                                   workers, tally_range, &job);
 
-    /* A copy pays if it gets more keys than it has entries. */
+    /* A copy pays if it gets several keys for each of its entries. */
     int64_t entries = rows * gk_bins(keys);
-    workers = (int)gk_clamp(keys->count / entries, 1, workers);
+    int64_t paying = keys->count / (4 * entries);
+    if (workers > 1 && paying < gk_min(workers, 4))
+        return tally_in_slices(context, &job, entries, workers);
+    workers = (int)gk_clamp(paying, 1, workers);
     job.copies = workers - 1;
     job.copy_bytes = gk_round_up(rows * row_bytes, GK_CACHE_LINE) + GK_CACHE_LINE;
     size_t bytes = (size_t)(job.copies * job.copy_bytes);

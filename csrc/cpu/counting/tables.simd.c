@@ -115,8 +115,10 @@ static void add_peaks(const int64_t *entries, const double *weights, int64_t cou
 static void add_terms(const int64_t *entries, const double *weights, int64_t count,
                       const uint32_t *peaks, gk_sum *sums) {
     int64_t terms[TALLY_BLOCK];
-    for (int64_t at = 0; at < count; at++)
+    for (int64_t at = 0; at < count; at++) {
         terms[at] = peaks[entries[at]];
+        __builtin_prefetch(&sums[entries[at]], 1);
+    }
     for (int64_t at = 0; at < count; at++) /* Apart from the look-ups, so that it is vectorized. */
         terms[at] = gk_term_of(weights[at], terms[at]);
 #pragma GCC unroll 4
@@ -129,12 +131,26 @@ static void prefetch_block(const void *data, int size, int64_t start) {
         __builtin_prefetch((const char *)data + start * size + byte);
 }
 
-static void tally(const gk_tally *tally, int64_t start, int64_t end, void *table) {
+/* Moves what lies in the slice to the front, and returns how much that is. */
+static int64_t keep_slice(gk_slice slice, int64_t *entries, const double *weights, int64_t count,
+                          double *kept_weights) {
+    int64_t kept = 0;
+    for (int64_t at = 0; at < count; at++) {
+        int64_t entry = entries[kept] = entries[at];
+        if (weights)
+            kept_weights[kept] = weights[at];
+        kept += (uint64_t)(entry - slice.start) < (uint64_t)(slice.end - slice.start);
+    }
+    return kept;
+}
+
+static void tally(const gk_tally *tally, int64_t start, int64_t end, void *table,
+                  const gk_slice *slice) {
     const gk_keys *keys = &tally->keys;
     int64_t first_entry = tally->first / keys->length * gk_bins(keys);
     int64_t lead = tally->first % keys->length;
     int64_t entries[TALLY_BLOCK];
-    double widened[TALLY_BLOCK];
+    double own_weights[TALLY_BLOCK];
     for (; start < end; start += TALLY_BLOCK) {
         int64_t count = gk_min(TALLY_BLOCK, end - start);
         GK_WITH_SIZE(keys->size, read_bins, *keys, start, count, entries);
@@ -142,12 +158,17 @@ static void tally(const gk_tally *tally, int64_t start, int64_t end, void *table
         if (lead + end > keys->length)
             add_rows(keys, lead + start, count, entries);
         if (tally->kind == GK_COUNTS) {
+            count = slice ? keep_slice(*slice, entries, NULL, count, NULL) : count;
             for (int64_t at = 0; at < count; at++)
                 ((int64_t *)table)[entries[at]]++;
             continue;
         }
-        const double *weights = read_weights(tally, start, count, widened);
+        const double *weights = read_weights(tally, start, count, own_weights);
         prefetch_block(tally->weights, tally->weight_dtype.size, start + PREFETCHED_KEYS);
+        if (slice) {
+            count = keep_slice(*slice, entries, weights, count, own_weights);
+            weights = own_weights;
+        }
         if (tally->kind == GK_PEAKS)
             add_peaks(entries, weights, count, table);
         else
