@@ -21,22 +21,26 @@ _CPU_SECONDS = {
     "unique_counts": {True: 0.9e-9, False: 14e-9},
     "unique_inverse": {True: 2e-9, False: 22e-9},
 }
+# A large table misses the cache, and its pages are new.
+_CPU_BIN_SECONDS = {"bincount": 3e-9, "weighted": 15e-9}
 _GPU_SECONDS = {True: 10e-12, False: 40e-12}
 
 
-def _is_narrow(keys: Operand, length: int) -> bool:
+def _sampled_range(keys: Operand) -> int:
     assert isinstance(keys, np.ndarray), "only host arrays leave the back end open"
     keys = keys[(0,) * (keys.ndim - 32)]  # `flat` takes no more axes.
     sample: list[int] = keys.flat[:: keys.size // _SAMPLES + 1].tolist()
-    return max(sample) - min(sample) < min(_COUNTED_BINS, length // 8)
+    return max(sample) - min(sample)
 
 
 def estimate(work: str, keys: Operand, length: int, other_bytes: int = 0) -> Cost | None:
     """For rows of `length` keys, where `other_bytes` cross the link besides them."""
     if keys.size * _CPU_SECONDS[work][False] < _LEAST_SECONDS:
         return None
-    narrow = _is_narrow(keys, length)
+    span = _sampled_range(keys)
+    narrow = span < min(_COUNTED_BINS, length // 8)
     threads = min(_core.thread_count(), keys.size // _KEYS_PER_THREAD)
     cpu_seconds = keys.size * _CPU_SECONDS[work][narrow] / max(threads, 1) ** 0.6
+    cpu_seconds += min(span, keys.size) * _CPU_BIN_SECONDS.get(work, 0)
     moved_bytes = keys.nbytes * (2 if work == "sort" else 1) + other_bytes
     return Cost(cpu_seconds, 40e-6 + keys.size * _GPU_SECONDS[narrow], moved_bytes)

@@ -150,7 +150,7 @@ static void tally(const gk_tally *tally, int64_t start, int64_t end, void *table
     int64_t first_entry = tally->first / keys->length * gk_bins(keys);
     int64_t lead = tally->first % keys->length;
     int64_t entries[TALLY_BLOCK];
-    double own_weights[TALLY_BLOCK];
+    double own_weights[TALLY_BLOCK] = {0};
     for (; start < end; start += TALLY_BLOCK) {
         int64_t count = gk_min(TALLY_BLOCK, end - start);
         GK_WITH_SIZE(keys->size, read_bins, *keys, start, count, entries);
