@@ -1,10 +1,11 @@
 """Keys of many kinds, and answers for them that share no code with gpukit."""
 
 import numpy as np
-from support import assert_same
+from support import EMULATED, assert_same
 
 from gpukit import _core, counting
 
+SEEDS = range(4 if EMULATED else 12)
 DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
 
 # Each draws distances from the least key, below `span`.

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from counting_support import DTYPES, PATTERNS, added_up, draw_keys
+from counting_support import DTYPES, PATTERNS, SEEDS, added_up, draw_keys
 from support import assert_same, need_module
 
 import gpukit
@@ -22,7 +22,7 @@ def draw_bins(rng, shape, most_bits):
     return draw_keys(rng, shape, dtype, span, low, rng.choice(list(PATTERNS)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_keys(counter, seed):
     rng = np.random.default_rng(seed)
     for size in (rng.integers(1, 100), rng.integers(100, 30000)):
@@ -38,7 +38,7 @@ def test_any_keys(counter, seed):
         assert_same(offsets, np.searchsorted(np.sort(keys), np.arange(len(counts) + 1)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_rows(counter, seed):
     rng = np.random.default_rng(seed)
     for longest, most_bits in ((5, 5), (10, 10), (15, 14)):

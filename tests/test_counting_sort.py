@@ -7,6 +7,7 @@ import pytest
 from counting_support import (
     DTYPES,
     PATTERNS,
+    SEEDS,
     check_sorts,
     check_uniques,
     draw_any_keys,
@@ -19,7 +20,7 @@ import gpukit
 from gpukit import counting
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_keys(counter, seed):
     rng = np.random.default_rng(seed)
     for size in (
@@ -32,7 +33,7 @@ def test_any_keys(counter, seed):
         check_uniques(keys, counter)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_rows(counter, seed):
     rng = np.random.default_rng(seed)
     for longest in (5, 10, 13.5):

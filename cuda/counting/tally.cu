@@ -167,8 +167,8 @@ __device__ __forceinline__ void read_tile(const gk_tally &tally, const Tile<Key>
             if (at >= tile.count)
                 break;
             uint64_t entry = tile.entry(at, Key(keys[load]));
-            auto value = Kind::of(tally, tile.first_entry + entry,
-                                  gk_to_double(tally.weight_dtype, weights[load]));
+            double weight = Kind::WEIGHTED ? gk_to_double(tally.weight_dtype, weights[load]) : 1;
+            auto value = Kind::of(tally, tile.first_entry + entry, weight);
             if (!Kind::WEIGHTED) {
                 add(entry, value);
             } else if (entry == held_entry) {

@@ -36,11 +36,12 @@ GK_INLINE void count_block(int size, const char *keys, int64_t count, const gk_s
     uint32_t *copies[GK_SURVEY_COPIES];
     for (int copy = 0; copy < GK_SURVEY_COPIES; copy++)
         copies[copy] = surveyor->counts + copy * (surveyor->bins + GK_SURVEY_PADDING);
+    int line = GK_CACHE_LINE / size;
     int64_t at = 0;
-    for (; at + GK_CACHE_LINE / size <= count; at += GK_CACHE_LINE / size) {
+    for (; at + line <= count; at += line) {
         __builtin_prefetch(keys + at * size + SURVEY_BLOCK_BYTES);
 #pragma GCC unroll 16
-        for (int next = 0; next < GK_CACHE_LINE / size; next++)
+        for (int next = 0; next < line; next++)
             copies[next % GK_SURVEY_COPIES][gk_load(keys, size, at + next) & mask]++;
     }
     for (; at < count; at++)
