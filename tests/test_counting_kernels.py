@@ -5,6 +5,7 @@ import pytest
 from counting_support import added_up, check_sorts, check_uniques, draw_keys
 from support import assert_same
 
+import gpukit
 from gpukit import counting
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -21,7 +22,8 @@ pytestmark = pytest.mark.usefixtures("gpu")
     ],
 )
 def test_sorts(shape, dtype, span, axis):
-    check_sorts(draw_keys(np.random.default_rng(0), shape, dtype, span), "cuda", axis)
+    keys = draw_keys(np.random.default_rng(0), shape, dtype, span)
+    check_sorts(keys, "cuda", axis, given=gpukit.to_device(keys))
 
 
 @pytest.mark.parametrize("bins", [500, 20000], ids=["a slot for each bin", "elected slots"])
