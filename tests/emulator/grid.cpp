@@ -6,7 +6,6 @@
 #include <ucontext.h>
 
 #include <algorithm>
-#include <deque>
 #include <mutex>
 #include <vector>
 
@@ -19,6 +18,10 @@
 #define __sanitizer_finish_switch_fiber(saved, bottom, size) (void)(saved), (void)(bottom)
 #endif
 
+/* Kernels wait so often that checking the scheduler's steps would take longer than they do. */
+#define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
+#define UNCHECKED_INLINE UNCHECKED __attribute__((always_inline)) inline
+
 namespace emulator {
 namespace {
 
@@ -27,16 +30,17 @@ constexpr unsigned MAX_THREADS = 1024;
 constexpr uint4 RUBBISH = {0x5A5A5A5A, 0x5A5A5A5A, 0x5A5A5A5A, 0x5A5A5A5A};
 
 struct Fibre {
-    ucontext_t start;
-    bool has_paused;
+    Fibre *next; /* In its meeting, or among those that are ready. */
     void *resume[5];
     const void *stack;
     size_t stack_bytes;
+    bool has_paused;
+    ucontext_t start;
 };
 
 struct Meeting {
-    unsigned expected;
-    std::vector<Fibre *> waiting;
+    unsigned expected, arrived;
+    Fibre *first, *last;
 };
 
 struct Scheduler {
@@ -44,25 +48,24 @@ struct Scheduler {
     Machine machine;
     const std::function<void()> *kernel;
     unsigned started, finished;
-    Fibre main, *running, *previous;
-    std::deque<Fibre *> ready;
+    Fibre main, *running, *previous, *ready;
     std::vector<Fibre *> idle;
     Meeting block, warps[MAX_THREADS / 32];
     uint64_t offered[2][MAX_THREADS];
     unsigned shuffles[MAX_THREADS];
 };
 
-Scheduler &all = *new Scheduler;
+Scheduler &all = *new Scheduler{};
 
 /* Unlike swapcontext, GCC's own jumps make no system call, and do not have AddressSanitizer clear
  * the whole stack's shadow. */
-__attribute__((noipa, no_sanitize_address)) void jump_to(Fibre *next) {
+UNCHECKED __attribute__((noipa)) void jump_to(Fibre *next) {
     if (!next->has_paused)
         setcontext(&next->start);
     __builtin_longjmp(next->resume, 1);
 }
 
-__attribute__((noipa, no_sanitize_address)) void switch_to(Fibre *next) {
+UNCHECKED __attribute__((noipa)) void switch_to(Fibre *next) {
     Fibre *own = all.running;
     own->has_paused = true;
     all.previous = own;
@@ -79,33 +82,37 @@ __attribute__((noipa, no_sanitize_address)) void switch_to(Fibre *next) {
 }
 
 /* The next fibre that can go on, or else the scheduler's. */
-Fibre *take_ready() {
-    if (all.ready.empty())
+UNCHECKED_INLINE Fibre *take_ready() {
+    Fibre *next = all.ready;
+    if (!next)
         return &all.main;
-    Fibre *next = all.ready.front();
-    all.ready.pop_front();
+    all.ready = next->next;
     return next;
 }
 
-void open_if_complete(Meeting &meeting) {
-    if (meeting.waiting.size() < meeting.expected)
+/* Those who waited go first, so a warp gets as far ahead of the others as barriers allow, and its
+ * stacks stay in the cache. */
+UNCHECKED_INLINE void open_if_complete(Meeting &meeting) {
+    if (meeting.arrived == 0 || meeting.arrived < meeting.expected)
         return;
-    all.ready.insert(all.ready.end(), meeting.waiting.begin(), meeting.waiting.end());
-    meeting.waiting.clear();
+    meeting.last->next = all.ready;
+    all.ready = meeting.first;
+    meeting.arrived = 0;
 }
 
-void attend(Meeting &meeting) {
-    dim3 thread = threadIdx;
-    meeting.waiting.push_back(all.running);
+UNCHECKED_INLINE void attend(Meeting &meeting) {
+    unsigned thread = threadIdx.x;
+    (meeting.arrived++ ? meeting.last->next : meeting.first) = all.running;
+    meeting.last = all.running;
     open_if_complete(meeting);
     if (Fibre *next = take_ready(); next != all.running)
         switch_to(next);
-    threadIdx = thread;
+    threadIdx.x = thread;
 }
 
-void barrier() { attend(all.block); }
+UNCHECKED void barrier() { attend(all.block); }
 
-const uint64_t *exchange(uint64_t value) {
+UNCHECKED const uint64_t *exchange(uint64_t value) {
     unsigned thread = threadIdx.x;
     uint64_t *offered = all.offered[all.shuffles[thread]++ % 2];
     offered[thread] = value;
@@ -113,12 +120,12 @@ const uint64_t *exchange(uint64_t value) {
     return offered + thread / 32 * 32;
 }
 
-void run_threads() {
+UNCHECKED void run_threads() {
     __sanitizer_finish_switch_fiber(nullptr, &all.main.stack, &all.main.stack_bytes);
     for (;;) {
         while (all.started < machine->block_size.x) {
             all.shuffles[all.started] = 0;
-            threadIdx = dim3(all.started++, 0, 0);
+            threadIdx.x = all.started++;
             (*all.kernel)();
             all.finished++;
             all.block.expected--; /* A barrier does not wait for threads that have ended. */
@@ -130,9 +137,12 @@ void run_threads() {
 }
 
 __attribute__((noinline)) Fibre *new_fibre() {
-    auto *fibre = new Fibre{{}, false, {}, new char[STACK_BYTES], STACK_BYTES};
+    /* Stacks of one size would all start in the same set of the cache. */
+    static unsigned count;
+    size_t bytes = STACK_BYTES + count++ % 64 * 320;
+    auto *fibre = new Fibre{nullptr, {}, new char[bytes], bytes, false, {}};
     getcontext(&fibre->start);
-    fibre->start.uc_stack = {const_cast<void *>(fibre->stack), 0, STACK_BYTES};
+    fibre->start.uc_stack = {const_cast<void *>(fibre->stack), 0, bytes};
     makecontext(&fibre->start, run_threads, 0);
     return fibre;
 }
@@ -148,11 +158,11 @@ Fibre *idle_fibre() {
 /* False if threads are left waiting for others that never come. */
 bool run_block() {
     all.started = all.finished = 0;
-    all.block = {machine->block_size.x, {}};
+    all.block = {machine->block_size.x, 0, nullptr, nullptr};
     for (Meeting &warp : all.warps)
-        warp = {32, {}};
-    while (!all.ready.empty() || all.started < machine->block_size.x)
-        switch_to(all.ready.empty() ? idle_fibre() : take_ready());
+        warp = {32, 0, nullptr, nullptr};
+    while (all.ready || all.started < machine->block_size.x)
+        switch_to(all.ready ? take_ready() : idle_fibre());
     return all.finished == machine->block_size.x;
 }
 
@@ -166,7 +176,7 @@ cudaError_t run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
         return cudaErrorInvalidValue;
     std::lock_guard<std::mutex> lock(all.mutex);
     std::vector<uint4> shared(shared_bytes / sizeof(uint4));
-    all.machine = {{}, {}, dim3(threads), barrier, exchange, shared.data()};
+    all.machine = {dim3(0, 0, 0), {}, dim3(threads), barrier, exchange, shared.data()};
     all.kernel = &kernel;
     all.running = &all.main;
     for (unsigned block = 0; block < blocks; block++) {
