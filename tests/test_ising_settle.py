@@ -1,6 +1,7 @@
 """`settle`, against the whole history of each lattice."""
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -32,12 +33,17 @@ def from_history(spins, max_steps, weights):
     return [np.array(part) for part in zip(*map(outcome, range(len(spins))), strict=True)]
 
 
+@cache
+def known_outcome(shape, max_steps, rule):
+    return from_history(random_spins(shape), max_steps, RULES[rule])
+
+
 @pytest.mark.parametrize("shape", [(40, 5, 6), (9, 7, 33), (4, 6, 64), (30, 1, 3)], ids=str)
 @pytest.mark.parametrize("rule", RULES)
 def test_batches(kernel, rule, shape):
     spins = random_spins(shape)
     for max_steps in (0, 1, 2, 3, 8, 21):
-        expected = from_history(spins, max_steps, RULES[rule])
+        expected = known_outcome(shape, max_steps, rule)
         for got in (
             settle(spins, max_steps, weights=RULES[rule], backend=kernel),
             reference.ising.settle(spins, max_steps, weights=RULES[rule]),

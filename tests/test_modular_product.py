@@ -1,5 +1,6 @@
 """Every method of the product, against Python's integers and FLINT."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,16 @@ from modular_support import (
 from support import assert_same, increase, mirror_on_gpu
 
 from gpukit.modular import matmul
+
+PRODUCTS = {}
+
+
+def known_product(*arguments, **terms):
+    """`exact_product`, worked out once for all the back ends."""
+    key = pickle.dumps((arguments, terms))
+    if key not in PRODUCTS:
+        PRODUCTS[key] = exact_product(*arguments, **terms)
+    return PRODUCTS[key]
 
 
 @pytest.fixture(params=METHODS)
@@ -42,7 +53,7 @@ def test_random_products(multiplier, method, dials):
             terms["c"] = any_entries(rng, (rows, columns), pick(rng, DTYPES))
         dials(modular_max_terms=pick(rng, [50, 2**30]))
         got = matmul(a, b, modulus, **terms, backend=multiplier)
-        assert_holds(got, exact_product(a, b, modulus, **terms))
+        assert_holds(got, known_product(a, b, modulus, **terms))
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
@@ -50,7 +61,7 @@ def test_each_dtype_with_each_modulus(backend, method, dtype):
     rng = np.random.default_rng(dtype.num)
     for modulus in MODULI:
         a, b = any_entries(rng, (5, 19), dtype), any_entries(rng, (19, 3), dtype)
-        assert_holds(matmul(a, b, modulus, backend=backend), exact_product(a, b, modulus))
+        assert_holds(matmul(a, b, modulus, backend=backend), known_product(a, b, modulus))
 
 
 @pytest.mark.parametrize("modulus", [251, 65521, 2**31 - 1, 2**64 - 59])
@@ -74,9 +85,9 @@ def test_skinny_products_at_any_alignment(multiplier, dials, dtype, order):
         )
         given = mirror_on_gpu(a) if multiplier == "cuda" else a
         modulus = [2**32, 2**61 - 1, 10**9][start]
-        assert_holds(matmul(given, b, modulus, backend=multiplier), exact_product(a, b, modulus))
+        assert_holds(matmul(given, b, modulus, backend=multiplier), known_product(a, b, modulus))
         assert_holds(
-            matmul(b.T, a.T, modulus, backend=multiplier), exact_product(b.T, a.T, modulus)
+            matmul(b.T, a.T, modulus, backend=multiplier), known_product(b.T, a.T, modulus)
         )
 
 
@@ -117,6 +128,7 @@ def test_worst_entries_where_another_residue_is_needed(backend, dials):
             check_worst_entries(backend, int((2 * held / 33 * slack) ** 0.5), 33)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("modulus", "dtypes", "products"),
     [
@@ -173,7 +185,7 @@ def test_batches_and_vectors_broadcast(backend, method, shapes):
     ]:
         c = any_entries(rng, added, "i2")
         got = matmul(a, b, 2**31 - 1, beta=-2, c=c, backend=backend)
-        assert_holds(got, exact_product(a, b, 2**31 - 1, beta=-2, c=c))
+        assert_holds(got, known_product(a, b, 2**31 - 1, beta=-2, c=c))
 
 
 @pytest.mark.parametrize("shapes", [[(70, 90), (90, 150)], [(9, 20, 33), (9, 33, 18)]], ids=str)

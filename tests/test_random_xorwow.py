@@ -2,6 +2,7 @@ import copy
 import csv
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -14,6 +15,14 @@ from gpukit.random import Xorwow
 # Each side of a warp, a block and a task, and of a segment and its staged part.
 SHAPES = [(1, 1), (4, 1), (1700, 1), (3301, 3), (1601, 10), (641, 16), (161, 17), (320, 31)]
 SHAPES += [(321, 32), (39, 33), (7, 257), (165, 260), (12, 1024), (3, 2053)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def remembered_jumps():
+    """The twin spends most of its time on the same few matrices."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reference.random, "_steps_matrix", cache(reference.random._steps_matrix))
+        yield
 
 
 def test_the_first_values(backend):
