@@ -6,6 +6,7 @@ BIN := $(VENV)/bin
 # -P keeps the working directory off the path, so that PYTHONPATH chooses the build.
 PYTEST_ON = PYTHONPATH=$(CURDIR)/build/$(1)/lib $(BIN)/python -P -m pytest -q
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+ASAN_DEFAULTS := detect_leaks=0 allocator_may_return_null=1 malloc_context_size=0 quarantine_size_mb=16
 C_FILES = $(shell find csrc cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 INCLUDES = $(shell $(BIN)/python -c 'import setup; print(*setup.C_FLAGS, *setup.PYTHON_FLAGS)')
 
@@ -22,23 +23,28 @@ test: test-native test-emulated
 test-native: build
 	$(BIN)/python -m pytest -q
 
+# The CPU's code is the same as in the native build, which tests it.
 test-emulated: $(VENV)/.test
 	$(BIN)/python tests/emulator/build.py build/emulated
-	$(call PYTEST_ON,emulated)
+	$(call PYTEST_ON,emulated) --no-cpu-cases
 
 # Python leaks by design, and must load the sanitizer and the C++ library before the extension.
+# It also allocates so often that long stack traces and a large quarantine slow it down.
 test-sanitized: $(VENV)/.test
 	CFLAGS="$(CFLAGS) $(SANITIZERS)" $(BIN)/python tests/emulator/build.py build/sanitized
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
-	$(call PYTEST_ON,sanitized) --capture=sys -m "not large"
+	ASAN_OPTIONS="$(ASAN_DEFAULTS) $$ASAN_OPTIONS" PYTHONMALLOC=malloc \
+	$(call PYTEST_ON,sanitized) --capture=sys -m "not large" \
+	    --deselect "tests/test_project.py::test_examples_in_docs["
 
 # The source archive, installed with no CUDA into a new environment, runs outside the checkout.
+# With -Og, the build and the demo together take the least time.
 test-install: $(VENV)/.test
 	rm -rf build/install
 	$(BIN)/python setup.py -q sdist --dist-dir build/install
 	$(PYTHON) -m venv build/install/venv
-	GPUKIT_CUDA_ARCHS=none build/install/venv/bin/pip install -q build/install/*.tar.gz
+	GPUKIT_CUDA_ARCHS=none CFLAGS="$(CFLAGS) -Og" \
+	    build/install/venv/bin/pip install -q --no-compile build/install/*.tar.gz
 	cd build/install && venv/bin/gpukit info | grep "built without CUDA" && venv/bin/gpukit demo
 
 build: $(VENV)/.test

@@ -3,6 +3,7 @@
 GPUKIT_CUDA_ARCHS lists the architectures to compile for, such as "86 90"; "none" leaves CUDA out.
 """
 
+import fcntl
 import os
 import platform
 import re
@@ -56,16 +57,18 @@ def run_if_outdated(command: list[str], output: Path, inputs: list[Path]) -> Non
         if all(path.exists() and path.stat().st_mtime_ns < built for path in inputs):
             return
     print(f"building {output}\n", end="", flush=True)  # One write, since threads share it.
-    output.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run([*command, "-o", str(output)], check=True)
     record.write_text(shlex.join(command))
 
 
 def compile_object(output: Path, command: list[str]) -> Path:
     rule = output.with_suffix(".d")
-    words = shlex.split(rule.read_text().replace("\\\n", " ")) if rule.exists() else [str(rule)]
-    inputs = [Path(word) for word in words if not word.endswith((":", ".o"))]
-    run_if_outdated([*command, "-c", "-MMD", "-MF", str(rule)], output, inputs)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with output.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # The emulated build may want the same object.
+        words = shlex.split(rule.read_text().replace("\\\n", " ")) if rule.exists() else [str(rule)]
+        inputs = [Path(word) for word in words if not word.endswith((":", ".o"))]
+        run_if_outdated([*command, "-c", "-MMD", "-MF", str(rule)], output, inputs)
     return output
 
 
@@ -75,6 +78,10 @@ class BuildCore(build_ext):
     def common_flags(self) -> list[str]:
         """For every compilation and the link."""
         return ["-O3", *shlex.split(os.environ.get("CFLAGS", ""))]
+
+    def host_folder(self) -> str:
+        """Where the objects of `host_commands` go."""
+        return self.build_temp
 
     def host_commands(self) -> Commands:
         compiler = [*CC, *C_FLAGS, *HOST_FLAGS, *self.common_flags()]
@@ -103,10 +110,11 @@ class BuildCore(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         cuda, libraries = self.cuda_commands()
-        commands = cuda | self.host_commands()
-        outputs = [Path(self.build_temp, f"{name}.o") for name in commands]
+        host = self.host_commands()
+        commands = {Path(self.build_temp, f"{name}.o"): cuda[name] for name in cuda}
+        commands |= {Path(self.host_folder(), f"{name}.o"): host[name] for name in host}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            objects = list(pool.map(compile_object, outputs, commands.values()))
+            objects = list(pool.map(compile_object, commands, commands.values()))
         link = [*CXX, "-shared", *self.common_flags(), *map(str, objects), *libraries]
         link += ["-pthread", "-ldl", "-Wl,--version-script=csrc/python/exports.map"]
         linked = Path(self.build_temp, "core.so")

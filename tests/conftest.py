@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,6 +12,32 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 CPU_LEVELS = SIMD_LEVELS[: SIMD_LEVELS.index(INFO.simd) + 1]
 NEVER = 2**62
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-cpu-cases",
+        action="store_true",
+        help="leave out the cases whose parameters choose the CPU, unless they also need a GPU",
+    )
+
+
+def is_cpu_case(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    names = [value for value in parameters.values() if isinstance(value, str)]
+    on_cpu = any(name.startswith(("cpu", *SIMD_LEVELS)) for name in names)
+    on_gpu = any(name.startswith(("cuda", "gpu")) for name in [*names, *item.fixturenames])
+    return on_cpu and not on_gpu and not parameters.get("on_gpu")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--no-cpu-cases"):
+        config.hook.pytest_deselected(items=[item for item in items if is_cpu_case(item)])
+        items[:] = [item for item in items if not is_cpu_case(item)]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Leak tests collect garbage often, and need not walk pytest's own objects.
 
 
 def pytest_report_header():

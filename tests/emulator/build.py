@@ -2,6 +2,7 @@
 
 Usage, from the repository's root: python tests/emulator/build.py FOLDER
 The package is then in FOLDER/lib. $CFLAGS reaches every file, and so can add sanitizers.
+Without them, the host's objects are those of the native build.
 """
 
 import runpy
@@ -16,6 +17,11 @@ REPLACED = {Path("cuda/driver.cu"), Path("cuda/modular/blas.cu")}
 
 
 class BuildEmulated(project["BuildCore"]):
+    def host_folder(self):
+        if any(flag.startswith("-fsanitize") for flag in self.common_flags()):
+            return self.build_temp
+        return self.get_finalized_command("build").build_temp
+
     def cuda_commands(self):
         compiler = [*project["CXX"], *project["CUDA_FLAGS"], *project["HOST_FLAGS"]]
         compiler += [*self.common_flags(), "-Itests/emulator", "-Wno-unknown-pragmas"]
