@@ -20,7 +20,9 @@ bench: build
 
 test: test-native test-emulated
 
-test-native: build
+# As a prerequisite, the build would make a parallel make put these long tests off to the end.
+test-native: $(VENV)/.test
+	$(MAKE) build
 	$(BIN)/python -m pytest -q
 
 # The CPU's code is the same as in the native build, which tests it.
