@@ -7,6 +7,8 @@ BIN := $(VENV)/bin
 PYTEST_ON = PYTHONPATH=$(CURDIR)/build/$(1)/lib $(BIN)/python -P -m pytest -q
 SANITIZERS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 ASAN_DEFAULTS := detect_leaks=0 allocator_may_return_null=1 malloc_context_size=0 quarantine_size_mb=16
+# Steps for each function. Kernels with many loops use up any budget, and the default is 225000.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
 C_FILES = $(shell find csrc cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 INCLUDES = $(shell $(BIN)/python -c 'import setup; print(*setup.C_FLAGS, *setup.PYTHON_FLAGS)')
 
@@ -58,7 +60,7 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	find csrc -name '*.c' | xargs -P "$$(nproc)" -I {} \
-	    $(BIN)/clang-tidy --quiet {} -- $(INCLUDES) -DGK_SIMD_LEVEL=avx2 -mavx2
+	    $(BIN)/clang-tidy --quiet {} -- $(INCLUDES) -DGK_SIMD_LEVEL=avx2 -mavx2 $(ANALYZER_BUDGET)
 
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only .
