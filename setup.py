@@ -21,8 +21,10 @@ from setuptools.command.build_ext import build_ext
 CC = shlex.split(os.environ.get("CC", "gcc"))
 CXX = shlex.split(os.environ.get("CXX", "g++"))
 
-# Contraction would make floating-point results depend on the instruction set.
-HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-Wall", "-Wextra"]
+# Contraction would make floating-point results depend on the instruction set. Nothing traps, and
+# saying so lets loops with conditions be vectorised.
+FLOAT_FLAGS = ["-ffp-contract=off", "-fno-trapping-math"]
+HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", *FLOAT_FLAGS, "-Wall", "-Wextra"]
 C_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Icsrc"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
 CUDA_FLAGS = ["-std=c++17", "-Icsrc", "-Icuda"]

@@ -71,6 +71,7 @@ extern const gk_ising_ops ising;
 extern const gk_counting_ops counting;
 extern const gk_random_ops random_ops; /* The C library has a `random`. */
 extern const gk_modular_ops modular;
+extern const gk_poisson_ops poisson;
 
 /* ---- Launches ---- */
 
@@ -78,15 +79,18 @@ extern const gk_modular_ops modular;
 struct Grid {
     int64_t blocks;
     int threads = BLOCK_THREADS;
-    size_t shared_bytes = 0; /* For `shared_memory`. A kernel must always ask for the same. */
+    size_t shared_bytes = 0; /* For `shared_memory`. */
+    /* Threads share a kernel's limit, so one whose `shared_bytes` vary must always give this. */
+    size_t most_shared_bytes = 0;
 };
 
 template <class... Parameters, class... Arguments>
 gk_status launch(gk_context *context, void (*kernel)(Parameters...), Grid grid,
                  Arguments... arguments) {
     if (grid.shared_bytes > 0)
-        GK_CUDA(context, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                              static_cast<int>(grid.shared_bytes)));
+        GK_CUDA(context, cudaFuncSetAttribute(
+                             kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             static_cast<int>(gk_max(grid.shared_bytes, grid.most_shared_bytes))));
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
     config.blockDim = dim3(grid.threads);

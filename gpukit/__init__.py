@@ -1,6 +1,6 @@
 """Exact, reproducible GPU kernels for NumPy users."""
 
-from gpukit import counting, ising, modular, random, reference
+from gpukit import counting, ising, modular, poisson, random, reference
 from gpukit._core import BackendError, DeviceArray
 from gpukit._memory import pinned_empty, release_memory, to_device, to_numpy
 from gpukit._runtime import Info, backends, get_num_threads, info, set_num_threads
@@ -20,6 +20,7 @@ __all__ = [
     "ising",
     "modular",
     "pinned_empty",
+    "poisson",
     "random",
     "reference",
     "release_memory",

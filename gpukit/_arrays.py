@@ -105,6 +105,14 @@ def host_if_array(value: Any) -> Any:
     return on_host(as_operand("an argument", value)) if is_array else value
 
 
+def view_part(operand: Operand, cuts: tuple[tuple[int, int, int], ...]) -> Operand:
+    """A view for reading, whose axes are each given as (axis of `operand`, start, length)."""
+    if isinstance(operand, DeviceArray):
+        return _core.view_part(operand, cuts)
+    slices = tuple(slice(start, start + length) for _, start, length in cuts)
+    return operand.transpose([axis for axis, _, _ in cuts])[slices]
+
+
 def dense_order(operand: Operand) -> str | None:
     """Either "C" or "F" for a contiguous and aligned array in native byte order."""
     if isinstance(operand, DeviceArray):

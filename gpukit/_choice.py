@@ -35,6 +35,7 @@ _ratios: defaultdict[object, deque[float]] = defaultdict(lambda: deque(maxlen=_T
 
 class Choice:
     def __init__(self, job: object, cost: Cost) -> None:
+        """For a `job` of None, the estimates alone decide."""
         bandwidth = min(_LINK_BYTES_PER_SECOND, _THREAD_BYTES_PER_SECOND * _core.thread_count())
         gpu_seconds = _CALL_SECONDS + cost.gpu_seconds + cost.moved_bytes / bandwidth
         self._estimates = {"cpu": cost.cpu_seconds, "cuda": gpu_seconds}
@@ -46,6 +47,8 @@ class Choice:
         if not _core.cuda_started():
             return "cuda" if gpu + _STARTUP_SECONDS < cpu and "cuda" in backends() else "cpu"
         order = ("cuda", "cpu") if gpu < cpu else ("cpu", "cuda")
+        if self._size_class[0] is None:
+            return order[0]
         corrected: dict[str, float] = {}
         for backend in order:
             ratios, estimate = list(_ratios[self._size_class, backend]), self._estimates[backend]

@@ -59,6 +59,7 @@ def dial(name: str, value: int = ..., /) -> int:
 
 def view_dlpack(producer: object, gpu: int, /) -> DeviceArray: ...
 def view_array_interface(producer: object, /) -> DeviceArray: ...
+def view_part(array: DeviceArray, cuts: tuple[tuple[int, int, int], ...], /) -> DeviceArray: ...
 def copy(plan: _Plan, source: _Operand, out: _Operand | None, /) -> Any: ...
 def pinned_bytes(count: int, /) -> NDArray[np.uint8]: ...
 def ising_rule(weights: Sequence[int], threshold: int, /) -> _IsingRule: ...
@@ -137,3 +138,37 @@ def modular_power(
 def modular_solve(plan: _Plan, system: _System, b: _Operand, /) -> _Operand | None: ...
 def modular_rref(plan: _Plan, system: _System, /) -> list[_Operand]: ...
 def modular_null_space(plan: _Plan, system: _System, /) -> list[_Operand]: ...
+
+_Values: TypeAlias = float | _Operand
+_PoissonSolver = NewType("_PoissonSolver", object)
+_PoissonGrid: TypeAlias = tuple[
+    int, tuple[int, ...], tuple[tuple[int, ...], ...], bool, tuple[float, ...], float, float
+]
+"""The first of three axes that is used, the shape, each axis's two conditions, whether it is a cell
+grid, the spacing, the coefficient and the shift."""
+_PoissonArrays: TypeAlias = tuple[_Values, _Operand, _Values, tuple[_Values, ...]]
+"""The medium, rhs or u, the fixed points' values or a mask, and the values on six sides."""
+_Census: TypeAlias = tuple[float, int, int]
+
+def poisson_medium(
+    plan: _Plan, grid: _PoissonGrid, coefficient: _Values, fixed: _Values, /
+) -> tuple[_Operand, _Census]: ...
+def poisson_solver(
+    plan: _Plan, grid: _PoissonGrid, method: int, omega: float, medium: _Values, census: _Census, /
+) -> _PoissonSolver: ...
+def poisson_solve(
+    plan: _Plan,
+    solver: _PoissonSolver,
+    arrays: _PoissonArrays,
+    x0: _Values,
+    limits: tuple[float, float, int, float],
+    /,
+) -> tuple[_Operand, bool, NDArray[np.float64], float]:
+    """Limits are rtol, atol, maxiter and rhs's epsilon. Gives u, converged, history, imbalance."""
+
+def poisson_gradient(
+    plan: _Plan, grid: _PoissonGrid, arrays: _PoissonArrays, axis: int, /
+) -> _Operand: ...
+def poisson_flux(
+    plan: _Plan, grid: _PoissonGrid, arrays: _PoissonArrays, /
+) -> NDArray[np.float64]: ...

@@ -1,12 +1,13 @@
 """`gpukit demo`: each job once, checked against NumPy and timed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import gpukit
 from gpukit.bench._measure import format_seconds, random_spins
+from gpukit.bench._poisson import electrodes_and_discs
 
 
 class Example(NamedTuple):
@@ -14,6 +15,7 @@ class Example(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     takes_backend: bool = True  # Else its object knows the back end.
+    options: Mapping[str, Any] = {}
 
 
 def _ising(on_gpu: bool) -> Example:
@@ -43,7 +45,15 @@ def _modular(on_gpu: bool) -> Example:
     return Example(title, gpukit.modular.matmul, (given, given, modulus))
 
 
-_EXAMPLES = (_ising, _counting, _random, _modular)
+def _poisson(on_gpu: bool) -> Example:
+    side = 192  # NumPy's twin sets the limit.
+    place = gpukit.to_device if on_gpu else np.asarray
+    arrays = {name: place(array) for name, array in electrodes_and_discs(side).items()}
+    title = f"Poisson, {side} x {side}, electrodes among dielectric discs"
+    return Example(title, gpukit.poisson.solve, (place(np.zeros((side, side))),), options=arrays)
+
+
+_EXAMPLES = (_ising, _counting, _random, _modular, _poisson)
 
 
 def run() -> bool:
@@ -52,8 +62,8 @@ def run() -> bool:
     backend = gpukit.backends()[-1]
     all_agree = True
     for make_example in _EXAMPLES:
-        title, function, arguments, takes_backend = make_example(backend == "cuda")
-        options = {"backend": backend} if takes_backend else {}
+        title, function, arguments, takes_backend, options = make_example(backend == "cuda")
+        options = {**options, "backend": backend} if takes_backend else options
         function(*arguments, **options)  # The first call loads kernels and maps memory.
         report = gpukit.validate(function, *arguments, **options)
         verdict = "they agree" if report else f"THEY DIFFER: {report.difference}"

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from gpukit import _core
 from gpukit._arrays import Operand, as_operand, gpu_of, library_of
@@ -15,6 +15,9 @@ from gpukit._core import DeviceArray
 Result = TypeVar("Result")
 
 NO_GPU = -1
+
+# The call's GPU, whether the work is on it, whether the result is, and a progress callback.
+Plan: TypeAlias = tuple[int, bool, bool, Callable[[int], None] | None]
 
 
 def parse_gpu(name: str, value: object, default: int, others: str = "") -> int:
@@ -56,6 +59,11 @@ class Call:
         self._out: object = None
         self._result_on_gpu = device != NO_GPU
         self._seen_input = False
+
+    @property
+    def gpu(self) -> int:
+        """The one that the arrays so far are on, or NO_GPU."""
+        return self._gpu
 
     def _place(self, name: str, operand: DeviceArray) -> None:
         gpu = gpu_of(operand)
@@ -105,8 +113,13 @@ class Call:
         backend: object,
         cost: Callable[[], Cost | None],
         progress: Callable[[int], None] | None = None,
+        *,
+        steady: bool = False,
     ) -> Result:
-        """Calls a wrapper of the C core with a plan, followed by `arguments`."""
+        """Calls a wrapper of the C core with a plan, followed by `arguments`.
+
+        A job whose back ends round differently asks for a `steady` choice, which tries nothing out.
+        """
 
         def run_on(gpu: int) -> Result:
             plan = (max(gpu, self._gpu), gpu != NO_GPU, self._result_on_gpu, progress)
@@ -120,7 +133,7 @@ class Call:
             return run_on(self._named_gpu("GPUKIT_BACKEND", preferred))
         if (estimate := cost()) is None:
             return run_on(NO_GPU)
-        choice, start = Choice(function, estimate), time.perf_counter()
+        choice, start = Choice(None if steady else function, estimate), time.perf_counter()
         try:
             result = run_on(NO_GPU if choice.backend == "cpu" else 0)
         except (MemoryError, _core.BackendError) as error:

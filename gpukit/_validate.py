@@ -76,15 +76,15 @@ def _sparing_out(
     return call.args, call.kwargs
 
 
-def _tolerance(twin: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """A twin `f` whose floats may differ has `_f_tolerance` beside it, with the same arguments."""
+def _tolerance(twin: Callable[..., Any], expected: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """If a twin's floats may differ, its result says how far, or `_<twin>_tolerance` does."""
     allowed = getattr(inspect.getmodule(twin), f"_{twin.__name__}_tolerance", None)
-    return allowed(*args, **kwargs) if allowed else 0
+    return allowed(*args, **kwargs) if allowed else getattr(expected, "tolerance", 0)
 
 
 def _part_names(result: Any) -> Sequence[str]:
     if dataclasses.is_dataclass(result):
-        return [field.name for field in dataclasses.fields(result)]
+        return [field.name for field in dataclasses.fields(result) if field.compare]
     return getattr(result, "_fields", ())
 
 
@@ -143,7 +143,7 @@ def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repo
     expected = twin(*host_args, **host_kwargs)
     reference_seconds = time.perf_counter() - start
 
-    tolerance = _tolerance(twin, *host_args, **host_kwargs)
+    tolerance = _tolerance(twin, expected, *host_args, **host_kwargs)
     differences = list(_differences("result", got, expected, tolerance))
     faults = [description for _, description in differences if description]
     return Report(

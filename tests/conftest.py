@@ -161,3 +161,20 @@ def multiplier(request, dials, threads):
         dials(modular_scratch_bytes=100_000)
     yield "cuda" if path.startswith("cuda") else "cpu"
     _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-launches"])
+def solving(request, dials, threads):
+    """A back end for Poisson solves, where small grids may take the paths of large ones."""
+    path = request.param
+    if path in CPU_LEVELS:
+        _core.cap_simd_level(SIMD_LEVELS.index(path))
+    elif path == "cpu-threaded":
+        threads(3)
+        dials(cpu_task_bytes=1000)
+    else:
+        need_gpu()
+    if path == "cuda-launches":
+        dials(poisson_block_points=6, poisson_busy_blocks=1, poisson_shared_bytes=0)
+    yield "cuda" if path.startswith("cuda") else "cpu"
+    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))

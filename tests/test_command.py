@@ -30,7 +30,14 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.ndimage", None)
     assert main(["bench", "--quick", "--json", str(tmp_path / "rows.json")]) == 0
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    assert {row["job"] for row in rows} == {"runtime", "counting", "random", "modular", "ising"}
+    assert {row["job"] for row in rows} == {
+        "runtime",
+        "counting",
+        "random",
+        "modular",
+        "poisson",
+        "ising",
+    }
     assert all(row["correct"] for row in rows)
     assert rows[0]["ratio"] == rows[0]["peer_seconds"] / rows[0]["seconds"]
     assert rows[-1]["ratio"] is None

@@ -14,6 +14,7 @@ SHARED = r"backend\.h|core/(inline|element|dial|ising/(layout|circuit|rule))\.h"
 SHARED += r"|core/counting/(keys|tally|runs)\.h"
 SHARED += r"|core/random/((round|xorwow)\.h|ziggurat_tables\.inc)"
 SHARED += r"|core/modular/(product|planes|pivots)\.h"
+SHARED += r"|core/poisson/(steps?|pieces|sweeps|lines|butterfly|chain)\.h"
 ALLOWED = {
     "csrc/python": r"backend\.h|python/.*|core/.*",
     "csrc/core": r"backend\.h|core/.*",
@@ -46,7 +47,9 @@ def test_only_the_entry_point_is_exported():
     assert subprocess.run(command, capture_output=True, text=True).stdout == "PyInit__core\n"
 
 
-@pytest.mark.parametrize("job", [gpukit.counting, gpukit.ising, gpukit.modular, gpukit.random])
+@pytest.mark.parametrize(
+    "job", [gpukit.counting, gpukit.ising, gpukit.modular, gpukit.poisson, gpukit.random]
+)
 def test_examples_in_docstrings(job):
     results = doctest.testmod(job)
     assert (results.failed, results.attempted > 0) == (0, True)

@@ -18,4 +18,5 @@ const gk_backend gk_cpu_backend = {
     .counting = &gk_cpu_counting,
     .random = &gk_cpu_random,
     .modular = &gk_cpu_modular,
+    .poisson = &gk_cpu_poisson,
 };

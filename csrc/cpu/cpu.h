@@ -25,5 +25,6 @@ extern const gk_ising_ops gk_cpu_ising;
 extern const gk_counting_ops gk_cpu_counting;
 extern const gk_random_ops gk_cpu_random;
 extern const gk_modular_ops gk_cpu_modular;
+extern const gk_poisson_ops gk_cpu_poisson;
 
 #endif

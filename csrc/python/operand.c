@@ -6,6 +6,10 @@
 
 static bool is_device_array(PyObject *object) { return Py_IS_TYPE(object, gk_device_array_type); }
 
+static bool may_have_foreign_writers(const gk_device_array *array) {
+    return array->buffer ? array->buffer->shared : array->unordered;
+}
+
 static bool view_numpy(const char *name, PyArrayObject *object, gk_array *array) {
     array->data = PyArray_DATA(object);
     array->gpu = GK_NO_GPU;
@@ -27,7 +31,7 @@ bool gk_operand_input(gk_call *call, const char *name, PyObject *object, gk_arra
         return false;
     }
     *array = device->view;
-    call->context.foreign_writers |= device->buffer ? device->buffer->shared : device->unordered;
+    call->context.foreign_writers |= may_have_foreign_writers(device);
     return true;
 }
 
@@ -159,6 +163,35 @@ static PyObject *view_array_interface(PyObject *Py_UNUSED(module), PyObject *pro
     return gk_result_if(view && gk_array_interface_import(producer, view), (PyObject *)view);
 }
 
+static PyObject *view_part(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_device_array *whole;
+    PyObject *cuts;
+    if (!PyArg_ParseTuple(args, "O!O!", gk_device_array_type, &whole, &PyTuple_Type, &cuts))
+        return NULL;
+    gk_array part = whole->view;
+    if (!gk_expect(PyTuple_Size(cuts) == part.ndim, "a cut for each axis"))
+        return NULL;
+    for (int to = 0; to < part.ndim; to++) {
+        int from;
+        int64_t start;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(cuts, to), "ill", &from, &start, &part.shape[to]) ||
+            !gk_expect(from >= 0 && from < part.ndim && start >= 0 && part.shape[to] >= 0 &&
+                           part.shape[to] <= whole->view.shape[from] - start,
+                       "a cut within the array"))
+            return NULL;
+        part.strides[to] = whole->view.strides[from];
+        part.data += start * part.strides[to];
+    }
+    gk_device_array *view = gk_device_array_new();
+    if (view) {
+        view->view = part;
+        view->owner = Py_NewRef((PyObject *)whole);
+        view->read_only = true;
+        view->unordered = may_have_foreign_writers(whole);
+    }
+    return (PyObject *)view;
+}
+
 static gk_status copy_whole(gk_context *context, const gk_array *target, const gk_array *source) {
     gk_commit(context);
     return gk_copy(context, target, source);
@@ -204,6 +237,7 @@ static PyObject *pinned_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
 PyMethodDef gk_operand_functions[] = {
     {"view_dlpack", view_dlpack, METH_VARARGS, NULL},
     {"view_array_interface", view_array_interface, METH_O, NULL},
+    {"view_part", view_part, METH_VARARGS, NULL},
     {"copy", copy, METH_VARARGS, NULL},
     {"pinned_bytes", pinned_bytes, METH_VARARGS, NULL},
     {0},

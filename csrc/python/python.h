@@ -81,7 +81,7 @@ const char *gk_dtype_name(gk_dtype dtype);
 typedef struct gk_device_array {
     PyObject ob_base;
     gk_array view;
-    gk_buffer *buffer; /* Null in a view of another library's array, which users never see. */
+    gk_buffer *buffer; /* Null in a view of another array, which users never see. */
     PyObject *owner;   /* What keeps such a view's memory alive. */
     bool read_only;
     bool unordered; /* Its library did not say which stream it is used on. */
@@ -126,6 +126,6 @@ gk_status gk_operand_add_result(gk_context *context, gk_array *array);
 /* ---- The module's functions, by topic ---- */
 
 extern PyMethodDef gk_operand_functions[], gk_runtime_functions[], gk_ising_functions[],
-    gk_counting_functions[], gk_random_functions[], gk_modular_functions[];
+    gk_counting_functions[], gk_random_functions[], gk_modular_functions[], gk_poisson_functions[];
 
 #endif

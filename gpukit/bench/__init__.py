@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import gpukit
-from gpukit.bench import _counting, _ising, _modular, _random, _runtime
+from gpukit.bench import _counting, _ising, _modular, _poisson, _random, _runtime
 from gpukit.bench._measure import HEADING, Row
 
 __all__: list[str] = []
@@ -16,6 +16,7 @@ _JOBS = {
     "counting": _counting.rows,
     "random": _random.rows,
     "modular": _modular.rows,
+    "poisson": _poisson.rows,
     "ising": _ising.rows,
 }
 

@@ -1,5 +1,5 @@
 """Plain NumPy twins of gpukit's functions: slow, readable, and independent of the C core."""
 
-from gpukit.reference import counting, ising, modular, random
+from gpukit.reference import counting, ising, modular, poisson, random
 
-__all__ = ["counting", "ising", "modular", "random"]
+__all__ = ["counting", "ising", "modular", "poisson", "random"]

@@ -43,7 +43,10 @@ inline void __syncthreads() { emulator::machine->barrier(); }
 inline void __syncwarp() { emulator::machine->exchange(0); }
 
 template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
-    return static_cast<T>(emulator::machine->exchange(value)[lane % 32]);
+    uint64_t bits = 0;
+    __builtin_memcpy(&bits, &value, sizeof value);
+    __builtin_memcpy(&value, emulator::machine->exchange(bits) + lane % 32, sizeof value);
+    return value;
 }
 
 template <class T> T __shfl_xor_sync(unsigned lanes, T value, unsigned distance) {

@@ -1,0 +1,214 @@
+/* The tables that make one FFT serve every sine, cosine and Hartley transform, of any length.
+ *
+ * With E(x) = exp(2 pi i x), and L the period, result k is the sum over j of x[j] times its mode:
+ *
+ *     E(-phase) F(k + b) / 2 + E(phase) F(-k - b) / 2,   F(b + m) = E(a (b + m) / L) G(m),
+ *
+ * where G is the DFT of length L of x[j] E(j b / L). That holds for complex x, which carries two
+ * lines. If L has a large prime factor, G comes from Bluestein's convolution with a chirp instead:
+ *
+ *     G(m) = C(m) sum(x[j] E(j b / L) C(j) / C(m - j)),   C(t) = E(t t / 2 L).
+ */
+#include "core/poisson/fourier.h"
+
+#include "core/dial.h"
+
+GK_DIAL(poisson_convolutions, 0)
+
+/* A stage's time for each cell: moving it, and the arithmetic for each unit of the radix. */
+#define MOVE_COST 6.0
+#define RADIX_COST 0.4
+
+/* E(numerator / denominator), from an angle of at most an eighth of a turn. */
+static gk_complex turn(int64_t numerator, int64_t denominator) {
+    numerator = (numerator % denominator + denominator) % denominator;
+    int64_t quarters = (8 * numerator + denominator) / (2 * denominator);
+    double angle = M_PI_2 * (double)(4 * numerator - quarters * denominator) / (double)denominator;
+    gk_complex root = {cos(angle), sin(angle)};
+    if (quarters & 1)
+        root = (gk_complex){-root.imaginary, root.real};
+    return quarters & 2 ? (gk_complex){-root.real, -root.imaginary} : root;
+}
+
+static gk_complex times(gk_complex a, gk_complex b) {
+    return (gk_complex){a.real * b.real - a.imaginary * b.imaginary,
+                        a.real * b.imaginary + a.imaginary * b.real};
+}
+
+static gk_complex stretched(gk_complex a, double factor) {
+    return (gk_complex){a.real * factor, a.imaginary * factor};
+}
+
+/* ---- Modes ---- */
+
+static bool is_hartley(gk_modes modes) { return modes.phase_eighths == 1; }
+
+gk_modes gk_modes_of(const gk_grid *grid, int axis) {
+    int64_t length = grid->box.shape[axis];
+    gk_side low = grid->sides[axis][GK_LOW], high = grid->sides[axis][GK_HIGH];
+    if (low.condition == GK_PERIODIC)
+        return (gk_modes){length, length, 0, 0, 1};
+    return (gk_modes){length, 2 * (length - 1) + low.distance + high.distance, low.distance,
+                      (low.condition == GK_DIRICHLET) + (high.condition == GK_DIRICHLET),
+                      low.condition == GK_DIRICHLET ? 2 : 0};
+}
+
+gk_modes gk_inverse_modes(gk_modes modes) {
+    return (gk_modes){modes.length, modes.period, modes.twice_b, modes.twice_a,
+                      modes.phase_eighths};
+}
+
+double gk_eigenvalue(gk_modes modes, int64_t k) {
+    double sine = turn(2 * k + modes.twice_b, 4 * modes.period).imaginary;
+    return 4 * sine * sine;
+}
+
+/* G is needed at so many values of m, from the first. */
+static int64_t first_frequency(gk_modes modes) {
+    return is_hartley(modes) ? 0 : 1 - modes.length - modes.twice_b;
+}
+
+static int64_t frequency_count(gk_modes modes) { return modes.length - first_frequency(modes); }
+
+/* ---- Stages ---- */
+
+/* Returns the cost, which is infinite if the size has a large prime factor. */
+static double choose_stages(int64_t size, gk_transform *transform) {
+    /* The last stage needs no twiddles, and an odd radix there meets no bank conflicts. */
+    static const int RADICES[] = {8, 4, 2, 9, 3, 5, 7, 11, 13, 17, 19};
+    *transform = (gk_transform){.size = (int)size};
+    double cost = 0;
+    int span = (int)size;
+    for (size_t at = 0; at < sizeof RADICES / sizeof *RADICES; at++) {
+        for (int radix = RADICES[at]; span % radix == 0;) {
+            span /= radix;
+            transform->stages[transform->stage_count++] = (gk_stage){radix, span, NULL};
+            cost += (double)size * (MOVE_COST + RADIX_COST * radix);
+        }
+    }
+    return span == 1 ? cost : INFINITY;
+}
+
+double gk_plan_transform(gk_modes modes, gk_transform *transform) {
+    static const int ODD_PARTS[] = {1, 3, 5, 7, 9, 15, 27, 45};
+    double least = choose_stages(modes.period, transform);
+    for (size_t at = 0; at < sizeof ODD_PARTS / sizeof *ODD_PARTS; at++) {
+        int64_t size = ODD_PARTS[at];
+        while (size <= modes.period || size < frequency_count(modes) + modes.length - 1)
+            size *= 2;
+        gk_transform convolution;
+        double cost = 2 * choose_stages(size, &convolution);
+        if (cost < least) {
+            least = cost;
+            *transform = convolution;
+        }
+    }
+    transform->length = (int)modes.length;
+    return least;
+}
+
+static bool convolves(gk_modes modes, const gk_transform *transform) {
+    return transform->size != modes.period;
+}
+
+void gk_carve_transform(gk_modes modes, gk_transform *transform, gk_carver *carver) {
+    transform->before = gk_carve(carver, modes.length, sizeof(gk_complex));
+    transform->after = gk_carve(carver, 2 * modes.length, sizeof(gk_complex));
+    transform->picks = gk_carve(carver, 2 * modes.length, sizeof(int32_t));
+    if (convolves(modes, transform))
+        transform->filter = gk_carve(carver, transform->size, sizeof(gk_complex));
+    for (int at = 0; at < transform->stage_count - 1; at++) {
+        gk_stage *stage = &transform->stages[at];
+        stage->twiddles = gk_carve(carver, (int64_t)stage->radix * stage->span, sizeof(gk_complex));
+    }
+}
+
+/* Where the stages, run forward, leave a frequency. */
+static int32_t digit_reversed(const gk_transform *transform, int frequency) {
+    int position = 0;
+    for (int at = 0; at < transform->stage_count; at++) {
+        position += frequency % transform->stages[at].radix * transform->stages[at].span;
+        frequency /= transform->stages[at].radix;
+    }
+    return position;
+}
+
+/* ---- Tables ---- */
+
+static void fill_stages(gk_transform *transform) {
+    for (int at = 0; at < transform->stage_count; at++) {
+        gk_stage stage = transform->stages[at];
+        for (int64_t place = 0; stage.twiddles && place < stage.radix; place++)
+            for (int offset = 0; offset < stage.span; offset++)
+                stage.twiddles[place * stage.span + offset] =
+                    turn(place * offset, (int64_t)stage.radix * stage.span);
+        for (int root = 1; stage.radix % 2 == 1 && root <= stage.radix / 2; root++)
+            transform->roots[GK_FIRST_ROOT(stage.radix) + root - 1] = turn(root, stage.radix);
+    }
+}
+
+/* A stage run forward, in the plainest way. */
+static void run_stage(gk_stage stage, gk_complex *cells, int size) {
+    gk_complex roots[GK_MAX_RADIX], given[GK_MAX_RADIX];
+    for (int at = 0; at < stage.radix; at++)
+        roots[at] = turn(at, stage.radix);
+    for (int index = 0; index < size / stage.radix; index++) {
+        int offset = index % stage.span;
+        gk_complex *first = &cells[(index - offset) * stage.radix + offset];
+        for (int64_t at = 0; at < stage.radix; at++)
+            given[at] = first[at * stage.span];
+        for (int64_t place = 0; place < stage.radix; place++) {
+            gk_complex sum = {0, 0};
+            for (int64_t at = 0, root = 0; at < stage.radix; at++) {
+                gk_complex term = times(given[at], roots[root]);
+                sum = (gk_complex){sum.real + term.real, sum.imaginary + term.imaginary};
+                root += root + place < stage.radix ? place : place - stage.radix;
+            }
+            first[place * stage.span] =
+                stage.twiddles ? times(sum, stage.twiddles[place * stage.span + offset]) : sum;
+        }
+    }
+}
+
+static gk_status fill_filter(gk_context *context, gk_modes modes, gk_transform *transform) {
+    int64_t size = transform->size;
+    gk_complex *cells;
+    GK_TRY(gk_scratch(context, &gk_cpu_backend, (size_t)size * sizeof *cells, (void **)&cells));
+    memset(cells, 0, (size_t)size * sizeof *cells);
+    for (int64_t t = first_frequency(modes) + 1 - modes.length; t < modes.length; t++)
+        cells[(t + size) % size] = turn(-t * t, 2 * modes.period);
+    for (int at = 0; at < transform->stage_count; at++)
+        run_stage(transform->stages[at], cells, (int)size);
+    int radix = transform->stages[transform->stage_count - 1].radix;
+    for (int64_t at = 0; at < size; at++)
+        transform->filter[at % radix * (size / radix) + at / radix] =
+            stretched(cells[at], 1 / (double)size);
+    gk_count(&poisson_convolutions, 1);
+    return GK_OK;
+}
+
+/* A point or a mode that lies on an axis of symmetry counts half. */
+static double weight(gk_modes modes, int64_t j) {
+    return !is_hartley(modes) && (2 * j + modes.twice_a) % modes.period == 0 ? 0.5 : 1;
+}
+
+/* Angles are whole numbers of 1 / (8 L) turns. Two DFTs in a row mirror the convolution. */
+gk_status gk_fill_transform(gk_context *context, gk_modes modes, gk_transform *transform) {
+    int64_t length = modes.length, period = modes.period, size = transform->size;
+    int64_t chirp = convolves(modes, transform) ? 4 : 0;
+    fill_stages(transform);
+    for (int64_t j = 0; j < length; j++)
+        transform->before[j] =
+            stretched(turn(4 * j * modes.twice_b + chirp * j * j, 8 * period), weight(modes, j));
+    for (int64_t at = 0; at < 2 * length; at++) {
+        int64_t sign = at < length ? 1 : -1;
+        int64_t m = at < length ? at : length - at - modes.twice_b;
+        m += m < first_frequency(modes) ? period : 0;
+        int64_t angle = (2 * m + modes.twice_b) * 2 * modes.twice_a + chirp * m * m -
+                        sign * modes.phase_eighths * period;
+        transform->after[at] = stretched(turn(angle, 8 * period), 0.5);
+        transform->picks[at] = chirp ? (int32_t)((size - m) % size)
+                                     : digit_reversed(transform, (int)((m + period) % period));
+    }
+    return chirp ? fill_filter(context, modes, transform) : GK_OK;
+}

@@ -1,0 +1,260 @@
+/* Conjugate gradients in float64 around a V-cycle in float32.
+ *
+ * Each rung of the hierarchy halves one axis. Those with about the finest spacing are halved in
+ * turn, and only the rung that completes them is smoothed and keeps its operator; so unequal
+ * spacings even out on the way down. The cycle is a list of steps, written once for each workspace.
+ */
+#include <stdlib.h>
+
+#include "core/context.h"
+#include "core/poisson/solver.h"
+
+enum { MAX_RUNGS = 64 + GK_AXES, STEPS_PER_RUNG = 6 };
+
+/* Axes whose spacings are closer than this ratio are halved together. */
+#define LIKE_SPACING 1.42
+
+typedef struct {
+    gk_level level;
+    bool smooths;
+    int along; /* The axis that was halved to get here. */
+    bool childless[2];
+    float *own, *next;
+    float *source, *z, *spare;
+} rung;
+
+typedef struct {
+    int count;
+    rung rungs[MAX_RUNGS];
+    double unit;
+    float *directions[2];
+    int step_count;
+    gk_step *steps, *resident_steps;
+} hierarchy;
+
+/* ---- Set-up ---- */
+
+/* Around a periodic axis of odd length, two neighbours both stay. If those were the same two on
+ * every level, their tie would grow too strong to smooth; so the ends take turns. */
+static void plan_rungs(const gk_grid *grid, hierarchy *plan) {
+    double spacing[GK_AXES] = {grid->spacing[0], grid->spacing[1], grid->spacing[2]};
+    bool low_has_turn[GK_AXES] = {false};
+    gk_box box = grid->box;
+    plan->rungs[plan->count++] = (rung){.level.box = box, .smooths = true};
+    while (box.points > 1) {
+        double finest = INFINITY;
+        for (int axis = 0; axis < GK_AXES; axis++)
+            finest = box.shape[axis] > 1 ? fmin(finest, spacing[axis]) : finest;
+        for (int axis = 0; axis < GK_AXES; axis++) {
+            if (box.shape[axis] == 1 || spacing[axis] > LIKE_SPACING * finest)
+                continue;
+            rung *coarse = &plan->rungs[plan->count++];
+            coarse->childless[low_has_turn[axis] ? GK_LOW : GK_HIGH] = box.shape[axis] % 2;
+            low_has_turn[axis] ^= grid->sides[axis][GK_LOW].condition == GK_PERIODIC;
+            spacing[axis] *= 2;
+            box.shape[axis] = gk_ceil_div(box.shape[axis], 2);
+            coarse->level.box = box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]);
+            coarse->along = axis;
+        }
+        plan->rungs[plan->count - 1].smooths = true;
+    }
+}
+
+static void carve_operator(gk_carver *carver, int first, gk_level *level) {
+    for (int axis = first; axis < GK_AXES; axis++)
+        level->links[axis] = gk_carve(carver, level->box.points, sizeof(float));
+    level->excess = gk_carve(carver, level->box.points, sizeof(float));
+}
+
+static void lay_out_levels(gk_poisson *solver, gk_carver *carver) {
+    hierarchy *plan = solver->plan;
+    for (rung *each = plan->rungs; each < plan->rungs + plan->count; each++) {
+        int64_t points = each->level.box.points;
+        if (each->smooths) {
+            carve_operator(carver, solver->grid.first, &each->level);
+            each->level.inverse = gk_carve(carver, points, sizeof(float));
+        }
+        if (each > plan->rungs) {
+            each->own = gk_carve(carver, points, sizeof(float));
+            each->next = gk_carve(carver, points, sizeof(float));
+        }
+    }
+}
+
+static gk_step step_on(const gk_poisson *solver, gk_step_kind kind, const rung *at) {
+    return (gk_step){.kind = kind,
+                     .axis = solver->grid.first,
+                     .box = at->level.box,
+                     .on_level = {.level = at->level, .source = at->source}};
+}
+
+static gk_step step_between(gk_step_kind kind, const rung *coarse) {
+    gk_on_level on = {coarse->level, coarse[-1].level, .own = coarse->own, .next = coarse->next};
+    memcpy(on.childless, coarse->childless, sizeof on.childless);
+    return (gk_step){.kind = kind, .axis = coarse->along, .box = coarse->level.box, .on_level = on};
+}
+
+static gk_status run_alone(gk_context *context, gk_step step) {
+    return context->backend->poisson->run(context, &step, &(gk_batch){.members = 1});
+}
+
+static gk_status coarsen(gk_context *context, const gk_poisson *solver, rung *coarse) {
+    if (!coarse->smooths) {
+        gk_carver carver = {0};
+        carve_operator(&carver, solver->grid.first, &coarse->level);
+        GK_TRY(gk_scratch(context, context->backend, carver.used, (void **)&carver.block));
+        carver.used = 0;
+        carve_operator(&carver, solver->grid.first, &coarse->level);
+    }
+    GK_TRY(run_alone(context, step_between(GK_WEIGH, coarse)));
+    return run_alone(context, step_between(GK_COARSEN, coarse));
+}
+
+static gk_status set_up(gk_context *context, gk_poisson *solver, const double *medium) {
+    const gk_grid *grid = &solver->grid;
+    hierarchy *plan = solver->plan;
+    plan_rungs(grid, plan);
+    GK_TRY(gk_furnish(context, solver, GK_TABLES, lay_out_levels));
+    plan->unit = grid->shift;
+    for (int axis = grid->first; axis < GK_AXES; axis++)
+        plan->unit += solver->mean_coefficient * grid->link[axis];
+
+    gk_step conduct = step_on(solver, GK_CONDUCT, plan->rungs);
+    conduct.on_grid = (gk_on_grid){.grid = *grid, .medium = medium, .unit = plan->unit};
+    GK_TRY(run_alone(context, conduct));
+    const struct gk_scratch_block *mark = context->scratch;
+    for (rung *each = plan->rungs; each < plan->rungs + plan->count; each++) {
+        if (each > plan->rungs)
+            GK_TRY(coarsen(context, solver, each));
+        if (each->smooths) {
+            GK_TRY(run_alone(context, step_on(solver, GK_INVERT, each)));
+            gk_rewind_scratch(context, mark);
+        }
+    }
+    return GK_OK;
+}
+
+/* ---- The cycle ---- */
+
+static void lay_out_vectors(gk_poisson *solver, gk_carver *carver) {
+    hierarchy *plan = solver->plan;
+    for (rung *each = plan->rungs; each < plan->rungs + plan->count; each++) {
+        int64_t count = solver->capacity * each->level.box.points;
+        each->source = each->z = each->spare = gk_carve(carver, count, sizeof(float));
+        if (each->smooths) {
+            each->z = gk_carve(carver, count, sizeof(float));
+            each->spare = gk_carve(carver, count, sizeof(float));
+        }
+    }
+    for (int at = 0; at < 2; at++)
+        plan->directions[at] =
+            gk_carve(carver, solver->capacity * solver->grid.box.points, sizeof(float));
+    plan->resident_steps = gk_carve(carver, (int64_t)STEPS_PER_RUNG * plan->count, sizeof(gk_step));
+}
+
+static gk_on_level *append(hierarchy *plan, gk_step step, const float *z, float *target) {
+    step.on_level.z = z;
+    step.on_level.target = target;
+    plan->steps[plan->step_count] = step;
+    return &plan->steps[plan->step_count++].on_level;
+}
+
+/* The inverses of the roots of the Chebyshev quadratic over the modes that the next level lacks.
+ * Their eigenvalues, with the diagonal as 1, run from 1 / dimensions to 2. */
+static void choose_damping(const gk_grid *grid, float damping[2]) {
+    double lowest = 1.0 / (GK_AXES - grid->first);
+    for (int at = 0; at < 2; at++)
+        damping[at] = (float)(2 / (2 + lowest + (at ? -M_SQRT1_2 : M_SQRT1_2) * (2 - lowest)));
+}
+
+static void write_cycle(const gk_poisson *solver, hierarchy *plan) {
+    float damping[2];
+    choose_damping(&solver->grid, damping);
+    const rung *coarsest = plan->rungs + plan->count - 1;
+    plan->step_count = 0;
+    for (const rung *at = plan->rungs; at <= coarsest; at++) {
+        if (at->smooths)
+            memcpy(append(plan, step_on(solver, GK_BEGIN, at), NULL, at->z)->damping, damping,
+                   sizeof damping);
+        if (at->smooths && at < coarsest)
+            append(plan, step_on(solver, GK_DEFECT, at), at->z, at->spare);
+        if (at < coarsest)
+            append(plan, step_between(GK_RESTRICT, at + 1), NULL, at[1].source)->source = at->spare;
+    }
+    for (int number = plan->count - 1; number >= 0; number--) {
+        const rung *at = &plan->rungs[number];
+        if (at < coarsest)
+            append(plan, step_between(GK_PROLONG, at + 1), at[1].z, at->z)->adds = at->smooths;
+        if (at->smooths) {
+            append(plan, step_on(solver, GK_SMOOTH, at), at->z, at->spare)->damping[0] = damping[0];
+            append(plan, step_on(solver, GK_SMOOTH, at), at->spare, at->z)->damping[0] = damping[1];
+        }
+    }
+}
+
+static gk_status move_in(gk_context *context, gk_poisson *solver) {
+    hierarchy *plan = solver->plan;
+    if (!plan->steps)
+        GK_TRY(gk_malloc(context, (size_t)plan->count * STEPS_PER_RUNG * sizeof(gk_step),
+                         (void **)&plan->steps));
+    write_cycle(solver, plan);
+    return context->backend->upload(context, plan->resident_steps, plan->steps,
+                                    (size_t)plan->step_count * sizeof(gk_step));
+}
+
+static void tear_down(gk_poisson *solver) { free(((hierarchy *)solver->plan)->steps); }
+
+/* ---- Conjugate gradients ---- */
+
+/* Moves u by the states' advance, and leaves its residual as the cycle's source. */
+static gk_status update(gk_solve *solve, const float *direction, double **spare) {
+    double *before = solve->u;
+    solve->step.on_grid.direction = direction;
+    solve->step.on_grid.rough_residual = ((hierarchy *)solve->solver->plan)->rungs->source;
+    solve->u = *spare;
+    *spare = before;
+    return gk_run(solve, GK_UPDATE, before, solve->u);
+}
+
+static gk_status find_direction(gk_solve *solve, const float *last, float *next) {
+    gk_context *context = solve->context;
+    const hierarchy *plan = solve->solver->plan;
+    GK_TRY(context->backend->poisson->run_cycle(context, plan->steps, plan->resident_steps,
+                                                plan->step_count - 1, &solve->batch));
+    gk_step step = plan->steps[plan->step_count - 1];
+    step.on_level.direction = last;
+    GK_TRY(gk_run_step(context, &step, GK_SMOOTH_LAST, &solve->batch));
+    step.on_level.z = step.on_level.target;
+    step.on_level.target = next;
+    step.on_level.unit = plan->unit;
+    return gk_run_step(context, &step, GK_TURN, &solve->batch);
+}
+
+static gk_status descend(gk_solve *solve, double **spare) {
+    float *const *directions = ((hierarchy *)solve->solver->plan)->directions;
+    GK_TRY(solve->context->backend->clear(solve->context, directions[0], gk_grid_bytes(solve) / 2));
+    GK_TRY(update(solve, directions[0], spare));
+    for (int last = 0; solve->unfinished > 0; last ^= 1) {
+        GK_TRY(find_direction(solve, directions[last], directions[last ^ 1]));
+        GK_TRY(update(solve, directions[last ^ 1], spare));
+        GK_TRY(gk_judge(solve, 1));
+    }
+    return GK_OK;
+}
+
+static gk_status iterate(gk_solve *solve) {
+    double *spare;
+    GK_TRY(gk_spare_grid(solve, 1, &spare));
+    if (!solve->has_guess)
+        GK_TRY(solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));
+    GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : gk_judge(solve, 0));
+    while (solve->unfinished > 0) {
+        GK_TRY(descend(solve, &spare));
+        if (solve->solver->pieces.count > 0)
+            GK_TRY(gk_judge_centred(solve, 0));
+    }
+    return GK_OK;
+}
+
+const gk_method gk_multigrid_method = {sizeof(hierarchy), set_up,  lay_out_vectors,
+                                       move_in,           iterate, tear_down};

@@ -1,0 +1,163 @@
+"""One problem, set up on each back end that it is asked to run on."""
+
+import math
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from gpukit import _core
+from gpukit._arrays import Operand, dtype_name
+from gpukit._dispatch import Call, Plan
+from gpukit._progress import Progress
+from gpukit.poisson._cost import solve_cost
+from gpukit.poisson._domain import Domain, copied, place_of, with_batch_in_place
+from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
+from gpukit.poisson._options import Limits, check_fixed_values
+from gpukit.poisson._solution import ConvergenceWarning, Solution
+
+Result = TypeVar("Result")
+
+# The core's gk_poisson_method.
+_METHOD_NUMBERS = {
+    "direct": 0,
+    "multigrid": 1,
+    "jacobi": 2,
+    "gauss_seidel": 3,
+    "red_black": 4,
+    "sor": 4,
+    "block_jacobi": 5,
+}
+_FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, ">f2": 10, ">f4": 23}
+
+
+class Given(NamedTuple):
+    """The arrays of one solve, as the user shaped them, but for the sides."""
+
+    layout: Layout
+    rhs: Operand
+    sides: tuple[Values, ...]
+    fixed_values: Values
+    x0: Values
+
+
+def read_starts(call: Call, fixed_values: Any, x0: Any, has_fixed: bool) -> tuple[Values, Values]:
+    held = real_values("fixed_values", call.input("fixed_values", fixed_values))
+    check_fixed_values(held, has_fixed)
+    return held, 0.0 if x0 is None else real_values("x0", call.input("x0", x0))
+
+
+def _check_finite(given: Given) -> None:
+    for name in ("rhs", "fixed_values", "x0"):
+        check_everywhere(name, getattr(given, name))
+    for number, side in enumerate(given.sides):
+        axis, end = given.layout.axes[number // 2], ("low", "high")[number % 2]
+        try:
+            check_everywhere("side", side)
+        except ValueError:
+            raise ValueError(
+                f"boundary must be finite, but its {end} side on axis {axis} holds NaN or "
+                "infinity: replace such values"
+            ) from None
+
+
+def _warn(solution: Solution, imbalance: float, limits: Limits) -> None:
+    if imbalance:
+        warnings.warn(
+            f"the source does not balance on a piece of the domain that has no Dirichlet side, "
+            f"fixed point or shift: its mean there, {imbalance:.6g}, was subtracted from rhs",
+            stacklevel=4,
+        )
+    if not solution.converged:
+        cure = "raise maxiter or rtol"
+        if not math.isfinite(solution.residual):
+            cure = "it overflowed, so choose units that bring u and x0 nearer to 1"
+        warnings.warn(
+            f"{solution.method} did not converge: after {solution.iterations} of at most "
+            f"{limits.maxiter} iterations the residual is {solution.residual:.3g}, from "
+            f"{solution.history[0]:.3g}; {cure}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+class Engine:
+    def __init__(
+        self,
+        domain: Domain,
+        method: str,
+        omega: float,
+        backend: str | None,
+        unread: tuple[Values, Operand | None] | None = None,
+    ) -> None:
+        """`unread` holds a coefficient and a mask that are yet to become the domain's medium."""
+        self.domain, self.method, self.omega, self.backend = domain, method, omega, backend
+        self._unread = unread
+        self._solvers: dict[int, _core._PoissonSolver] = {}
+        self._lock = threading.Lock()  # A solver has one workspace.
+
+    def _solver(self, plan: Plan) -> "_core._PoissonSolver":
+        if plan[1] and self.method == "gauss_seidel":
+            raise ValueError(
+                'method="gauss_seidel" goes row by row, and runs only on the CPU: use '
+                'backend="cpu", or method="red_black"'
+            )
+        if self._unread is not None:
+            self.domain, self._unread = self.domain.filled(plan, *self._unread), None
+        place, domain = place_of(plan), self.domain
+        if place not in self._solvers:
+            number, medium = _METHOD_NUMBERS[self.method], domain.medium(place)
+            self._solvers[place] = _core.poisson_solver(
+                plan, domain.grid, number, self.omega, medium, domain.census
+            )
+        return self._solvers[place]
+
+    def _run(
+        self,
+        call: Call,
+        work: Callable[[Plan], Result],
+        size: int,
+        bar: Progress | None = None,
+    ) -> Result:
+        backend = "cpu" if self.backend is None and self.method == "gauss_seidel" else self.backend
+        shape = self.domain.equation.shape
+        with self._lock:
+            return call.run(
+                work, (), backend, lambda: solve_cost(self.method, shape, size), bar, steady=True
+            )
+
+    def set_up(self, call: Call) -> None:
+        self._run(call, self._solver, math.prod(self.domain.equation.shape))
+
+    def solve(self, call: Call, given: Given, limits: Limits, progress: bool | None) -> Solution:
+        layout = given.layout
+        rhs = layout.batch_first(given.rhs)
+        fixed_values = layout.arrange("fixed_values", given.fixed_values)
+        x0 = layout.arrange("x0", given.x0)
+        epsilon = 2.0 ** -_FRACTION_BITS.get(dtype_name(rhs), 52)
+
+        def work(plan: Plan) -> tuple[Any, ...]:
+            solver = self._solver(plan)
+            sides = tuple(copied(side, place_of(plan)) for side in given.sides)  # For `flux`.
+            arrays = self.domain.arrays(plan, rhs, fixed_values, sides)
+            try:
+                return sides, *_core.poisson_solve(plan, solver, arrays, x0, (*limits, epsilon))
+            except ValueError:
+                _check_finite(given)
+                raise
+
+        with Progress(progress, None, "iteration") as bar:
+            sides, u, converged, history, imbalance = self._run(call, work, rhs.size, bar)
+        solution = Solution(
+            u=call.result(with_batch_in_place(u, layout)),
+            converged=converged,
+            iterations=len(history) - 1,
+            residual=float(history[-1]),
+            history=history,
+            method=self.method,
+            _domain=self.domain,
+            _layout=layout,
+            _sides=sides,
+        )
+        _warn(solution, imbalance, limits)
+        return solution

@@ -1,0 +1,141 @@
+"""A solve's result, and what is derived from it."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit import _core
+from gpukit._arrays import Operand
+from gpukit._dispatch import NO_GPU, Call, Plan
+from gpukit._memory import to_numpy
+from gpukit.poisson._domain import Domain, moved, with_batch_in_place
+from gpukit.poisson._layout import Layout, Values, check_mask
+
+
+class ConvergenceWarning(UserWarning):
+    """A solve stopped before its residual was small enough."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution:
+    """The result of a solve. For a batch, all but `u` describe its worst member.
+
+    Attributes
+    ----------
+    u : array
+        Of the same kind and shape as `rhs`: float32 for a narrower float, and otherwise float64.
+    converged : bool
+    iterations : int
+    residual : float
+        The 2-norm of ``rhs - A u`` over the free points, before any rounding to float32.
+    history : numpy.ndarray
+        That after 0, 1, ... `iterations` iterations.
+    method : str
+        The one that was used.
+    """
+
+    u: Any
+    converged: bool
+    iterations: int
+    residual: float
+    history: NDArray[np.float64]
+    method: str
+    _domain: Domain
+    _layout: Layout
+    _sides: tuple[Values, ...]
+
+    def __repr__(self) -> str:
+        verdict = "converged" if self.converged else "did not converge"
+        return (
+            f"<Solution {self._layout.shape}: {self.method} {verdict} in {self.iterations} "
+            f"iteration{'s' * (self.iterations != 1)}, residual {self.residual:.3g}>"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        sides = tuple(moved(side, NO_GPU) for side in self._sides)
+        private = {"_domain": self._domain.state(), "_layout": tuple(self._layout), "_sides": sides}
+        return vars(self) | private
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        domain, layout = Domain.from_state(state["_domain"]), Layout(*state["_layout"])
+        vars(self).update(state, _domain=domain, _layout=layout)
+
+    def gradient(self) -> tuple[Any, ...]:
+        """Differentiate `u` along each spatial axis, to second order.
+
+        Differences are central, and wrap around a periodic axis. Next to a side or an insulator
+        they are one-sided, and in an insulator they are 0.
+
+        Returns
+        -------
+        tuple of array
+            Each of the same kind, shape and dtype as `u`.
+        """
+        call = Call()
+        u = self._layout.batch_first(call.input("u", self.u))
+
+        def along(plan: Plan, axis: int) -> Operand:
+            arrays = self._domain.arrays(plan, u, 0.0)
+            slopes = _core.poisson_gradient(plan, self._domain.grid, arrays, axis)
+            return with_batch_in_place(slopes, self._layout)
+
+        axes = range(len(self._layout.axes))
+        return tuple(call.result(call.run(along, (axis,), None, lambda: None)) for axis in axes)
+
+    def flux(self, mask: Any) -> Any:
+        """Sum what leaves a region, such as the charge on an electrode.
+
+        Each face out of the region adds its coefficient, times the fall of `u` over the distance,
+        times its area. That includes a free point's face to a side; a face with no free point
+        carries nothing.
+
+        Parameters
+        ----------
+        mask : array_like of bool
+            The region, with the spatial shape.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            For a batch, an array of the batch's shape.
+        """
+        call = Call()
+        u = self._layout.batch_first(call.input("u", self.u))
+        region = call.input("mask", mask)
+        check_mask("mask", region, self._layout.grid_shape)
+
+        def total(plan: Plan) -> NDArray[np.float64]:
+            arrays = self._domain.arrays(plan, u, region, self._sides)
+            return _core.poisson_flux(plan, self._domain.grid, arrays)
+
+        fluxes = call.run(total, (), None, lambda: None)
+        return fluxes if fluxes.ndim else float(fluxes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw `u` with Matplotlib: in 3D the middle plane, and of a batch the first member.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from matplotlib import pyplot
+
+        picture = to_numpy(self.u).transpose(self._layout.order)
+        axes, spacing = self._layout.axes, self._domain.equation.spacing
+        picture = picture[(0,) * (picture.ndim - len(axes))]
+        title = "u"
+        if len(axes) == 3:
+            title += f" at index {len(picture) // 2} of axis {axes[0]}"
+            picture = picture[len(picture) // 2]
+        down, across = (length * h for length, h in zip(picture.shape, spacing[-2:], strict=True))
+        ax = pyplot.subplots()[1] if ax is None else ax
+        ax.figure.colorbar(ax.imshow(picture, extent=(0, across, down, 0)), ax=ax)
+        ax.set(title=title, xlabel=f"axis {axes[-1]}", ylabel=f"axis {axes[-2]}")
+        return ax

@@ -1,0 +1,313 @@
+"""`solve` and `Solver`."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gpukit._arguments import whole_number
+from gpukit._arrays import on_host
+from gpukit._dispatch import NO_GPU, Call
+from gpukit.poisson._domain import Domain, copied, moved
+from gpukit.poisson._engine import Engine, Given, read_starts
+from gpukit.poisson._layout import Layout, layout_after_batch, layout_of, real_array
+from gpukit.poisson._options import (
+    choose_method,
+    choose_omega,
+    read_coefficient,
+    read_equation,
+    read_limits,
+)
+from gpukit.poisson._sides import Sides, read_sides
+from gpukit.poisson._solution import Solution
+
+if TYPE_CHECKING:
+    from gpukit.reference import poisson as twins
+
+_MOST_POINTS = 2**56  # So that the bytes of a dozen grids can be counted.
+
+
+def _make_engine(
+    call: Call,
+    shape: tuple[int, ...],
+    sides: Sides,
+    *,
+    spacing: Any,
+    grid: str,
+    coefficient: Any,
+    shift: float,
+    fixed: Any,
+    method: str,
+    omega: float | None,
+    backend: str | None,
+) -> Engine:
+    if (points := math.prod(max(length, 1) for length in shape)) > _MOST_POINTS:
+        raise MemoryError(f"a grid of shape {shape} needs at least {8 * points} bytes")
+    given = None if coefficient is None else call.input("coefficient", coefficient)
+    values = read_coefficient(given, shape)
+    mask = None if fixed is None else call.input("fixed", fixed)
+    equation = read_equation(shape, sides.conditions, grid, spacing, values, shift)
+    name = choose_method(method, equation, values, mask)
+    unread = (values, mask) if name == "multigrid" or mask is not None else None
+    return Engine(Domain(equation), name, choose_omega(omega, name, equation), backend, unread)
+
+
+def solve(
+    rhs: Any,
+    *,
+    boundary: Any = 0.0,
+    spacing: Any = 1.0,
+    grid: str = "vertex",
+    coefficient: Any = None,
+    shift: float = 0.0,
+    fixed: Any = None,
+    fixed_values: Any = 0.0,
+    axes: Sequence[int] | None = None,
+    x0: Any = None,
+    method: str = "auto",
+    omega: float | None = None,
+    rtol: float = 1e-8,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    progress: bool | None = None,
+    backend: str | None = None,
+) -> Solution:
+    """Solve ``shift * u - div(coefficient * grad u) = rhs`` on a 2D or 3D grid.
+
+    By default, in 2D, that is ``4 u[i, j] - (its four neighbours) = rhs[i, j]``, with 0 outside.
+    A piece of the domain with no Dirichlet side, fixed point or shift gets zero mean; if its
+    source does not balance, a constant is subtracted from that, with a warning.
+
+    Parameters
+    ----------
+    rhs : array_like
+        Real and finite, with a value for each unknown.
+    boundary : float, array_like, Dirichlet, Neumann, "periodic" or list
+        A Dirichlet value for all sides; an array two larger than `rhs` on each spatial axis, whose
+        outer ring holds such values; one condition for all sides; or a list with an entry for
+        each axis, which is a condition or a ``(low, high)`` pair.
+    spacing : float or sequence of float
+        One for all axes, or one for each.
+    grid : {"vertex", "cell"}
+        On a vertex grid a Dirichlet side lies one spacing beyond the outermost unknowns, and a
+        Neumann side passes through them. On a cell grid each lies half a spacing beyond them.
+    coefficient : float or array_like, optional
+        A positive number, or an array over the grid in which 0 is an insulator, where `u` is 0.
+    shift : float
+        At least 0.
+    fixed : array_like of bool, optional
+        The points that are held at `fixed_values`.
+    fixed_values, x0 : float or array_like
+        With the spatial shape, or that of `rhs`. `x0` is a first guess.
+    axes : sequence of int, optional
+        The spatial axes, in increasing order. The others are a batch.
+    method : str
+        "multigrid" takes every problem, "direct" those with no array of coefficients and no fixed
+        points, and "auto" is the faster of the two. "jacobi", "gauss_seidel" (on the CPU),
+        "red_black", "sor" and "block_jacobi" (in 2D) take a vertex grid with Dirichlet sides.
+    omega : float, optional
+        For "sor"; by default the best for the box.
+    rtol, atol : float
+        The solve ends when the residual's norm is at most `atol`, or `rtol` times that for
+        ``u = 0``, or what rounding alone would leave.
+    maxiter : int, optional
+        By default 100,000 for the classic iterations, and otherwise 200.
+    progress : bool, optional
+        Whether to show a bar. By default one appears after two seconds on a terminal or in a
+        notebook.
+    backend : {"cpu", "cuda", "cuda:N"}, optional
+        By default where the data is, or for host data whichever is expected to be faster.
+
+    Returns
+    -------
+    Solution
+
+    Warns
+    -----
+    ConvergenceWarning
+        If `maxiter` runs out.
+
+    Examples
+    --------
+    >>> import numpy as np, gpukit
+    >>> solution = gpukit.poisson.solve(np.ones((63, 63)), spacing=1 / 64)
+    >>> round(float(solution.u[31, 31]), 10)
+    0.0736571855
+    """
+    call = Call()
+    source = real_array("rhs", call.input("rhs", rhs))
+    layout = layout_of(source.shape, axes)
+    sides = read_sides(boundary, layout, call.input)
+    engine = _make_engine(
+        call,
+        layout.grid_shape,
+        sides,
+        spacing=spacing,
+        grid=grid,
+        coefficient=coefficient,
+        shift=shift,
+        fixed=fixed,
+        method=method,
+        omega=omega,
+        backend=backend,
+    )
+    starts = read_starts(call, fixed_values, x0, fixed is not None)
+    limits = read_limits(rtol, atol, maxiter, engine.method)
+    return engine.solve(call, Given(layout, source, sides.values, *starts), limits, progress)
+
+
+class Solver:
+    """Solves one equation for many right-hand sides, and pays for its set-up once.
+
+    It keeps its own copy of every array, and a workspace until it is dropped. Threads that share
+    it take turns.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        Of the 2D or 3D grid.
+    boundary, spacing, grid, coefficient, shift, fixed, method, omega, backend
+        As for `solve`.
+
+    Examples
+    --------
+    Implicit steps of diffusion, which keep the total:
+
+    >>> import numpy as np, gpukit
+    >>> solver = gpukit.poisson.Solver((32, 48), boundary="periodic", shift=10.0)
+    >>> u = np.eye(32, 48)
+    >>> for _ in range(5):
+    ...     u = solver.solve(10.0 * u).u
+    >>> round(float(u.sum()), 8)
+    32.0
+    """
+
+    _TWINNED = ("solve",)
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        *,
+        boundary: Any = 0.0,
+        spacing: Any = 1.0,
+        grid: str = "vertex",
+        coefficient: Any = None,
+        shift: float = 0.0,
+        fixed: Any = None,
+        method: str = "auto",
+        omega: float | None = None,
+        backend: str | None = None,
+    ) -> None:
+        if not np.iterable(shape):
+            raise TypeError(f"shape must be a tuple of 2 or 3 lengths, not {shape!r}")
+        lengths = tuple(whole_number("shape", length) for length in shape)
+        if len(lengths) not in (2, 3):
+            raise ValueError(f"shape must have 2 or 3 lengths, not {lengths}")
+        call = Call()
+        sides = read_sides(boundary, layout_of(lengths, None), call.input)
+        self._engine = _make_engine(
+            call,
+            lengths,
+            sides,
+            spacing=spacing,
+            grid=grid,
+            coefficient=coefficient,
+            shift=shift,
+            fixed=fixed,
+            method=method,
+            omega=omega,
+            backend=backend,
+        )
+        self._has_fixed = fixed is not None
+        self._engine.set_up(call)
+        self._sides = tuple(copied(side, call.gpu) for side in sides.values)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the grid."""
+        return self._engine.domain.equation.shape
+
+    @property
+    def method(self) -> str:
+        """The one in use, which is never "auto"."""
+        return self._engine.method
+
+    def __repr__(self) -> str:
+        return f"<Solver {self.shape}: {self.method}, backend={self._engine.backend!r}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        engine = self._engine
+        return engine.domain.state() | {
+            "method": engine.method,
+            "omega": engine.omega,
+            "backend": engine.backend,
+            "has_fixed": self._has_fixed,
+            "sides": tuple(moved(side, NO_GPU) for side in self._sides),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        options = (state[name] for name in ("method", "omega", "backend"))
+        self._engine = Engine(Domain.from_state(state), *options)
+        self._has_fixed, self._sides = state["has_fixed"], state["sides"]
+
+    def _twin(self) -> "twins.Solver":
+        from gpukit.reference import poisson as twins
+
+        engine = self._engine
+        equation, medium = engine.domain.equation, engine.domain.medium(NO_GPU)
+        inverse = np.resize(medium if isinstance(medium, float) else on_host(medium), self.shape)
+        coefficient = equation.coefficient / np.where(inverse == 0, 1, inverse)
+        sides = tuple(moved(side, NO_GPU) for side in self._sides)
+        return twins.Solver._of(
+            equation, sides, coefficient, inverse == 0, engine.method, engine.omega
+        )
+
+    def _read_sides(self, boundary: Any, layout: Layout, call: Call) -> Sides:
+        conditions = self._engine.domain.equation.conditions
+        if boundary is None:
+            return Sides(conditions, self._sides)
+        sides = read_sides(boundary, layout, call.input)
+        if sides.conditions != conditions:
+            raise ValueError(
+                f"boundary has the sides {sides.conditions}, but the solver was made for "
+                f"{conditions}: change only their values, or make a new Solver"
+            )
+        return sides
+
+    def solve(
+        self,
+        rhs: Any,
+        *,
+        boundary: Any = None,
+        fixed_values: Any = 0.0,
+        x0: Any = None,
+        rtol: float = 1e-8,
+        atol: float = 0.0,
+        maxiter: int | None = None,
+        progress: bool | None = None,
+    ) -> Solution:
+        """Solve for one right-hand side, or for a batch.
+
+        Parameters
+        ----------
+        rhs : array_like
+            Its shape ends with the solver's, and any axes before those are a batch.
+        boundary : optional
+            Values for this solve alone, on sides of the same kinds. By default the solver's.
+        fixed_values, x0, rtol, atol, maxiter, progress
+            As for `gpukit.poisson.solve`.
+
+        Returns
+        -------
+        Solution
+        """
+        call = Call()
+        source = real_array("rhs", call.input("rhs", rhs))
+        layout = layout_after_batch(source.shape, self.shape)
+        sides = self._read_sides(boundary, layout, call)
+        given = Given(
+            layout, source, sides.values, *read_starts(call, fixed_values, x0, self._has_fixed)
+        )
+        limits = read_limits(rtol, atol, maxiter, self.method)
+        return self._engine.solve(call, given, limits, progress)
