@@ -70,7 +70,10 @@ def test_many_floating_pieces(backend):
     solution = solve(uniform(k.shape), coefficient=k, boundary=Neumann(), backend=backend)
     labels, count = ndimage.label(k)
     assert count > 5000
-    assert abs(ndimage.mean(solution.u, labels, range(1, count + 1))).max() < 1e-14 * abs(solution.u).max()
+    assert (
+        abs(ndimage.mean(solution.u, labels, range(1, count + 1))).max()
+        < 1e-14 * abs(solution.u).max()
+    )
 
 
 @pytest.mark.parametrize("shape", [(1025, 1025), (129, 129, 129)])

@@ -71,11 +71,8 @@ __global__ __launch_bounds__(BLOCK_THREADS) void visit_tiles(const __grid_consta
             continue;
 #pragma unroll 1
         for (int64_t end = gk_min(row + tiling.rows, box.shape[1]); row < end; row++) {
-            gk_visit visit = {&step,
-                              &state,
-                              AXIS == GK_ANY_AXIS ? step.axis : AXIS,
-                              gk_point_at(&box, member, plane, row, column),
-                              {}};
+            gk_visit visit =
+                gk_visit_to(&step, &state, AXIS, gk_point_at(&box, member, plane, row, column));
             VISIT(&visit);
             for (int term = 0; term < TERMS; term++)
                 sums[term] += visit.terms[term];
@@ -121,7 +118,7 @@ template <Visitor VISIT, int AXIS> __device__ __forceinline__ void visit_box(con
         unsigned line = index / columns;
         gk_point point =
             gk_point_at(&step.box, blockIdx.x, line / rows, line % rows, index % columns);
-        gk_visit visit = {&step, nullptr, AXIS, point, {}};
+        gk_visit visit = gk_visit_to(&step, nullptr, AXIS, point);
         VISIT(&visit);
     }
 }

@@ -4,9 +4,6 @@
  */
 #include "poisson/poisson.cuh"
 
-namespace gk {
-namespace {
-
 using gk_lanes = double;
 using gk_cell = gk_complex;
 
@@ -20,16 +17,12 @@ struct gk_bank {
  * power-of-two stride over all eight. */
 constexpr int BANK_CELLS = 8;
 
-__device__ __forceinline__ gk_cell *gk_cell_at(gk_bank bank, int position) {
+GK_TEAM gk_cell *gk_cell_at(gk_bank bank, int position) {
     unsigned at = position << bank.lane_bits | bank.lane;
     unsigned mixed = at ^ at >> 6;
     return bank.cells + (bank.shuffles ? at ^ ((mixed >> 3 ^ mixed >> 6) & 7) : at);
 }
 
-} // namespace
-} // namespace gk
-
-using gk::gk_bank, gk::gk_cell, gk::gk_cell_at, gk::gk_lanes;
 #include "core/poisson/butterfly.h"
 
 namespace gk {

@@ -46,8 +46,10 @@ static gk_status run_pass(gk_solve *solve, gk_sweeps *sweeps, int64_t done) {
         return ops->sweep_fused(solve->context, sweeps);
     bool is_black = sweeps->red_black && done % 2 == 1;
     gk_on_grid *on = &solve->step.on_grid;
-    on->rate = sweeps->rate;
-    on->resting = sweeps->red_black ? !is_black : -1;
+    on->rates[0] = is_black ? 0 : sweeps->rate;
+    on->rates[1] = is_black || !sweeps->red_black ? sweeps->rate : 0;
+    on->mask = on->medium ? on->medium : on->source; /* Reading something is faster than asking. */
+    on->masked_up_to = on->medium ? 0 : -INFINITY;
     on->record = is_black ? NULL : sweeps->records;
     return gk_run(solve, GK_RELAX, sweeps->from, sweeps->to);
 }

@@ -61,7 +61,7 @@ GK_INLINE void gk_invert(gk_visit *visit) {
 /* The fine point `offset` beyond the one that a coarse point stands on. */
 GK_INLINE gk_point gk_child(const gk_on_level *on, const gk_point *coarse, int along, int offset) {
     int64_t at[GK_AXES];
-    offset -= on->childless[GK_LOW] && !coarse->outermost[along][GK_LOW];
+    offset -= on->childless[GK_LOW] & !coarse->outermost[along][GK_LOW];
     GK_EACH_AXIS(axis, 0) {
         at[axis] = axis == along ? 2 * coarse->at[axis] + offset : coarse->at[axis];
     }
@@ -69,8 +69,8 @@ GK_INLINE gk_point gk_child(const gk_on_level *on, const gk_point *coarse, int a
 }
 
 GK_INLINE bool gk_has_odd_child(const gk_on_level *on, const gk_point *coarse, int along) {
-    return !(on->childless[GK_LOW] && coarse->outermost[along][GK_LOW]) &&
-           !(on->childless[GK_HIGH] && coarse->outermost[along][GK_HIGH]);
+    return !((on->childless[GK_LOW] & coarse->outermost[along][GK_LOW]) |
+             (on->childless[GK_HIGH] & coarse->outermost[along][GK_HIGH]));
 }
 
 GK_INLINE int gk_first_axis(const gk_level *level) { return level->links[0] ? 0 : 1; }

@@ -91,13 +91,10 @@ GK_INLINE void gk_prolong(gk_visit *visit) {
     float *even = on->target + gk_child(on, point, along, 0).place, value = on->z[point->place];
     float between = on->own[point->index] * value +
                     on->next[point->index] * on->z[point->place + point->toward[along][GK_HIGH]];
-    if (on->adds)
-        value += *even;
-    if (gk_has_odd_child(on, point, along)) {
-        float *odd = even + gk_stride(&on->fine.box, along);
-        *odd = on->adds ? *odd + between : between;
-    }
-    *even = value;
+    float *odd = even + gk_stride(&on->fine.box, along) * gk_has_odd_child(on, point, along);
+    value += on->kept * *even;
+    *odd = between + on->kept * *odd;
+    *even = value; /* Last, since it is also `odd` if there is no such child. */
 }
 
 GK_INLINE float gk_turned(const gk_visit *visit, int64_t place) {

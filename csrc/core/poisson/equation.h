@@ -10,12 +10,6 @@
 
 #define GK_MAX_COEFFICIENT 1e100
 
-/* A face's conductance in the point's own equation, for a coefficient of 1. */
-GK_INLINE double gk_pull(const gk_grid *grid, const gk_point *point, int axis, int end) {
-    return grid->link[axis] * (gk_is_halved(grid, point, axis) ? 2 : 1) *
-           (gk_faces_side(grid, point, axis, end) ? grid->sides[axis][end].wall : 1);
-}
-
 GK_INLINE double gk_medium_beyond(const gk_on_grid *on, const gk_point *point, int axis, int end) {
     double beyond = on->medium[point->index + point->toward[axis][end]];
     return gk_faces_side(&on->grid, point, axis, end) ? 0 : beyond;
@@ -33,25 +27,27 @@ GK_INLINE double gk_value(const gk_visit *visit, int64_t place, bool moves) {
     return on->u[place];
 }
 
+/* A point that is not free is given faces that conduct nothing. Loads are never conditional, or the
+ * CPU's loops would not be vectorised. */
 GK_INLINE gk_balance gk_balance_at(const gk_visit *visit, bool has_medium, bool moves) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
     double value = gk_value(visit, point->place, moves), source = on->source[point->place];
     double outflow = on->grid.shift * value, bound = fabs(outflow) + fabs(source);
+    double own = has_medium ? on->medium[point->index] : 1;
+    own = own > 0 ? own : INFINITY;
     GK_EACH_AXIS(axis, visit->axis) {
         GK_EACH_END(end) {
-            double pull = gk_pull(&on->grid, point, axis, end);
+            gk_face face = visit->faces.of[axis][end];
+            double pull = face.pull;
             if (has_medium)
-                pull *= gk_face_coefficient(on->medium[point->index],
-                                            gk_medium_beyond(on, point, axis, end));
-            double beyond = gk_value(visit, point->place + point->toward[axis][end], moves);
-            beyond = gk_faces_side(&on->grid, point, axis, end) ? 0 : beyond;
+                pull *= gk_face_coefficient(own, on->medium[point->index + face.toward]);
+            double beyond = gk_value(visit, point->place + face.toward, moves) * face.openness;
             outflow = GK_MULTIPLY_ADD(pull, value - beyond, outflow);
             bound = GK_MULTIPLY_ADD(pull, fabs(value) + fabs(beyond), bound);
         }
     }
-    bool counts = !has_medium || gk_is_free(on->medium[point->index]);
-    gk_balance balance = {value, counts ? source - outflow : 0, counts ? bound : 0};
+    gk_balance balance = {value, source - outflow, bound};
     return balance;
 }
 
@@ -179,9 +175,9 @@ GK_INLINE void gk_relax(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
     gk_balance balance = gk_balance_at(visit, false, false);
-    double residual = gk_medium_at(on->medium, point->index) > 0 ? balance.residual : 0;
-    int parity = (int)(point->at[0] + point->at[1] + point->at[2]) & 1;
-    on->target[point->place] = balance.value + (parity == on->resting ? 0 : on->rate) * residual;
+    double residual = balance.residual * (on->mask[point->index] > on->masked_up_to ? 1.0 : 0.0);
+    bool is_odd = ((int)(point->at[0] + point->at[1]) + (int)point->at[2]) & 1;
+    on->target[point->place] = balance.value + (is_odd ? on->rates[1] : on->rates[0]) * residual;
     visit->terms[0] = gk_scaled_square(visit, residual);
 }
 
@@ -189,7 +185,7 @@ GK_INLINE void gk_relax(gk_visit *visit) {
 GK_INLINE void gk_update(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     gk_balance balance = gk_balance_at(visit, true, true);
-    double gain = visit->member->gain * gk_volume(&on->grid, &visit->point, visit->axis);
+    double gain = visit->member->gain * visit->faces.volume;
     on->target[visit->point.place] = balance.value;
     on->rough_residual[visit->point.place] = (float)(gain * balance.residual);
     gk_count_balance(visit, balance);

@@ -103,6 +103,37 @@ GK_INLINE double gk_volume(const gk_grid *grid, const gk_point *point, int first
     return volume;
 }
 
+/* A face's conductance in the point's own equation, for a coefficient of 1. */
+GK_INLINE double gk_pull(const gk_grid *grid, const gk_point *point, int axis, int end) {
+    return grid->link[axis] * (gk_is_halved(grid, point, axis) ? 2 : 1) *
+           (gk_faces_side(grid, point, axis, end) ? grid->sides[axis][end].wall : 1);
+}
+
+/* Beyond a side, `toward` stays at the point, and `openness` is 0, not 1. */
+typedef struct gk_face {
+    double pull, openness;
+    int64_t toward;
+} gk_face;
+
+typedef struct gk_faces {
+    gk_face of[GK_AXES][2];
+    double volume;
+} gk_faces;
+
+/* These are the same for all points between the ends of a row. */
+GK_INLINE gk_faces gk_faces_at(const gk_grid *grid, const gk_point *point, int first) {
+    gk_faces faces = {{{{0, 0, 0}}}, gk_volume(grid, point, first)};
+    GK_EACH_AXIS(axis, first) {
+        GK_EACH_END(end) {
+            bool is_open = !gk_faces_side(grid, point, axis, end);
+            gk_face face = {gk_pull(grid, point, axis, end), is_open ? 1.0 : 0.0,
+                            is_open ? point->toward[axis][end] : 0};
+            faces.of[axis][end] = face;
+        }
+    }
+    return faces;
+}
+
 /* ---- The medium: 1 / coefficient at a free point, infinity at an insulator, and 0 if fixed ----
  */
 

@@ -184,7 +184,7 @@ static void write_cycle(const gk_poisson *solver, hierarchy *plan) {
     for (int number = plan->count - 1; number >= 0; number--) {
         const rung *at = &plan->rungs[number];
         if (at < coarsest)
-            append(plan, step_between(GK_PROLONG, at + 1), at[1].z, at->z)->adds = at->smooths;
+            append(plan, step_between(GK_PROLONG, at + 1), at[1].z, at->z)->kept = at->smooths;
         if (at->smooths) {
             append(plan, step_on(solver, GK_SMOOTH, at), at->z, at->spare)->damping[0] = damping[0];
             append(plan, step_on(solver, GK_SMOOTH, at), at->spare, at->z)->damping[0] = damping[1];

@@ -63,9 +63,10 @@ typedef struct gk_on_grid {
     bool solves_at_once; /* So a source of zero needs no first guess. */
     const float *direction;
     float *rough_residual;
-    double unit;    /* The conductance that multigrid's levels hold as 1. */
-    double rate;    /* A relaxation's omega over the diagonal, */
-    int resting;    /* the parity of the points that it leaves alone, or -1, */
+    double unit;        /* The conductance that multigrid's levels hold as 1. */
+    double rates[2];    /* A relaxation's omega over the diagonal, for even and odd points; */
+    const double *mask; /* what it leaves alone, which is at most `masked_up_to`; */
+    double masked_up_to;
     double *record; /* and where its squared residual goes, if anywhere. */
     gk_pieces pieces;
 } gk_on_grid;
@@ -85,7 +86,7 @@ typedef struct gk_on_level {
     float damping[2];
     float *own, *next; /* Weights of interpolation. */
     bool childless[2];
-    bool adds;
+    float kept; /* Of what a prolongation finds in its target: 0 or 1. */
     double unit;
 } gk_on_level;
 
@@ -129,13 +130,24 @@ typedef struct gk_step {
     gk_on_level on_level;
 } gk_step;
 
+enum { GK_ANY_AXIS = GK_AXES };
+
 /* One point's turn. `axis` is the step's, as a constant wherever speed needs that. */
 typedef struct gk_visit {
     const gk_step *step;
     const gk_member *member;
     int axis;
     gk_point point;
+    gk_faces faces; /* Of the grid. */
     double terms[GK_TERMS];
 } gk_visit;
+
+GK_INLINE gk_visit gk_visit_to(const gk_step *step, const gk_member *member, int axis,
+                               gk_point point) {
+    axis = axis == GK_ANY_AXIS ? step->axis : axis;
+    gk_visit visit = {step, member, axis, point, gk_faces_at(&step->on_grid.grid, &point, axis),
+                      {0}};
+    return visit;
+}
 
 #endif

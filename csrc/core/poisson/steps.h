@@ -28,8 +28,6 @@
     GK_IN_2D_AND_3D(X, GK_MEASURE_BOX, gk_measure_box, 2)                                          \
     GK_IN_2D_AND_3D(X, GK_RELAX, gk_relax, 1)
 
-enum { GK_ANY_AXIS = GK_AXES };
-
 #define GK_OTHER_STEPS(X)                                                                          \
     X(GK_READ_MEDIUM, gk_read_medium, 3, GK_ANY_AXIS)                                              \
     X(GK_ASSEMBLE, gk_assemble, 2, GK_ANY_AXIS)                                                    \

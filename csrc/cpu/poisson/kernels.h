@@ -33,6 +33,11 @@ typedef struct gk_line_kernels {
 GK_SIMD_DECLARE(gk_step_kernels, gk_step_kernels);
 GK_SIMD_DECLARE(gk_line_kernels, gk_line_kernels);
 
+/* Where a transform keeps a cell. Without gaps, a butterfly's cells would share one cache set. */
+GK_INLINE int64_t gk_padded(int64_t position) {
+    return position + (position >> 6) + (position >> 11);
+}
+
 /* Line p of a member is paired with line p plus this. */
 GK_INLINE int64_t gk_pair_count(const gk_lines *lines) { return gk_ceil_div(lines->count, 2); }
 

@@ -52,7 +52,7 @@ typedef struct {
 } gk_cell;
 typedef gk_cell *gk_bank;
 
-GK_INLINE gk_cell *gk_cell_at(gk_bank bank, int position) { return bank + position; }
+GK_INLINE gk_cell *gk_cell_at(gk_bank bank, int position) { return bank + gk_padded(position); }
 
 #include "core/poisson/butterfly.h"
 #include "core/poisson/chain.h"
@@ -65,9 +65,10 @@ static void transform(const gk_transform *restrict plan, const gk_lines *restric
     gk_bundle imaginary = bundle_of(lines, middle + first, start + lines->count);
     for (int j = 0; j < plan->length; j++) {
         gk_cell given = {gk_read_point(lines, &real, j), gk_read_point(lines, &imaginary, j)};
-        bank[j] = gk_times(given, plan->before[j]);
+        *gk_cell_at(bank, j) = gk_times(given, plan->before[j]);
     }
-    memset(bank + plan->length, 0, (size_t)(plan->size - plan->length) * sizeof *bank);
+    memset(gk_cell_at(bank, plan->length), 0,
+           (size_t)(gk_padded(plan->size) - gk_padded(plan->length)) * sizeof *bank);
     for (int pass = 0; pass < gk_pass_count(plan); pass++)
         gk_run_pass(plan, bank, pass, 0, 1);
     for (int k = 0; k < plan->length; k++) {

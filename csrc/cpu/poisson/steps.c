@@ -5,12 +5,7 @@
 /* About what a step moves for each point. */
 enum { POINT_BYTES = 32 };
 
-#define DEFINE_VISITOR(kind, function, term_count, axis)                                           \
-    GK_VISITOR_HEAD(function, axis) {                                                              \
-        for (int64_t offset = 0; offset < count; offset++)                                         \
-            GK_VISIT(function, term_count, axis, offset, false);                                   \
-    }
-GK_OTHER_STEPS(DEFINE_VISITOR)
+GK_OTHER_STEPS(GK_DEFINE_VISITOR)
 
 static gk_visitor find_visitor(const gk_step *step, int *term_count) {
     GK_OTHER_STEPS(GK_FIND_VISITOR)

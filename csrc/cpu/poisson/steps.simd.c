@@ -1,16 +1,7 @@
-/* The steps that run in every iteration. The two ends of a row are visited apart from the rest. */
+/* The steps that run in every iteration. */
 #include "cpu/poisson/visit.h"
 
-#define DEFINE_VISITOR(kind, function, term_count, axis)                                           \
-    GK_VISITOR_HEAD(function, axis) {                                                              \
-        int64_t start = first->at[2] == 0;                                                         \
-        int64_t end = count - (first->at[2] + count == step->box.shape[2]);                        \
-        _Pragma("GCC ivdep") for (int64_t offset = start; offset < end; offset++)                  \
-            GK_VISIT(function, term_count, axis, offset, true);                                    \
-        for (int64_t offset = start ? 0 : end; offset < count; offset = gk_max(offset + 1, end))   \
-            GK_VISIT(function, term_count, axis, offset, false);                                   \
-    }
-GK_FAST_STEPS(DEFINE_VISITOR)
+GK_FAST_STEPS(GK_DEFINE_VISITOR)
 
 static gk_visitor find_visitor(const gk_step *step, int *term_count) {
     GK_FAST_STEPS(GK_FIND_VISITOR)

@@ -1,47 +1,58 @@
-/* A run of points as a loop that the compiler can vectorise. */
+/* What the two files that define visitors share. */
 #ifndef GK_CPU_POISSON_VISIT_H
 #define GK_CPU_POISSON_VISIT_H
 
 #include "core/poisson/steps.h"
 #include "cpu/poisson/kernels.h"
 
-/* `is_inner` says that the point is at neither end of its row, as a constant. */
-GK_INLINE gk_point gk_point_along(const gk_box *box, gk_point point, int64_t offset,
-                                  bool is_inner) {
-    int64_t last = box->shape[2] - 1;
+GK_INLINE gk_point gk_point_along(gk_point point, int64_t offset) {
     point.index += offset;
     point.place += offset;
     point.at[2] += offset;
-    point.outermost[2][GK_LOW] = !is_inner && point.at[2] == 0;
-    point.outermost[2][GK_HIGH] = !is_inner && point.at[2] == last;
-    point.toward[2][GK_LOW] = point.outermost[2][GK_LOW] ? last : -1;
-    point.toward[2][GK_HIGH] = point.outermost[2][GK_HIGH] ? -last : 1;
     return point;
 }
 
-#define GK_VISIT(function, term_count, which_axis, offset, is_inner)                               \
-    do {                                                                                           \
-        gk_visit visit = {step,                                                                    \
-                          member,                                                                  \
-                          (which_axis) == GK_ANY_AXIS ? step->axis : (which_axis),                 \
-                          gk_point_along(&step->box, *first, offset, is_inner),                    \
-                          {0}};                                                                    \
-        function(&visit);                                                                          \
-        for (int term = 0; term < (term_count); term++)                                            \
-            terms[term][offset] = visit.terms[term];                                               \
-    } while (0)
+GK_INLINE gk_point gk_with_row_ends(gk_point point, int64_t last, bool is_first, bool is_last) {
+    point.outermost[2][GK_LOW] = is_first;
+    point.outermost[2][GK_HIGH] = is_last;
+    point.toward[2][GK_LOW] = is_first ? last : -1;
+    point.toward[2][GK_HIGH] = is_last ? -last : 1;
+    return point;
+}
 
-#define GK_VISITOR(function, axis) visit_##function##_##axis
+/* The visitor of a function. What the points inside a row share is worked out once, and the ends of
+ * the row are visited apart, so that the loop between has no conditions and can be vectorised. */
+#define GK_DEFINE_VISITOR(kind, function, term_count, axis)                                        \
+    static void visit_##function##_##axis(const gk_step *shared, const gk_member *restrict member, \
+                                          const gk_point *restrict first, int count,               \
+                                          gk_run_terms terms) {                                    \
+        const gk_step step = *shared;                                                              \
+        int64_t last = step.box.shape[2] - 1;                                                      \
+        int start = first->at[2] == 0, end = count - (first->at[2] + count > last);                \
+        const gk_visit inner =                                                                     \
+            gk_visit_to(&step, member, axis, gk_with_row_ends(*first, last, false, false));        \
+        _Pragma("GCC ivdep") for (int64_t offset = start; offset < end; offset++) {                \
+            gk_visit visit = inner;                                                                \
+            visit.point = gk_point_along(inner.point, offset);                                     \
+            GK_VISIT(function, term_count);                                                        \
+        }                                                                                          \
+        for (int64_t offset = start ? 0 : end; offset < count; offset = gk_max(offset + 1, end)) { \
+            gk_point point = gk_point_along(*first, offset);                                       \
+            point = gk_with_row_ends(point, last, point.at[2] == 0, point.at[2] == last);          \
+            gk_visit visit = gk_visit_to(&step, member, axis, point);                              \
+            GK_VISIT(function, term_count);                                                        \
+        }                                                                                          \
+    }
 
-#define GK_VISITOR_HEAD(function, axis)                                                            \
-    static void GK_VISITOR(function,                                                               \
-                           axis)(const gk_step *restrict step, const gk_member *restrict member,   \
-                                 const gk_point *restrict first, int count, gk_run_terms terms)
+#define GK_VISIT(function, term_count)                                                             \
+    function(&visit);                                                                              \
+    for (int term = 0; term < (term_count); term++)                                                \
+    terms[term][offset] = visit.terms[term]
 
 #define GK_FIND_VISITOR(kind, function, terms, axis)                                               \
     if (gk_step_is(step, kind, axis)) {                                                            \
         *term_count = terms;                                                                       \
-        return GK_VISITOR(function, axis);                                                         \
+        return visit_##function##_##axis;                                                          \
     }
 
 #endif
