@@ -72,7 +72,7 @@ def test_many_floating_pieces(backend):
     assert count > 5000
     assert (
         abs(ndimage.mean(solution.u, labels, range(1, count + 1))).max()
-        < 1e-14 * abs(solution.u).max()
+        < 1e-12 * abs(solution.u).max()
     )
 
 

@@ -56,7 +56,15 @@ def test_examples_in_docstrings(job):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/counting.md", "docs/ising.md", "docs/modular.md", "docs/random.md"]
+    "page",
+    [
+        "README.md",
+        "docs/counting.md",
+        "docs/ising.md",
+        "docs/modular.md",
+        "docs/poisson.md",
+        "docs/random.md",
+    ],
 )
 def test_examples_in_docs(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -35,7 +35,8 @@ __launch_bounds__(BLOCK_THREADS) void run_segments(const __grid_constant__ gk_ch
     int64_t line = thread_index() % lines, segment = thread_index() / lines;
     if (segment >= gk_segment_count(&chains))
         return;
-    gk_bundle bundle = {line, gk_line_start(&chains.lines, line), gk_line_excess(&chains, line)};
+    gk_bundle bundle = {line, gk_line_start(&chains.lines, line),
+                        gk_line_excess(&chains, gk_modes_of_line(&chains, line))};
     gk_run_chain_pass(&chains, PASS, IS_LOWEST, &bundle, segment);
 }
 

@@ -8,12 +8,12 @@ namespace gk {
 namespace {
 
 /* With more points than this, one block is slower than a launch. */
-GK_DIAL(poisson_block_points, 4096)
+GK_DIAL(poisson_block_points, 2048)
 /* Threads take more than one row only while this many blocks remain. */
 GK_DIAL(poisson_busy_blocks, 2048)
-GK_DIAL(poisson_most_rows, 8)
-GK_DIAL(poisson_widest_bits, 7)
 
+constexpr int MOST_ROWS = 8;
+constexpr int RESIDENT_BLOCKS = 4; /* More would spill registers, and fewer hide less latency. */
 constexpr int CYCLE_THREADS = 512;
 constexpr int BLOCK_BITS = 8;
 static_assert(1 << BLOCK_BITS == BLOCK_THREADS);
@@ -30,14 +30,11 @@ int bits_to_cover(int64_t length, int most) {
 
 Tiling tile(const gk_box &box) {
     Tiling tiling;
-    int row_bits = bits_to_cover(box.shape[1], BLOCK_BITS);
-    int others = row_bits + bits_to_cover(box.shape[0], BLOCK_BITS);
-    tiling.column_bits =
-        bits_to_cover(box.shape[2], gk_max(gk_read(&poisson_widest_bits), BLOCK_BITS - others));
-    tiling.row_bits = static_cast<int>(gk_min(row_bits, BLOCK_BITS - tiling.column_bits));
+    tiling.column_bits = bits_to_cover(box.shape[2], BLOCK_BITS);
+    tiling.row_bits = bits_to_cover(box.shape[1], BLOCK_BITS - tiling.column_bits);
     int64_t spare = box.points / (BLOCK_THREADS * gk_read(&poisson_busy_blocks));
-    tiling.rows = static_cast<int>(
-        gk_clamp(gk_min(spare, box.shape[1] >> tiling.row_bits), 1, gk_read(&poisson_most_rows)));
+    tiling.rows =
+        static_cast<int>(gk_clamp(gk_min(spare, box.shape[1] >> tiling.row_bits), 1, MOST_ROWS));
     int planes = BLOCK_THREADS >> (tiling.column_bits + tiling.row_bits);
     tiling.across = gk_ceil_div(box.shape[2], 1 << tiling.column_bits);
     tiling.down = gk_ceil_div(box.shape[1], tiling.rows << tiling.row_bits);
@@ -49,8 +46,9 @@ Tiling tile(const gk_box &box) {
 using Visitor = void (*)(gk_visit *);
 
 template <Visitor VISIT, int TERMS, int AXIS>
-__global__ __launch_bounds__(BLOCK_THREADS) void visit_tiles(const __grid_constant__ gk_step step,
-                                                             gk_batch batch, Tiling tiling) {
+__global__ __launch_bounds__(BLOCK_THREADS,
+                             RESIDENT_BLOCKS) void visit_tiles(const __grid_constant__ gk_step step,
+                                                               gk_batch batch, Tiling tiling) {
     const gk_box &box = step.box;
     unsigned member = blockIdx.x / tiling.parts, part = blockIdx.x % tiling.parts;
     gk_member state = {};

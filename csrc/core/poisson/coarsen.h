@@ -58,19 +58,35 @@ GK_INLINE void gk_invert(gk_visit *visit) {
 
 /* ---- Between two levels ---- */
 
+/* A point's place along one axis. Indexing its arrays would keep them out of a GPU's registers. */
+typedef struct gk_along {
+    int64_t at, toward[2];
+    bool outermost[2];
+} gk_along;
+
+GK_INLINE gk_along gk_along_axis(const gk_point *point, int along) {
+    gk_along found = {0, {0}, {0}};
+    GK_EACH_AXIS(axis, 0) {
+        gk_along each = {point->at[axis],
+                         {point->toward[axis][GK_LOW], point->toward[axis][GK_HIGH]},
+                         {point->outermost[axis][GK_LOW], point->outermost[axis][GK_HIGH]}};
+        found = axis == along ? each : found;
+    }
+    return found;
+}
+
 /* The fine point `offset` beyond the one that a coarse point stands on. */
 GK_INLINE gk_point gk_child(const gk_on_level *on, const gk_point *coarse, int along, int offset) {
-    int64_t at[GK_AXES];
-    offset -= on->childless[GK_LOW] & !coarse->outermost[along][GK_LOW];
-    GK_EACH_AXIS(axis, 0) {
-        at[axis] = axis == along ? 2 * coarse->at[axis] + offset : coarse->at[axis];
-    }
-    return gk_point_at(&on->fine.box, coarse->member, at[0], at[1], at[2]);
+    const int64_t *at = coarse->at;
+    int64_t gain = gk_along_axis(coarse, along).at + offset -
+                   (on->childless[GK_LOW] & !gk_along_axis(coarse, along).outermost[GK_LOW]);
+    return gk_point_at(&on->fine.box, coarse->member, at[0] + (along == 0 ? gain : 0),
+                       at[1] + (along == 1 ? gain : 0), at[2] + (along == 2 ? gain : 0));
 }
 
 GK_INLINE bool gk_has_odd_child(const gk_on_level *on, const gk_point *coarse, int along) {
-    return !((on->childless[GK_LOW] & coarse->outermost[along][GK_LOW]) |
-             (on->childless[GK_HIGH] & coarse->outermost[along][GK_HIGH]));
+    return !((on->childless[GK_LOW] & gk_along_axis(coarse, along).outermost[GK_LOW]) |
+             (on->childless[GK_HIGH] & gk_along_axis(coarse, along).outermost[GK_HIGH]));
 }
 
 GK_INLINE int gk_first_axis(const gk_level *level) { return level->links[0] ? 0 : 1; }
@@ -89,8 +105,8 @@ GK_INLINE void gk_weigh(gk_visit *visit) {
             GK_EACH_END(end) { across += axis == along ? 0 : gk_link(&on->fine, &odd, axis, end); }
         }
         float lacking = gk_positive(GK_LEAST_TIE * across - low - high);
-        low += point->outermost[along][GK_HIGH] ? lacking : lacking / 2;
-        high += point->outermost[along][GK_HIGH] ? 0 : lacking / 2;
+        low += gk_along_axis(point, along).outermost[GK_HIGH] ? lacking : lacking / 2;
+        high += gk_along_axis(point, along).outermost[GK_HIGH] ? 0 : lacking / 2;
         float diagonal = low + high + on->fine.excess[odd.index];
         if (diagonal > GK_LEAST_DIAGONAL) {
             float larger = (low > high ? low : high) / diagonal;
@@ -144,7 +160,7 @@ GK_INLINE void gk_coarsen(gk_visit *visit) {
         links[axis] = axis < first ? 0 : on->fine.links[axis][even];
         at[axis] = point->at[axis];
     }
-    at[along] = (point->outermost[along][GK_LOW] ? length : at[along]) - 1;
+    at[along] = (gk_along_axis(point, along).outermost[GK_LOW] ? length : at[along]) - 1;
     gk_point before = gk_point_at(&on->level.box, 0, at[0], at[1], at[2]);
     if (gk_has_odd_child(on, &before, along))
         gk_lump(on, &before, along, true, links, &excess);

@@ -78,10 +78,11 @@ GK_INLINE void gk_restrict(gk_visit *visit) {
     const float *even = on->source + gk_child(on, point, along, 0).place;
     int64_t stride = gk_stride(&on->fine.box, along);
     int64_t after = gk_has_odd_child(on, point, along) ? 1 : 0;
-    int64_t before = point->outermost[along][GK_LOW] ? on->fine.box.shape[along] - 1 : -1;
+    int64_t before =
+        gk_along_axis(point, along).outermost[GK_LOW] ? on->fine.box.shape[along] - 1 : -1;
     on->target[point->place] =
         even[0] + on->own[point->index] * even[after * stride] +
-        on->next[point->index + point->toward[along][GK_LOW]] * even[before * stride];
+        on->next[point->index + gk_along_axis(point, along).toward[GK_LOW]] * even[before * stride];
 }
 
 GK_INLINE void gk_prolong(gk_visit *visit) {
@@ -89,8 +90,9 @@ GK_INLINE void gk_prolong(gk_visit *visit) {
     const gk_point *point = &visit->point;
     int along = visit->axis;
     float *even = on->target + gk_child(on, point, along, 0).place, value = on->z[point->place];
-    float between = on->own[point->index] * value +
-                    on->next[point->index] * on->z[point->place + point->toward[along][GK_HIGH]];
+    float between =
+        on->own[point->index] * value +
+        on->next[point->index] * on->z[point->place + gk_along_axis(point, along).toward[GK_HIGH]];
     float *odd = even + gk_stride(&on->fine.box, along) * gk_has_odd_child(on, point, along);
     value += on->kept * *even;
     *odd = between + on->kept * *odd;

@@ -98,24 +98,23 @@ GK_INLINE void gk_count_value(gk_visit *visit, double value) {
 }
 
 /* Values that are not used are multiplied by 0, so that a NaN or an infinity still shows. */
-GK_INLINE void gk_assemble(gk_visit *visit) {
+GK_INLINE double gk_with_inflow(const gk_visit *visit, double source) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
-    double source = gk_field_at(&on->input, point->member, point->index);
     double inflow = 0 * gk_field_at(&on->fixed, point->member, point->index);
     GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) {
-            if (on->medium || point->outermost[axis][end])
-                inflow += gk_inflow(on, point, axis, end);
-        }
+        GK_EACH_END(end) { inflow += gk_inflow(on, point, axis, end); }
     }
-    if (!on->medium)
-        source += inflow;
-    else if (gk_is_free(on->medium[point->index]))
-        source += inflow / on->medium[point->index];
-    else
-        source = 0 * source + 0 * inflow;
-    on->target[point->place] = source;
+    double medium = gk_medium_at(on->medium, point->index);
+    return gk_is_free(medium) ? source + inflow / medium : 0 * source + 0 * inflow;
+}
+
+GK_INLINE void gk_assemble(gk_visit *visit) {
+    const gk_on_grid *on = &visit->step->on_grid;
+    double source = gk_field_at(&on->input, visit->point.member, visit->point.index);
+    if (__builtin_expect(on->medium || visit->faces.meets_side, false))
+        source = gk_with_inflow(visit, source);
+    on->target[visit->point.place] = source;
     gk_count_value(visit, source);
 }
 

@@ -8,6 +8,9 @@
  * lines. If L has a large prime factor, G comes from Bluestein's convolution with a chirp instead:
  *
  *     G(m) = C(m) sum(x[j] E(j b / L) C(j) / C(m - j)),   C(t) = E(t t / 2 L).
+ *
+ * An FFT's stages, in order, leave the frequencies in digit-reversed order. A convolution then
+ * applies its filter, and runs the same stages backward, which restores the order.
  */
 #include "core/poisson/fourier.h"
 
@@ -15,7 +18,7 @@
 
 GK_DIAL(poisson_convolutions, 0)
 
-/* A stage's time for each cell: moving it, and the arithmetic for each unit of the radix. */
+/* A stage's time for each cell: moving it, and the arithmetic for each term of its butterfly. */
 #define MOVE_COST 6.0
 #define RADIX_COST 0.4
 
@@ -72,119 +75,142 @@ static int64_t frequency_count(gk_modes modes) { return modes.length - first_fre
 
 /* ---- Stages ---- */
 
+static int odd_part(int radix) { return radix / (radix & -radix); }
+
 /* Returns the cost, which is infinite if the size has a large prime factor. */
 static double choose_stages(int64_t size, gk_transform *transform) {
-    /* The last stage needs no twiddles, and an odd radix there meets no bank conflicts. */
-    static const int RADICES[] = {8, 4, 2, 9, 3, 5, 7, 11, 13, 17, 19};
-    *transform = (gk_transform){.size = (int)size};
+#define LISTED(radix) radix,
+    static const int RADICES[] = {GK_RADICES(LISTED)};
+    gk_pass found[GK_MAX_STAGES];
+    int count = 0, span = 1;
     double cost = 0;
-    int span = (int)size;
     for (size_t at = 0; at < sizeof RADICES / sizeof *RADICES; at++) {
-        for (int radix = RADICES[at]; span % radix == 0;) {
-            span /= radix;
-            transform->stages[transform->stage_count++] = (gk_stage){radix, span, NULL};
-            cost += (double)size * (MOVE_COST + RADIX_COST * radix);
+        for (int radix = RADICES[at]; size / span % radix == 0; span *= radix) {
+            found[count++] = (gk_pass){.radix = radix, .span = span};
+            cost += (double)size * (MOVE_COST + RADIX_COST * (odd_part(radix) + log2(radix)));
         }
     }
-    return span == 1 ? cost : INFINITY;
-}
-
-double gk_plan_transform(gk_modes modes, gk_transform *transform) {
-    static const int ODD_PARTS[] = {1, 3, 5, 7, 9, 15, 27, 45};
-    double least = choose_stages(modes.period, transform);
-    for (size_t at = 0; at < sizeof ODD_PARTS / sizeof *ODD_PARTS; at++) {
-        int64_t size = ODD_PARTS[at];
-        while (size <= modes.period || size < frequency_count(modes) + modes.length - 1)
-            size *= 2;
-        gk_transform convolution;
-        double cost = 2 * choose_stages(size, &convolution);
-        if (cost < least) {
-            least = cost;
-            *transform = convolution;
-        }
-    }
-    transform->length = (int)modes.length;
-    return least;
+    transform->size = (int)size;
+    transform->pass_count = count;
+    for (int at = 0; at < count; at++)
+        transform->passes[at] = found[count - 1 - at];
+    return span == size ? cost : INFINITY;
 }
 
 static bool convolves(gk_modes modes, const gk_transform *transform) {
     return transform->size != modes.period;
 }
 
+/* A stage's twiddles come after it on the way forward, so the next pass applies them. */
+static void list_passes(gk_transform *transform, bool there_and_back) {
+    gk_pass *passes = transform->passes;
+    int stages = transform->pass_count;
+    for (int at = 1; at < stages; at++)
+        passes[at].period = passes[at - 1].radix * passes[at].span;
+    for (int at = stages - 1; there_and_back && at >= 0; at--) {
+        gk_pass back = passes[at];
+        back.period = at == stages - 1 ? transform->size / back.radix : back.span;
+        passes[transform->pass_count++] = back;
+    }
+}
+
+double gk_plan_transform(gk_modes modes, gk_transform *transform) {
+    static const int ODD_PARTS[] = {1, 3, 5, 7, 9, 15, 27, 45};
+    *transform = (gk_transform){.length = (int)modes.length};
+    double least = choose_stages(modes.period, transform);
+    for (size_t at = 0; at < sizeof ODD_PARTS / sizeof *ODD_PARTS; at++) {
+        int64_t size = ODD_PARTS[at];
+        while (size <= modes.period || size < frequency_count(modes) + modes.length - 1)
+            size *= 2;
+        gk_transform convolution = *transform;
+        double cost = 2 * choose_stages(size, &convolution);
+        if (cost < least) {
+            least = cost;
+            *transform = convolution;
+        }
+    }
+    list_passes(transform, convolves(modes, transform));
+    return least;
+}
+
 void gk_carve_transform(gk_modes modes, gk_transform *transform, gk_carver *carver) {
     transform->before = gk_carve(carver, modes.length, sizeof(gk_complex));
     transform->after = gk_carve(carver, 2 * modes.length, sizeof(gk_complex));
     transform->picks = gk_carve(carver, 2 * modes.length, sizeof(int32_t));
-    if (convolves(modes, transform))
-        transform->filter = gk_carve(carver, transform->size, sizeof(gk_complex));
-    for (int at = 0; at < transform->stage_count - 1; at++) {
-        gk_stage *stage = &transform->stages[at];
-        stage->twiddles = gk_carve(carver, (int64_t)stage->radix * stage->span, sizeof(gk_complex));
-    }
+    for (gk_pass *pass = transform->passes + 1; pass < transform->passes + transform->pass_count;
+         pass++)
+        pass->factors = gk_carve(carver, (int64_t)pass->radix * pass->period, sizeof(gk_complex));
 }
 
 /* Where the stages, run forward, leave a frequency. */
 static int32_t digit_reversed(const gk_transform *transform, int frequency) {
     int position = 0;
-    for (int at = 0; at < transform->stage_count; at++) {
-        position += frequency % transform->stages[at].radix * transform->stages[at].span;
-        frequency /= transform->stages[at].radix;
+    for (int at = 0; at < transform->pass_count; at++) {
+        position += frequency % transform->passes[at].radix * transform->passes[at].span;
+        frequency /= transform->passes[at].radix;
     }
     return position;
 }
 
 /* ---- Tables ---- */
 
-static void fill_stages(gk_transform *transform) {
-    for (int at = 0; at < transform->stage_count; at++) {
-        gk_stage stage = transform->stages[at];
-        for (int64_t place = 0; stage.twiddles && place < stage.radix; place++)
+/* Gives a pass its factors, from a list of them by cell. */
+static void deal_factors(gk_pass pass, const gk_complex *factors) {
+    for (int number = 0; number < pass.period; number++)
+        for (int at = 0, first = gk_first_cell(pass, number); at < pass.radix; at++)
+            pass.factors[at * pass.period + number] = factors[first + at * pass.span];
+}
+
+static void fill_twiddles(gk_transform *transform, int stages, gk_complex *cells) {
+    for (int at = 0; at < stages; at++) {
+        gk_pass stage = transform->passes[at];
+        for (int odd = odd_part(stage.radix), root = 1; root <= odd / 2; root++)
+            transform->roots[GK_FIRST_ROOT(odd) + root - 1] = turn(root, odd);
+        if (at == stages - 1)
+            break;
+        for (int64_t place = 0; place < stage.radix; place++)
             for (int offset = 0; offset < stage.span; offset++)
-                stage.twiddles[place * stage.span + offset] =
+                cells[place * stage.span + offset] =
                     turn(place * offset, (int64_t)stage.radix * stage.span);
-        for (int root = 1; stage.radix % 2 == 1 && root <= stage.radix / 2; root++)
-            transform->roots[GK_FIRST_ROOT(stage.radix) + root - 1] = turn(root, stage.radix);
+        deal_factors(transform->passes[at + 1], cells);
+        if (transform->pass_count > stages)
+            deal_factors(transform->passes[2 * stages - 1 - at], cells);
     }
 }
 
-/* A stage run forward, in the plainest way. */
-static void run_stage(gk_stage stage, gk_complex *cells, int size) {
+/* In the plainest way. */
+static void run_pass(gk_pass pass, gk_complex *cells, int size) {
     gk_complex roots[GK_MAX_RADIX], given[GK_MAX_RADIX];
-    for (int at = 0; at < stage.radix; at++)
-        roots[at] = turn(at, stage.radix);
-    for (int index = 0; index < size / stage.radix; index++) {
-        int offset = index % stage.span;
-        gk_complex *first = &cells[(index - offset) * stage.radix + offset];
-        for (int64_t at = 0; at < stage.radix; at++)
-            given[at] = first[at * stage.span];
-        for (int64_t place = 0; place < stage.radix; place++) {
+    for (int at = 0; at < pass.radix; at++)
+        roots[at] = turn(at, pass.radix);
+    for (int number = 0; number < size / pass.radix; number++) {
+        gk_complex *first = &cells[gk_first_cell(pass, number)];
+        for (int64_t at = 0; at < pass.radix; at++) {
+            given[at] = first[at * pass.span];
+            if (pass.factors)
+                given[at] = times(given[at], pass.factors[at * pass.period + number % pass.period]);
+        }
+        for (int64_t place = 0; place < pass.radix; place++) {
             gk_complex sum = {0, 0};
-            for (int64_t at = 0, root = 0; at < stage.radix; at++) {
+            for (int64_t at = 0, root = 0; at < pass.radix; at++) {
                 gk_complex term = times(given[at], roots[root]);
                 sum = (gk_complex){sum.real + term.real, sum.imaginary + term.imaginary};
-                root += root + place < stage.radix ? place : place - stage.radix;
+                root += root + place < pass.radix ? place : place - pass.radix;
             }
-            first[place * stage.span] =
-                stage.twiddles ? times(sum, stage.twiddles[place * stage.span + offset]) : sum;
+            first[place * pass.span] = sum;
         }
     }
 }
 
-static gk_status fill_filter(gk_context *context, gk_modes modes, gk_transform *transform) {
+static void fill_filter(gk_modes modes, gk_transform *transform, int stages, gk_complex *cells) {
     int64_t size = transform->size;
-    gk_complex *cells;
-    GK_TRY(gk_scratch(context, &gk_cpu_backend, (size_t)size * sizeof *cells, (void **)&cells));
     memset(cells, 0, (size_t)size * sizeof *cells);
     for (int64_t t = first_frequency(modes) + 1 - modes.length; t < modes.length; t++)
-        cells[(t + size) % size] = turn(-t * t, 2 * modes.period);
-    for (int at = 0; at < transform->stage_count; at++)
-        run_stage(transform->stages[at], cells, (int)size);
-    int radix = transform->stages[transform->stage_count - 1].radix;
-    for (int64_t at = 0; at < size; at++)
-        transform->filter[at % radix * (size / radix) + at / radix] =
-            stretched(cells[at], 1 / (double)size);
+        cells[(t + size) % size] = stretched(turn(-t * t, 2 * modes.period), 1 / (double)size);
+    for (int at = 0; at < stages; at++)
+        run_pass(transform->passes[at], cells, (int)size);
+    deal_factors(transform->passes[stages], cells);
     gk_count(&poisson_convolutions, 1);
-    return GK_OK;
 }
 
 /* A point or a mode that lies on an axis of symmetry counts half. */
@@ -196,7 +222,12 @@ static double weight(gk_modes modes, int64_t j) {
 gk_status gk_fill_transform(gk_context *context, gk_modes modes, gk_transform *transform) {
     int64_t length = modes.length, period = modes.period, size = transform->size;
     int64_t chirp = convolves(modes, transform) ? 4 : 0;
-    fill_stages(transform);
+    int stages = transform->pass_count / (chirp ? 2 : 1);
+    gk_complex *cells;
+    GK_TRY(gk_scratch(context, &gk_cpu_backend, (size_t)size * sizeof *cells, (void **)&cells));
+    fill_twiddles(transform, stages, cells);
+    if (chirp)
+        fill_filter(modes, transform, stages, cells);
     for (int64_t j = 0; j < length; j++)
         transform->before[j] =
             stretched(turn(4 * j * modes.twice_b + chirp * j * j, 8 * period), weight(modes, j));
@@ -210,5 +241,5 @@ gk_status gk_fill_transform(gk_context *context, gk_modes modes, gk_transform *t
         transform->picks[at] = chirp ? (int32_t)((size - m) % size)
                                      : digit_reversed(transform, (int)((m + period) % period));
     }
-    return chirp ? fill_filter(context, modes, transform) : GK_OK;
+    return GK_OK;
 }

@@ -118,17 +118,19 @@ typedef struct gk_face {
 typedef struct gk_faces {
     gk_face of[GK_AXES][2];
     double volume;
+    bool meets_side;
 } gk_faces;
 
 /* These are the same for all points between the ends of a row. */
 GK_INLINE gk_faces gk_faces_at(const gk_grid *grid, const gk_point *point, int first) {
-    gk_faces faces = {{{{0, 0, 0}}}, gk_volume(grid, point, first)};
+    gk_faces faces = {{{{0, 0, 0}}}, gk_volume(grid, point, first), false};
     GK_EACH_AXIS(axis, first) {
         GK_EACH_END(end) {
             bool is_open = !gk_faces_side(grid, point, axis, end);
             gk_face face = {gk_pull(grid, point, axis, end), is_open ? 1.0 : 0.0,
                             is_open ? point->toward[axis][end] : 0};
             faces.of[axis][end] = face;
+            faces.meets_side |= !is_open;
         }
     }
     return faces;

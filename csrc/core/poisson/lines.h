@@ -17,32 +17,40 @@ GK_INLINE int64_t gk_line_start(const gk_lines *lines, int64_t line) {
     return line / lines->stride * lines->stride * lines->length + line % lines->stride;
 }
 
-/* ---- Transforms: fourier.c says what the tables hold, and butterfly.h runs the stages ---- */
+/* ---- Transforms: fourier.c says what the tables hold, and butterfly.h runs the passes ---- */
 
 typedef struct __attribute__((aligned(16))) gk_complex {
     double real, imaginary;
 } gk_complex;
 
-#define GK_RADICES(X) X(2) X(4) X(8) X(3) X(5) X(7) X(9) X(11) X(13) X(17) X(19)
+/* In the order in which they are tried, from the last stage back. An odd radix there meets
+ * no bank conflicts. */
+#define GK_RADICES(X)                                                                              \
+    X(19) X(17) X(13) X(11) X(9) X(7) X(12) X(10) X(6) X(5) X(3) X(16) X(8) X(4) X(2)
 
 enum { GK_MAX_RADIX = 19, GK_MAX_STAGES = 16 };
 
-/* Where root 1 of an odd radix is kept. Those up to radix / 2 follow it. */
-#define GK_FIRST_ROOT(radix) ((radix) / 2 * ((radix) / 2 - 1) / 2)
+/* Where root 1 of an odd number is kept. Those up to half that number follow it. */
+#define GK_FIRST_ROOT(odd) ((odd) / 2 * ((odd) / 2 - 1) / 2)
 
-typedef struct gk_stage {
-    int radix, span;      /* A butterfly joins `radix` cells that lie `span` apart. */
-    gk_complex *twiddles; /* [radix][span], or null if the span is 1. */
-} gk_stage;
+/* Butterfly b joins `radix` cells that lie `span` apart, each first multiplied by its factor. */
+typedef struct gk_pass {
+    int radix, span, period;
+    gk_complex *factors; /* [radix][b % period], or null for none. */
+} gk_pass;
+
+GK_INLINE int gk_first_cell(gk_pass pass, int butterfly) {
+    int offset = (int)((unsigned)butterfly % (unsigned)pass.span);
+    return (butterfly - offset) * pass.radix + offset;
+}
 
 /* Two real lines go in as one complex line: value j, times before[j], in cell j, and zeros in the
- * other cells. The stages run forward and then, if there is a filter, backward. Result k is
- * after[k] times the cell picks[k], plus the same with k + length. */
+ * other cells. After the passes, result k is after[k] times the cell picks[k], plus the same with
+ * k + length. */
 typedef struct gk_transform {
-    int length, size, stage_count;
-    gk_stage stages[GK_MAX_STAGES];
+    int length, size, pass_count;
+    gk_pass passes[2 * GK_MAX_STAGES];
     gk_complex *before, *after;
-    gk_complex *filter; /* [radix][butterfly], for the last stage. */
     int32_t *picks;
     gk_complex roots[GK_FIRST_ROOT(GK_MAX_RADIX + 2)];
 } gk_transform;
@@ -76,10 +84,18 @@ typedef struct gk_chains {
     gk_tier tier, above;
 } gk_chains;
 
-GK_INLINE double gk_line_excess(const gk_chains *chains, int64_t line) {
+typedef struct gk_line_modes {
+    int64_t outer, inner;
+} gk_line_modes;
+
+GK_INLINE gk_line_modes gk_modes_of_line(const gk_chains *chains, int64_t line) {
     line %= chains->lines.count;
-    return chains->outer_eigenvalues[line / chains->inner_count] +
-           chains->inner_eigenvalues[line % chains->inner_count];
+    gk_line_modes modes = {line / chains->inner_count, line % chains->inner_count};
+    return modes;
+}
+
+GK_INLINE double gk_line_excess(const gk_chains *chains, gk_line_modes modes) {
+    return chains->outer_eigenvalues[modes.outer] + chains->inner_eigenvalues[modes.inner];
 }
 
 GK_INLINE int64_t gk_segment_count(const gk_chains *chains) {

@@ -9,7 +9,7 @@
 
 /* A run is up to this many points of one row, whose terms stay in L1 until they are summed. */
 enum { GK_RUN_POINTS = 512 };
-typedef double gk_run_terms[GK_TERMS][GK_RUN_POINTS];
+typedef double gk_run_terms[GK_TERMS][GK_RUN_POINTS + 8]; /* Rows 4 KiB apart would collide. */
 
 /* Visits `count` points from `first`. */
 typedef void (*gk_visitor)(const gk_step *step, const gk_member *member, const gk_point *first,

@@ -17,7 +17,8 @@ GK_INLINE gk_bundle bundle_of(const gk_lines *lines, int64_t first, int64_t end)
     gk_bundle bundle = {.first = first, .count = (int)gk_clamp(end - first, 0, LANES)};
     bundle.is_contiguous = bundle.count == LANES && first % lines->stride + LANES <= lines->stride;
     for (int lane = 0; lane < (bundle.is_contiguous ? 1 : bundle.count); lane++)
-        bundle.starts[lane] = gk_line_start(lines, first + lane);
+        bundle.starts[lane] = lines->stride == 1 ? (first + lane) * lines->length
+                                                 : gk_line_start(lines, first + lane);
     return bundle;
 }
 
@@ -69,8 +70,8 @@ static void transform(const gk_transform *restrict plan, const gk_lines *restric
     }
     memset(gk_cell_at(bank, plan->length), 0,
            (size_t)(gk_padded(plan->size) - gk_padded(plan->length)) * sizeof *bank);
-    for (int pass = 0; pass < gk_pass_count(plan); pass++)
-        gk_run_pass(plan, bank, pass, 0, 1);
+    for (int pass = 0; pass < plan->pass_count; pass++)
+        gk_run_pass(plan, bank, plan->passes[pass], 0, 1);
     for (int k = 0; k < plan->length; k++) {
         gk_cell result = gk_result_at(plan, bank, k);
         gk_write_point(lines, &real, k, result.real);
@@ -81,8 +82,12 @@ static void transform(const gk_transform *restrict plan, const gk_lines *restric
 static void run_chains(const gk_chains *restrict chains, int64_t segment, int64_t first) {
     gk_bundle bundle =
         bundle_of(&chains->lines, first, chains->lines.members * chains->lines.count);
-    for (int lane = 0; lane < bundle.count; lane++)
-        bundle.excess[lane] = gk_line_excess(chains, first + lane);
+    gk_line_modes modes = gk_modes_of_line(chains, first);
+    for (int lane = 0; lane < bundle.count; lane++, modes.inner++) {
+        if (modes.inner == chains->inner_count)
+            modes = gk_modes_of_line(chains, first + lane);
+        bundle.excess[lane] = gk_line_excess(chains, modes);
+    }
     gk_run_chain_pass(chains, chains->pass, !chains->tier.edges, &bundle, segment);
 }
 
