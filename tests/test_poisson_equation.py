@@ -64,7 +64,7 @@ def test_every_transform_and_radix(backend, grid, kind):
     """With a wrong transform, one pass would not leave so small a residual."""
     rng = np.random.default_rng(0)
     before = gpukit._core.dial("poisson_convolutions")
-    for length in [2, 8, 9, 19, 22, 24] if EMULATED else [*range(1, 41), 64, 97, 143]:
+    for length in range(1, 25) if EMULATED else [*range(1, 41), 64, 97, 143]:
         for shape in (length, 3), (3, length):
             shape = (46, *shape) if length % 4 == 0 else shape
             rhs = rng.normal(size=shape)
