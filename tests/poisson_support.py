@@ -15,7 +15,7 @@ def name_of(kind):
 
 
 class System:
-    """The sparse equations of the free points. `boundary` has a pair or "periodic" for each axis."""
+    """The equations of the free points. `boundary` has a pair or "periodic" for each axis."""
 
     def __init__(self, rhs, boundary, spacing, grid, shift=0, coefficient=None, fixed=None, **more):
         shape = rhs.shape

@@ -4,6 +4,7 @@ import copy
 import pickle
 import pickletools
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -104,7 +105,7 @@ def test_a_time_loop_allocates_only_its_result(backend, method):
     rhs = place(noise(side, side))
     first = gpukit.to_numpy(solver.solve(rhs, rtol=0.01).u)
     kept = _core.dial("poisson_kept_bytes")
-    assert increase("scratch_bytes_used", lambda: solver.solve(rhs, rtol=0.01)) < 256
+    assert increase("scratch_bytes_used", partial(solver.solve, rhs, rtol=0.01)) < 256
     assert _core.dial("poisson_kept_bytes") == kept
     assert_same(solver.solve(rhs, rtol=0.01).u, first)
     del solver

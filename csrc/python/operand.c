@@ -174,11 +174,11 @@ static PyObject *view_part(PyObject *Py_UNUSED(module), PyObject *args) {
     for (int to = 0; to < part.ndim; to++) {
         int from;
         int64_t start;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(cuts, to), "ill", &from, &start, &part.shape[to]) ||
-            !gk_expect(from >= 0 && from < part.ndim && start >= 0 && part.shape[to] >= 0 &&
-                           part.shape[to] <= whole->view.shape[from] - start,
-                       "a cut within the array"))
+        if (!PyArg_ParseTuple(PyTuple_GetItem(cuts, to), "ill", &from, &start, &part.shape[to]))
             return NULL;
+        if (from < 0 || from >= part.ndim || start < 0 || part.shape[to] < 0 ||
+            part.shape[to] > whole->view.shape[from] - start)
+            return PyErr_Format(PyExc_ValueError, "expected a cut within the array");
         part.strides[to] = whole->view.strides[from];
         part.data += start * part.strides[to];
     }

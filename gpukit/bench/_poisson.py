@@ -30,7 +30,7 @@ extern "C" __global__ void sweep(const double *u, const double *b, double *next,
 
 
 def _uniform(shape: Shape) -> NDArray[np.float64]:
-    return gpukit.random.default_rng(0, backend="cpu").random(shape)
+    return np.asarray(gpukit.random.default_rng(0, backend="cpu").random(shape))
 
 
 def _name(shape: Shape) -> str:

@@ -85,7 +85,8 @@ class Layout(NamedTuple):
             return self.batch_first(values)
         allowed = " or ".join(map(str, dict.fromkeys([self.grid_shape, self.shape])))
         raise ValueError(
-            f"{name} has shape {values.shape}, but must be a number or have shape {allowed}{meaning}"
+            f"{name} has shape {values.shape}, but must be a number "
+            f"or have shape {allowed}{meaning}"
         )
 
     def with_ring(self) -> "Layout":

@@ -100,7 +100,7 @@ class _System:
             yield _Face(axis, step, pull * mean * inner, to_fixed, pull * own * end * wall, gain)
 
     def _number_floating_pieces(self) -> Grid:
-        """Each point takes its neighbours' lowest label until none changes. 0 is for held points."""
+        """Each point takes its neighbours' lowest label until none changes. 0 means held."""
         labels = np.arange(1, self.free.size + 1).reshape(self.free.shape)
         labels[~self.free | (self.excess > 0)] = 0
         while True:

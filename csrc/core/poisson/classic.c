@@ -98,8 +98,8 @@ static gk_status review_round(gk_solve *solve, int64_t length, int64_t *needed) 
 
 static gk_status iterate(gk_solve *solve) {
     double *grids[3] = {solve->u};
-    GK_TRY(gk_spare_grid(solve, 1, &grids[1]));
-    GK_TRY(gk_spare_grid(solve, 2, &grids[2]));
+    GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &grids[1]));
+    GK_TRY(gk_spare_grid(solve, GK_THIRD_GRID, &grids[2]));
     GK_TRY(solve->has_guess
                ? gk_measure_u(solve, solve->u)
                : solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));

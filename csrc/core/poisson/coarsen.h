@@ -28,9 +28,9 @@ GK_INLINE void gk_conduct(gk_visit *visit) {
     const gk_point *point = &visit->point;
     double own = on->medium[point->index], excess = on->grid.shift;
     double scale = gk_volume(&on->grid, point, visit->axis) / on->unit;
-    GK_EACH_AXIS(axis, visit->axis) {
+    GK_EACH_AXIS (axis, visit->axis) {
         float link = 0;
-        GK_EACH_END(end) {
+        GK_EACH_END (end) {
             double beyond = gk_medium_beyond(on, point, axis, end);
             double pull = gk_pull(&on->grid, point, axis, end);
             if (beyond == 0)
@@ -50,8 +50,10 @@ GK_INLINE float gk_link(const gk_level *level, const gk_point *point, int axis, 
 GK_INLINE void gk_invert(gk_visit *visit) {
     const gk_level *level = &visit->step->on_level.level;
     float diagonal = level->excess[visit->point.index];
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) { diagonal += gk_link(level, &visit->point, axis, end); }
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
+            diagonal += gk_link(level, &visit->point, axis, end);
+        }
     }
     level->inverse[visit->point.index] = diagonal > GK_LEAST_DIAGONAL ? 1 / diagonal : 0;
 }
@@ -66,7 +68,7 @@ typedef struct gk_along {
 
 GK_INLINE gk_along gk_along_axis(const gk_point *point, int along) {
     gk_along found = {0, {0}, {0}};
-    GK_EACH_AXIS(axis, 0) {
+    GK_EACH_AXIS (axis, 0) {
         gk_along each = {point->at[axis],
                          {point->toward[axis][GK_LOW], point->toward[axis][GK_HIGH]},
                          {point->outermost[axis][GK_LOW], point->outermost[axis][GK_HIGH]}};
@@ -101,8 +103,10 @@ GK_INLINE void gk_weigh(gk_visit *visit) {
         gk_point odd = gk_child(on, point, along, 1);
         float low = gk_link(&on->fine, &odd, along, GK_LOW);
         float high = gk_link(&on->fine, &odd, along, GK_HIGH), across = 0;
-        GK_EACH_AXIS(axis, gk_first_axis(&on->fine)) {
-            GK_EACH_END(end) { across += axis == along ? 0 : gk_link(&on->fine, &odd, axis, end); }
+        GK_EACH_AXIS (axis, gk_first_axis(&on->fine)) {
+            GK_EACH_END (end) {
+                across += axis == along ? 0 : gk_link(&on->fine, &odd, axis, end);
+            }
         }
         float lacking = gk_positive(GK_LEAST_TIE * across - low - high);
         low += gk_along_axis(point, along).outermost[GK_HIGH] ? lacking : lacking / 2;
@@ -130,8 +134,8 @@ GK_INLINE float gk_lump(const gk_on_level *on, const gk_point *parent, int along
                  gk_link(&on->fine, &odd, along, GK_HIGH) * own * (1 - next) - leak * own * next;
     link = gk_positive(link);
     *excess += leak * share;
-    GK_EACH_AXIS(axis, gk_first_axis(&on->fine)) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, gk_first_axis(&on->fine)) {
+        GK_EACH_END (end) {
             if (axis == along)
                 continue;
             /* Weights that differ across a face stretch it. Each of its points takes half. */
@@ -156,7 +160,7 @@ GK_INLINE void gk_coarsen(gk_visit *visit) {
     int64_t even = gk_child(on, point, along, 0).index, length = on->level.box.shape[along];
     float links[GK_AXES] = {0}, excess = on->fine.excess[even];
     int64_t at[GK_AXES];
-    GK_EACH_AXIS(axis, 0) {
+    GK_EACH_AXIS (axis, 0) {
         links[axis] = axis < first ? 0 : on->fine.links[axis][even];
         at[axis] = point->at[axis];
     }
@@ -168,7 +172,9 @@ GK_INLINE void gk_coarsen(gk_visit *visit) {
         links[along] = gk_lump(on, point, along, false, links, &excess);
     if (length == 1) /* It would lead back to the same point. */
         links[along] = 0;
-    GK_EACH_AXIS(axis, first) { on->level.links[axis][point->index] = links[axis]; }
+    GK_EACH_AXIS (axis, first) {
+        on->level.links[axis][point->index] = links[axis];
+    }
     on->level.excess[point->index] = excess;
 }
 

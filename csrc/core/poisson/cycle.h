@@ -13,8 +13,8 @@ GK_INLINE float gk_apply(const gk_visit *visit, const float *vector) {
     const gk_level *level = &visit->step->on_level.level;
     const gk_point *point = &visit->point;
     float value = vector[point->place], outflow = level->excess[point->index] * value;
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
             float drop = value - vector[point->place + point->toward[axis][end]];
             outflow = GK_MULTIPLY_ADD(gk_link(level, point, axis, end), drop, outflow);
         }
@@ -27,8 +27,8 @@ GK_INLINE void gk_begin(gk_visit *visit) {
     const gk_on_level *on = &visit->step->on_level;
     const gk_point *point = &visit->point;
     float inflow = 0, inverse = on->level.inverse[point->index];
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
             int64_t toward = point->toward[axis][end];
             float beyond =
                 on->level.inverse[point->index + toward] * on->source[point->place + toward];
@@ -44,8 +44,10 @@ GK_INLINE float gk_smoothed(const gk_visit *visit) {
     const gk_on_level *on = &visit->step->on_level;
     const gk_point *point = &visit->point;
     float diagonal = on->level.excess[point->index];
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) { diagonal += gk_link(&on->level, point, axis, end); }
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
+            diagonal += gk_link(&on->level, point, axis, end);
+        }
     }
     float defect = on->source[point->place] - gk_apply(visit, on->z);
     float change = GK_HOST_OR_GPU(defect / diagonal, __fdividef(defect, diagonal));
@@ -110,7 +112,7 @@ GK_INLINE void gk_turn(gk_visit *visit) {
     const gk_point *point = &visit->point;
     float value = gk_turned(visit, point->place);
     float energy = on->level.excess[point->index] * value * value;
-    GK_EACH_AXIS(axis, visit->axis) {
+    GK_EACH_AXIS (axis, visit->axis) {
         float drop = value - gk_turned(visit, point->place + point->toward[axis][GK_HIGH]);
         energy += gk_link(&on->level, point, axis, GK_HIGH) * drop * drop;
     }

@@ -60,9 +60,11 @@ GK_INLINE void gk_sum_flux(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     double outflow = 0, volume = gk_volume(&on->grid, &visit->point, visit->axis);
     if (gk_field_at(&on->fixed, 0, visit->point.index) != 0) {
-        GK_EACH_AXIS(axis, visit->axis) {
+        GK_EACH_AXIS (axis, visit->axis) {
             volume *= on->grid.spacing[axis];
-            GK_EACH_END(end) { outflow += gk_outflow(on, &visit->point, axis, end); }
+            GK_EACH_END (end) {
+                outflow += gk_outflow(on, &visit->point, axis, end);
+            }
         }
     }
     visit->terms[0] = outflow * volume;

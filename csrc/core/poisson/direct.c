@@ -3,7 +3,8 @@
  */
 #include "core/poisson/fourier.h"
 
-enum { FORWARD, INVERSE, MAX_TIERS = 17 };
+enum { FORWARD, INVERSE };
+enum { MAX_TIERS = 17 }; /* Enough for 2**64 edges. */
 
 /* Along the last axis, tridiagonal systems cannot read their lines side by side. */
 #define LAST_AXIS_HANDICAP 4.0
@@ -37,9 +38,9 @@ static bool is_own_inverse(const gk_grid *grid, int axis) {
 
 /* The axis that would cost most to transform is spared. No memory holds two that are too long. */
 static int choose_chain_axis(const gk_grid *grid) {
-    int chosen = grid->first;
+    int chosen = GK_AXES - 1;
     double highest = 0;
-    for (int axis = grid->first; axis < GK_AXES; axis++) {
+    for (int axis = 0; axis < GK_AXES; axis++) {
         int64_t length = grid->box.shape[axis];
         if (length > GK_LONGEST_TRANSFORM)
             return axis;
@@ -179,11 +180,11 @@ static gk_status run_chain_pass(gk_solve *solve, gk_chains *chains, gk_chain_pas
     return solve->context->backend->poisson->run_chains(solve->context, chains);
 }
 
-static gk_status solve_chains(gk_solve *solve, gk_lines lines) {
+static gk_status solve_chains(gk_solve *solve, const double *source, double *target) {
     const direct_plan *plan = solve->solver->plan;
     const gk_grid *grid = &solve->solver->grid;
     int axis = plan->chain_axis, outer = axis == 0 ? 1 : 0, inner = axis == 2 ? 1 : 2;
-    gk_chains chains = {.lines = lines,
+    gk_chains chains = {.lines = lines_along(solve, axis, source, target),
                         .columns = plan->columns,
                         .sides = {grid->sides[axis][GK_LOW], grid->sides[axis][GK_HIGH]},
                         .outer_eigenvalues = plan->eigenvalues[outer],
@@ -200,14 +201,13 @@ static gk_status solve_chains(gk_solve *solve, gk_lines lines) {
 }
 
 static gk_status invert(gk_solve *solve, const double *source, double *target) {
-    int chain_axis = ((direct_plan *)solve->solver->plan)->chain_axis;
     for (int axis = GK_AXES - 1; axis >= 0; axis--) {
         if (is_transformed(solve->solver, axis)) {
             GK_TRY(transform(solve, axis, FORWARD, lines_along(solve, axis, source, target)));
             source = target;
         }
     }
-    GK_TRY(solve_chains(solve, lines_along(solve, chain_axis, source, target)));
+    GK_TRY(solve_chains(solve, source, target));
     for (int axis = 0; axis < GK_AXES; axis++)
         if (is_transformed(solve->solver, axis))
             GK_TRY(transform(solve, axis, INVERSE, lines_along(solve, axis, target, target)));
@@ -216,7 +216,7 @@ static gk_status invert(gk_solve *solve, const double *source, double *target) {
 
 static gk_status refine(gk_solve *solve) {
     double *change;
-    GK_TRY(gk_spare_grid(solve, 1, &change));
+    GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &change));
     GK_TRY(gk_run(solve, GK_MEASURE, solve->u, change));
     GK_TRY(invert(solve, change, change));
     GK_TRY(gk_run(solve, GK_ADD, change, solve->u));

@@ -36,8 +36,8 @@ GK_INLINE gk_balance gk_balance_at(const gk_visit *visit, bool has_medium, bool 
     double outflow = on->grid.shift * value, bound = fabs(outflow) + fabs(source);
     double own = has_medium ? on->medium[point->index] : 1;
     own = own > 0 ? own : INFINITY;
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
             gk_face face = visit->faces.of[axis][end];
             double pull = face.pull;
             if (has_medium)
@@ -102,8 +102,10 @@ GK_INLINE double gk_with_inflow(const gk_visit *visit, double source) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
     double inflow = 0 * gk_field_at(&on->fixed, point->member, point->index);
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) { inflow += gk_inflow(on, point, axis, end); }
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
+            inflow += gk_inflow(on, point, axis, end);
+        }
     }
     double medium = gk_medium_at(on->medium, point->index);
     return gk_is_free(medium) ? source + inflow / medium : 0 * source + 0 * inflow;

@@ -20,9 +20,11 @@
 
 enum { GK_AXES = 3, GK_LOW = 0, GK_HIGH = 1 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments. */
 #define GK_EACH_AXIS(axis, first)                                                                  \
     GK_UNROLL_FULLY for (int axis = 0; (axis) < GK_AXES; (axis)++) if ((axis) >= (first))
 #define GK_EACH_END(end) GK_UNROLL_FULLY for (int end = GK_LOW; (end) <= GK_HIGH; (end)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef enum gk_condition { GK_DIRICHLET, GK_NEUMANN, GK_PERIODIC } gk_condition;
 
@@ -67,11 +69,13 @@ GK_INLINE int64_t gk_stride(const gk_box *box, int axis) {
 
 GK_INLINE gk_point gk_point_at(const gk_box *box, int64_t member, int64_t plane, int64_t row,
                                int64_t column) {
-    int64_t index = (plane * box->shape[1] + row) * box->shape[2] + column;
-    gk_point point = {member, index, member * box->points + index, {plane, row, column},
-                      {{0}},  {{0}}};
-    GK_EACH_AXIS(axis, 0) {
+    gk_point point;
+    point.member = member;
+    point.index = (plane * box->shape[1] + row) * box->shape[2] + column;
+    point.place = member * box->points + point.index;
+    GK_EACH_AXIS (axis, 0) {
         int64_t stride = gk_stride(box, axis), last = box->shape[axis] - 1;
+        point.at[axis] = axis == 0 ? plane : axis == 1 ? row : column;
         point.outermost[axis][GK_LOW] = point.at[axis] == 0;
         point.outermost[axis][GK_HIGH] = point.at[axis] == last;
         point.toward[axis][GK_LOW] = point.at[axis] == 0 ? last * stride : -stride;
@@ -99,7 +103,9 @@ GK_INLINE bool gk_is_halved(const gk_grid *grid, const gk_point *point, int axis
 /* In cells. Multiplying each equation by this makes the operator symmetric. */
 GK_INLINE double gk_volume(const gk_grid *grid, const gk_point *point, int first) {
     double volume = 1;
-    GK_EACH_AXIS(axis, first) { volume *= gk_is_halved(grid, point, axis) ? 0.5 : 1; }
+    GK_EACH_AXIS (axis, first) {
+        volume *= gk_is_halved(grid, point, axis) ? 0.5 : 1;
+    }
     return volume;
 }
 
@@ -124,8 +130,8 @@ typedef struct gk_faces {
 /* These are the same for all points between the ends of a row. */
 GK_INLINE gk_faces gk_faces_at(const gk_grid *grid, const gk_point *point, int first) {
     gk_faces faces = {{{{0, 0, 0}}}, gk_volume(grid, point, first), false};
-    GK_EACH_AXIS(axis, first) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, first) {
+        GK_EACH_END (end) {
             bool is_open = !gk_faces_side(grid, point, axis, end);
             gk_face face = {gk_pull(grid, point, axis, end), is_open ? 1.0 : 0.0,
                             is_open ? point->toward[axis][end] : 0};

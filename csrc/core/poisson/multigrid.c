@@ -167,28 +167,24 @@ static void choose_damping(const gk_grid *grid, float damping[2]) {
         damping[at] = (float)(2 / (2 + lowest + (at ? -M_SQRT1_2 : M_SQRT1_2) * (2 - lowest)));
 }
 
-static void write_cycle(const gk_poisson *solver, hierarchy *plan) {
+/* NOLINTNEXTLINE(misc-no-recursion): once for each rung. */
+static void write_cycle(const gk_poisson *solver, hierarchy *plan, const rung *at) {
     float damping[2];
     choose_damping(&solver->grid, damping);
-    const rung *coarsest = plan->rungs + plan->count - 1;
-    plan->step_count = 0;
-    for (const rung *at = plan->rungs; at <= coarsest; at++) {
+    if (at->smooths)
+        memcpy(append(plan, step_on(solver, GK_BEGIN, at), NULL, at->z)->damping, damping,
+               sizeof damping);
+    if (at->level.box.points > 1) {
+        const rung *coarse = at + 1;
         if (at->smooths)
-            memcpy(append(plan, step_on(solver, GK_BEGIN, at), NULL, at->z)->damping, damping,
-                   sizeof damping);
-        if (at->smooths && at < coarsest)
             append(plan, step_on(solver, GK_DEFECT, at), at->z, at->spare);
-        if (at < coarsest)
-            append(plan, step_between(GK_RESTRICT, at + 1), NULL, at[1].source)->source = at->spare;
+        append(plan, step_between(GK_RESTRICT, coarse), NULL, coarse->source)->source = at->spare;
+        write_cycle(solver, plan, coarse);
+        append(plan, step_between(GK_PROLONG, coarse), coarse->z, at->z)->kept = at->smooths;
     }
-    for (int number = plan->count - 1; number >= 0; number--) {
-        const rung *at = &plan->rungs[number];
-        if (at < coarsest)
-            append(plan, step_between(GK_PROLONG, at + 1), at[1].z, at->z)->kept = at->smooths;
-        if (at->smooths) {
-            append(plan, step_on(solver, GK_SMOOTH, at), at->z, at->spare)->damping[0] = damping[0];
-            append(plan, step_on(solver, GK_SMOOTH, at), at->spare, at->z)->damping[0] = damping[1];
-        }
+    if (at->smooths) {
+        append(plan, step_on(solver, GK_SMOOTH, at), at->z, at->spare)->damping[0] = damping[0];
+        append(plan, step_on(solver, GK_SMOOTH, at), at->spare, at->z)->damping[0] = damping[1];
     }
 }
 
@@ -197,7 +193,8 @@ static gk_status move_in(gk_context *context, gk_poisson *solver) {
     if (!plan->steps)
         GK_TRY(gk_malloc(context, (size_t)plan->count * STEPS_PER_RUNG * sizeof(gk_step),
                          (void **)&plan->steps));
-    write_cycle(solver, plan);
+    plan->step_count = 0;
+    write_cycle(solver, plan, plan->rungs);
     return context->backend->upload(context, plan->resident_steps, plan->steps,
                                     (size_t)plan->step_count * sizeof(gk_step));
 }
@@ -244,7 +241,7 @@ static gk_status descend(gk_solve *solve, double **spare) {
 
 static gk_status iterate(gk_solve *solve) {
     double *spare;
-    GK_TRY(gk_spare_grid(solve, 1, &spare));
+    GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &spare));
     if (!solve->has_guess)
         GK_TRY(solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));
     GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : gk_judge(solve, 0));

@@ -71,8 +71,8 @@ GK_INLINE void gk_label(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
     bool is_held = !gk_is_free(on->medium[point->index]);
-    GK_EACH_AXIS(axis, visit->axis) {
-        GK_EACH_END(end) {
+    GK_EACH_AXIS (axis, visit->axis) {
+        GK_EACH_END (end) {
             is_held |= gk_medium_beyond(on, point, axis, end) == 0 &&
                        gk_pull(&on->grid, point, axis, end) > 0;
         }
@@ -83,7 +83,7 @@ GK_INLINE void gk_label(gk_visit *visit) {
 GK_INLINE void gk_join(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     const gk_point *point = &visit->point;
-    GK_EACH_AXIS(axis, visit->axis) {
+    GK_EACH_AXIS (axis, visit->axis) {
         if (gk_is_free(on->medium[point->index]) &&
             gk_is_free(gk_medium_beyond(on, point, axis, GK_LOW)))
             gk_unite(on->pieces.labels, point->index, point->index + point->toward[axis][GK_LOW]);
@@ -127,8 +127,10 @@ GK_INLINE void gk_total_pieces(const gk_on_grid *on, const gk_member *states, in
     const gk_grid *grid = &on->grid;
     double magnitude = states[member].sums[1] > 0 ? states[member].sums[1] : 1;
     bool is_weighted = false;
-    GK_EACH_AXIS(axis, grid->first) {
-        GK_EACH_END(side) { is_weighted |= grid->sides[axis][side].distance == 0; }
+    GK_EACH_AXIS (axis, grid->first) {
+        GK_EACH_END (side) {
+            is_weighted |= grid->sides[axis][side].distance == 0;
+        }
     }
     const gk_piece nothing = {0, 0, 0, 0, 0};
     gk_piece *current = NULL, share = nothing;

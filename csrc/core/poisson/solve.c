@@ -31,9 +31,9 @@ size_t gk_grid_bytes(const gk_solve *solve) {
     return (size_t)(solve->batch.members * solve->step.box.points) * sizeof(double);
 }
 
-gk_status gk_spare_grid(gk_solve *solve, int number, double **grid) {
-    GK_TRY(gk_reserve(solve->context, solve->solver, GK_FIRST_GRID + number, gk_grid_bytes(solve)));
-    *grid = (double *)solve->solver->stores[GK_FIRST_GRID + number].memory;
+gk_status gk_spare_grid(gk_solve *solve, gk_store_name store, double **grid) {
+    GK_TRY(gk_reserve(solve->context, solve->solver, store, gk_grid_bytes(solve)));
+    *grid = (double *)solve->solver->stores[store].memory;
     return GK_OK;
 }
 
@@ -152,7 +152,7 @@ static gk_status solve_group(gk_solve *solve, gk_field guess) {
     gk_on_grid *on = &solve->step.on_grid;
     solve->u = on->output;
     if (on->output_size != sizeof(double))
-        GK_TRY(gk_spare_grid(solve, 0, &solve->u));
+        GK_TRY(gk_spare_grid(solve, GK_FIRST_GRID, &solve->u));
     GK_TRY(prepare_source(solve));
     if (solve->has_guess) {
         on->input = guess;

@@ -12,8 +12,10 @@ typedef enum gk_store_name {
     GK_LABELS,
     GK_WORKSPACE,
     GK_LINE_BUFFERS,
-    GK_FIRST_GRID, /* And two more, for versions of u. */
-    GK_STORE_COUNT = GK_FIRST_GRID + 3,
+    GK_FIRST_GRID, /* These three are for versions of u. */
+    GK_SECOND_GRID,
+    GK_THIRD_GRID,
+    GK_STORE_COUNT,
 } gk_store_name;
 
 typedef struct gk_holding {
@@ -30,11 +32,12 @@ typedef struct gk_carver {
 void *gk_carve(gk_carver *carver, int64_t count, size_t size);
 
 /* Makes a store at least this large. Its contents are lost if it grows. */
-gk_status gk_reserve(gk_context *context, gk_poisson *solver, int store, size_t bytes);
+gk_status gk_reserve(gk_context *context, gk_poisson *solver, gk_store_name store, size_t bytes);
 
 /* Reserves a store for what `lay_out` carves, and has it carved. */
 typedef void (*gk_layout)(gk_poisson *solver, gk_carver *carver);
-gk_status gk_furnish(gk_context *context, gk_poisson *solver, int store, gk_layout lay_out);
+gk_status gk_furnish(gk_context *context, gk_poisson *solver, gk_store_name store,
+                     gk_layout lay_out);
 
 typedef struct gk_solve gk_solve;
 
@@ -116,8 +119,8 @@ struct gk_solve {
 gk_status gk_run(gk_solve *solve, gk_step_kind kind, const double *u, double *target);
 /* The residual of `u`, into the states. */
 gk_status gk_measure_u(gk_solve *solve, const double *u);
-/* Room for another u, numbered 1 or 2. */
-gk_status gk_spare_grid(gk_solve *solve, int number, double **grid);
+/* Room for another u. The first grid is for `u` itself, if the result is not float64. */
+gk_status gk_spare_grid(gk_solve *solve, gk_store_name store, double **grid);
 size_t gk_grid_bytes(const gk_solve *solve);
 
 gk_status gk_look(gk_solve *solve);

@@ -23,14 +23,13 @@ GK_INLINE gk_point gk_with_row_ends(gk_point point, int64_t last, bool is_first,
 /* The visitor of a function. What the points inside a row share is worked out once, and the ends of
  * the row are visited apart, so that the loop between has no conditions and can be vectorised. */
 #define GK_DEFINE_VISITOR(kind, function, term_count, axis)                                        \
-    static void visit_##function##_##axis(const gk_step *shared, const gk_member *restrict member, \
-                                          const gk_point *restrict first, int count,               \
-                                          gk_run_terms terms) {                                    \
-        const gk_step step = *shared;                                                              \
-        int64_t last = step.box.shape[2] - 1;                                                      \
+    static void visit_##function##_##axis(                                                         \
+        const gk_step *restrict step, const gk_member *restrict member,                            \
+        const gk_point *restrict first, int count, gk_run_terms terms) {                           \
+        int64_t last = step->box.shape[2] - 1;                                                     \
         int start = first->at[2] == 0, end = count - (first->at[2] + count > last);                \
         const gk_visit inner =                                                                     \
-            gk_visit_to(&step, member, axis, gk_with_row_ends(*first, last, false, false));        \
+            gk_visit_to(step, member, axis, gk_with_row_ends(*first, last, false, false));         \
         _Pragma("GCC ivdep") for (int64_t offset = start; offset < end; offset++) {                \
             gk_visit visit = inner;                                                                \
             visit.point = gk_point_along(inner.point, offset);                                     \
@@ -39,7 +38,7 @@ GK_INLINE gk_point gk_with_row_ends(gk_point point, int64_t last, bool is_first,
         for (int64_t offset = start ? 0 : end; offset < count; offset = gk_max(offset + 1, end)) { \
             gk_point point = gk_point_along(*first, offset);                                       \
             point = gk_with_row_ends(point, last, point.at[2] == 0, point.at[2] == last);          \
-            gk_visit visit = gk_visit_to(&step, member, axis, point);                              \
+            gk_visit visit = gk_visit_to(step, member, axis, point);                               \
             GK_VISIT(function, term_count);                                                        \
         }                                                                                          \
     }
