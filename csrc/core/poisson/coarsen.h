@@ -58,6 +58,17 @@ GK_INLINE void gk_invert(gk_visit *visit) {
     level->inverse[visit->point.index] = diagonal > GK_LEAST_DIAGONAL ? 1 / diagonal : 0;
 }
 
+/* Sums the squared strength of each axis's faces. A face is strong if it matters to both points. */
+GK_INLINE void gk_gauge(gk_visit *visit) {
+    const gk_level *level = &visit->step->on_level.level;
+    const gk_point *point = &visit->point;
+    GK_EACH_AXIS (axis, visit->axis) {
+        float link = gk_link(level, point, axis, GK_HIGH);
+        visit->terms[axis] = (link * level->inverse[point->index]) *
+                             (link * level->inverse[point->index + point->toward[axis][GK_HIGH]]);
+    }
+}
+
 /* ---- Between two levels ---- */
 
 /* A point's place along one axis. Indexing its arrays would keep them out of a GPU's registers. */

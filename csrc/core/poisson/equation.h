@@ -177,8 +177,9 @@ GK_INLINE void gk_relax(gk_visit *visit) {
     const gk_point *point = &visit->point;
     gk_balance balance = gk_balance_at(visit, false, false);
     double residual = balance.residual * (on->mask[point->index] > on->masked_up_to ? 1.0 : 0.0);
-    bool is_odd = ((int)(point->at[0] + point->at[1]) + (int)point->at[2]) & 1;
-    on->target[point->place] = balance.value + (is_odd ? on->rates[1] : on->rates[0]) * residual;
+    int parity = ((int)(point->at[0] + point->at[1]) + (int)point->at[2]) & 1;
+    double rate = on->rates[0] + parity * (on->rates[1] - on->rates[0]);
+    on->target[point->place] = balance.value + rate * residual;
     visit->terms[0] = gk_scaled_square(visit, residual);
 }
 

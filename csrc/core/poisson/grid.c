@@ -58,8 +58,7 @@ gk_status gk_run_step(gk_context *context, gk_step *step, gk_step_kind kind,
     return context->backend->poisson->run(context, step, batch);
 }
 
-/* Runs a step with sums, and gives the members' states on the host. */
-static gk_status run_once(gk_context *context, gk_step *step, gk_step_kind kind, int64_t members,
+gk_status gk_run_for_sums(gk_context *context, gk_step *step, gk_step_kind kind, int64_t members,
                           gk_member **states) {
     const gk_backend *backend = context->backend;
     gk_batch batch = {.members = members};
@@ -88,7 +87,7 @@ gk_status gk_poisson_read_medium(gk_context *context, const gk_grid *grid,
     GK_TRY(gk_stage_field(context, fixed, points, &on->fixed));
     GK_TRY(gk_stage_output(context, context->backend, medium, (void **)&on->target));
     gk_member *state;
-    GK_TRY(run_once(context, &step, GK_READ_MEDIUM, 1, &state));
+    GK_TRY(gk_run_for_sums(context, &step, GK_READ_MEDIUM, 1, &state));
     if (isnan(state->sums[0]))
         return gk_fail(context, GK_VALUE_ERROR, "coefficient must be from 0 to %g everywhere",
                        GK_MAX_COEFFICIENT);
@@ -121,7 +120,7 @@ gk_status gk_poisson_flux(gk_context *context, const gk_grid *grid, const gk_poi
     gk_step step;
     gk_member *states;
     GK_TRY(gk_step_on(context, grid, arrays, &step));
-    GK_TRY(run_once(context, &step, GK_SUM_FLUX, members, &states));
+    GK_TRY(gk_run_for_sums(context, &step, GK_SUM_FLUX, members, &states));
     for (int64_t member = 0; member < members; member++)
         fluxes[member] = states[member].sums[0];
     return GK_OK;

@@ -1,18 +1,19 @@
 /* Conjugate gradients in float64 around a V-cycle in float32.
  *
- * Each rung of the hierarchy halves one axis. Those with about the finest spacing are halved in
- * turn, and only the rung that completes them is smoothed and keeps its operator; so unequal
- * spacings even out on the way down. The cycle is a list of steps, written once for each workspace.
+ * Each rung of the hierarchy halves one axis. The axes with the strongest faces are halved in turn,
+ * and only the rung that completes them is smoothed and keeps its operator. So unequal spacings
+ * even out on the way down, and layers stay apart for as long as they hardly touch. The cycle is a
+ * list of steps, written once for each workspace.
  */
 #include <stdlib.h>
 
 #include "core/context.h"
 #include "core/poisson/solver.h"
 
-enum { MAX_RUNGS = 64 + GK_AXES, STEPS_PER_RUNG = 6 };
+enum { STEPS_PER_RUNG = 6 };
 
-/* Axes whose spacings are closer than this ratio are halved together. */
-#define LIKE_SPACING 1.42
+/* An axis is halved if its faces are at least about half as strong as the strongest axis's. */
+#define LIKE_SQUARED_STRENGTH 0.24
 
 typedef struct {
     gk_level level;
@@ -25,7 +26,8 @@ typedef struct {
 
 typedef struct {
     int count;
-    rung rungs[MAX_RUNGS];
+    rung rungs[GK_MAX_RUNGS];
+    int halvings[GK_AXES]; /* Of periodic axes. */
     double unit;
     float *directions[2];
     int step_count;
@@ -34,51 +36,30 @@ typedef struct {
 
 /* ---- Set-up ---- */
 
-/* Around a periodic axis of odd length, two neighbours both stay. If those were the same two on
- * every level, their tie would grow too strong to smooth; so the ends take turns. */
-static void plan_rungs(const gk_grid *grid, hierarchy *plan) {
-    double spacing[GK_AXES] = {grid->spacing[0], grid->spacing[1], grid->spacing[2]};
-    bool low_has_turn[GK_AXES] = {false};
-    gk_box box = grid->box;
-    plan->rungs[plan->count++] = (rung){.level.box = box, .smooths = true};
-    while (box.points > 1) {
-        double finest = INFINITY;
-        for (int axis = 0; axis < GK_AXES; axis++)
-            finest = box.shape[axis] > 1 ? fmin(finest, spacing[axis]) : finest;
-        for (int axis = 0; axis < GK_AXES; axis++) {
-            if (box.shape[axis] == 1 || spacing[axis] > LIKE_SPACING * finest)
-                continue;
-            rung *coarse = &plan->rungs[plan->count++];
-            coarse->childless[low_has_turn[axis] ? GK_LOW : GK_HIGH] = box.shape[axis] % 2;
-            low_has_turn[axis] ^= grid->sides[axis][GK_LOW].condition == GK_PERIODIC;
-            spacing[axis] *= 2;
-            box.shape[axis] = gk_ceil_div(box.shape[axis], 2);
-            coarse->level.box = box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]);
-            coarse->along = axis;
-        }
-        plan->rungs[plan->count - 1].smooths = true;
-    }
-}
-
 static void carve_operator(gk_carver *carver, int first, gk_level *level) {
     for (int axis = first; axis < GK_AXES; axis++)
         level->links[axis] = gk_carve(carver, level->box.points, sizeof(float));
     level->excess = gk_carve(carver, level->box.points, sizeof(float));
 }
 
-static void lay_out_levels(gk_poisson *solver, gk_carver *carver) {
+static void lay_out_last_rung(gk_poisson *solver, gk_carver *carver) {
     hierarchy *plan = solver->plan;
-    for (rung *each = plan->rungs; each < plan->rungs + plan->count; each++) {
-        int64_t points = each->level.box.points;
-        if (each->smooths) {
-            carve_operator(carver, solver->grid.first, &each->level);
-            each->level.inverse = gk_carve(carver, points, sizeof(float));
-        }
-        if (each > plan->rungs) {
-            each->own = gk_carve(carver, points, sizeof(float));
-            each->next = gk_carve(carver, points, sizeof(float));
-        }
+    rung *last = &plan->rungs[plan->count - 1];
+    int64_t points = last->level.box.points;
+    if (last->smooths) {
+        carve_operator(carver, solver->grid.first, &last->level);
+        last->level.inverse = gk_carve(carver, points, sizeof(float));
     }
+    if (plan->count > 1) {
+        last->own = gk_carve(carver, points, sizeof(float));
+        last->next = gk_carve(carver, points, sizeof(float));
+    }
+}
+
+static gk_status add_rung(gk_context *context, gk_poisson *solver, rung added) {
+    hierarchy *plan = solver->plan;
+    plan->rungs[plan->count++] = added;
+    return gk_furnish(context, solver, GK_TABLES + plan->count - 1, lay_out_last_rung);
 }
 
 static gk_step step_on(const gk_poisson *solver, gk_step_kind kind, const rung *at) {
@@ -98,40 +79,71 @@ static gk_status run_alone(gk_context *context, gk_step step) {
     return context->backend->poisson->run(context, &step, &(gk_batch){.members = 1});
 }
 
-static gk_status coarsen(gk_context *context, const gk_poisson *solver, rung *coarse) {
-    if (!coarse->smooths) {
-        gk_carver carver = {0};
-        carve_operator(&carver, solver->grid.first, &coarse->level);
-        GK_TRY(gk_scratch(context, context->backend, carver.used, (void **)&carver.block));
-        carver.used = 0;
-        carve_operator(&carver, solver->grid.first, &coarse->level);
+/* Gives a bit for each axis of the last rung that is to be halved. */
+static gk_status choose_axes(gk_context *context, const gk_poisson *solver, unsigned *chosen) {
+    const hierarchy *plan = solver->plan;
+    gk_step step = step_on(solver, GK_GAUGE, &plan->rungs[plan->count - 1]);
+    gk_member *state;
+    GK_TRY(gk_run_for_sums(context, &step, GK_GAUGE, 1, &state));
+    double strengths[GK_AXES], strongest = 0;
+    for (int axis = 0; axis < GK_AXES; axis++) {
+        int64_t length = step.box.shape[axis];
+        int64_t faces = length - (solver->grid.sides[axis][GK_LOW].condition != GK_PERIODIC);
+        strengths[axis] = length > 1 ? state->sums[axis] * (double)length / (double)faces : 0;
+        strongest = fmax(strongest, strengths[axis]);
     }
-    GK_TRY(run_alone(context, step_between(GK_WEIGH, coarse)));
-    return run_alone(context, step_between(GK_COARSEN, coarse));
+    *chosen = 0;
+    for (int axis = 0; axis < GK_AXES; axis++)
+        if (step.box.shape[axis] > 1 && !(strengths[axis] < LIKE_SQUARED_STRENGTH * strongest))
+            *chosen |= 1U << axis;
+    return GK_OK;
+}
+
+/* Around a periodic axis of odd length, two neighbours both stay. If those were the same two on
+ * every level, their tie would grow too strong to smooth; so the ends take turns. */
+static gk_status halve(gk_context *context, gk_poisson *solver, int axis, bool completes) {
+    hierarchy *plan = solver->plan;
+    gk_box box = plan->rungs[plan->count - 1].level.box;
+    bool wraps = solver->grid.sides[axis][GK_LOW].condition == GK_PERIODIC;
+    rung added = {.smooths = completes, .along = axis};
+    added.childless[wraps && plan->halvings[axis]++ % 2 ? GK_LOW : GK_HIGH] = box.shape[axis] % 2;
+    box.shape[axis] = gk_ceil_div(box.shape[axis], 2);
+    added.level.box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]);
+    if (!completes) {
+        gk_carver carver = {0};
+        carve_operator(&carver, solver->grid.first, &added.level);
+        GK_TRY(gk_scratch(context, context->backend, carver.used, (void **)&carver.block));
+        carve_operator(&(gk_carver){carver.block, 0}, solver->grid.first, &added.level);
+    }
+    GK_TRY(add_rung(context, solver, added));
+    GK_TRY(run_alone(context, step_between(GK_WEIGH, &plan->rungs[plan->count - 1])));
+    return run_alone(context, step_between(GK_COARSEN, &plan->rungs[plan->count - 1]));
 }
 
 static gk_status set_up(gk_context *context, gk_poisson *solver, const double *medium) {
     const gk_grid *grid = &solver->grid;
     hierarchy *plan = solver->plan;
-    plan_rungs(grid, plan);
-    GK_TRY(gk_furnish(context, solver, GK_TABLES, lay_out_levels));
     plan->unit = grid->shift;
     for (int axis = grid->first; axis < GK_AXES; axis++)
         plan->unit += solver->mean_coefficient * grid->link[axis];
-
+    GK_TRY(add_rung(context, solver, (rung){.level.box = grid->box, .smooths = true}));
     gk_step conduct = step_on(solver, GK_CONDUCT, plan->rungs);
     conduct.on_grid = (gk_on_grid){.grid = *grid, .medium = medium, .unit = plan->unit};
     GK_TRY(run_alone(context, conduct));
+
     const struct gk_scratch_block *mark = context->scratch;
-    for (rung *each = plan->rungs; each < plan->rungs + plan->count; each++) {
-        if (each > plan->rungs)
-            GK_TRY(coarsen(context, solver, each));
-        if (each->smooths) {
-            GK_TRY(run_alone(context, step_on(solver, GK_INVERT, each)));
-            gk_rewind_scratch(context, mark);
-        }
+    for (;;) {
+        const rung *last = &plan->rungs[plan->count - 1];
+        GK_TRY(run_alone(context, step_on(solver, GK_INVERT, last)));
+        if (last->level.box.points == 1)
+            return GK_OK;
+        unsigned axes;
+        GK_TRY(choose_axes(context, solver, &axes));
+        for (int axis = 0; axis < GK_AXES; axis++)
+            if (axes >> axis & 1)
+                GK_TRY(halve(context, solver, axis, axes >> axis == 1));
+        gk_rewind_scratch(context, mark);
     }
-    return GK_OK;
 }
 
 /* ---- The cycle ---- */

@@ -3,8 +3,9 @@
 
 #include "core/poisson/solver.h"
 
-/* A source that was balanced in its own dtype is off by about one of its roundings. */
-enum { IMBALANCE_ROUNDINGS = 8 };
+/* A source that was balanced in its own dtype is off by the rounding of what it was made from,
+ * which may have been larger. So only this share of the dtype's digits is trusted. */
+#define TRUSTED_DIGITS 0.75
 
 static bool has_dirichlet_side(const gk_grid *grid) {
     for (int axis = 0; axis < GK_AXES; axis++)
@@ -45,7 +46,7 @@ static gk_status subtract_means(gk_solve *solve, double *values, bool of_source)
     gk_pieces *pieces = &step.on_grid.pieces;
     step.on_grid.u = step.on_grid.target = values;
     pieces->of_source = of_source;
-    pieces->rounding = IMBALANCE_ROUNDINGS * solve->limits->epsilon;
+    pieces->rounding = pow(solve->limits->epsilon, TRUSTED_DIGITS);
     size_t bytes = (size_t)(solve->batch.members * pieces->count) * sizeof(gk_piece);
     GK_TRY(context->backend->clear(context, pieces->totals, bytes));
     GK_TRY(context->backend->poisson->total_pieces(context, &step.on_grid, &solve->batch));

@@ -36,7 +36,7 @@ typedef struct gk_poisson_limits {
     double epsilon; /* Of the right-hand side's dtype. */
 } gk_poisson_limits;
 
-/* On the batch's worst member. The caller zeroes it first, and frees `history`. */
+/* The worst of the batch, in each respect. The caller zeroes it first, and frees `history`. */
 typedef struct gk_poisson_report {
     bool converged;
     int64_t iterations;

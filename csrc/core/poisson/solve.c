@@ -165,28 +165,26 @@ static gk_status solve_group(gk_solve *solve, gk_field guess) {
     return gk_run(solve, GK_WRITE_RESULT, solve->u, NULL);
 }
 
-static bool is_worse(const gk_course *course, double residual, const gk_poisson_report *report) {
-    if (!report->history || course->converged != report->converged)
-        return !report->history || report->converged;
-    if (course->iterations != report->iterations)
-        return course->iterations > report->iterations;
-    return residual > report->history[report->iterations];
-}
-
+/* A member that has finished keeps its last residual. */
 static gk_status report_worst(const gk_solve *solve, gk_poisson_report *report) {
-    int64_t members = solve->batch.members;
+    int64_t members = solve->batch.members, longest = report->iterations;
     for (int64_t member = 0; member < members; member++) {
-        const gk_course *course = &solve->courses[member];
-        if (!is_worse(course, solve->history[course->iterations * members + member], report))
-            continue;
-        free(report->history);
-        GK_TRY(gk_malloc(solve->context, (size_t)(course->iterations + 1) * sizeof(double),
-                         (void **)&report->history));
-        for (int64_t at = 0; at <= course->iterations; at++)
-            report->history[at] = solve->history[at * members + member];
-        report->converged = course->converged;
-        report->iterations = course->iterations;
+        longest = gk_max(longest, solve->courses[member].iterations);
+        report->converged &= solve->courses[member].converged;
     }
+    double *history;
+    GK_TRY(gk_malloc(solve->context, (size_t)(longest + 1) * sizeof *history, (void **)&history));
+    for (int64_t at = 0; at <= longest; at++) {
+        history[at] = report->history ? report->history[gk_min(at, report->iterations)] : 0;
+        for (int64_t member = 0; member < members; member++) {
+            int64_t last = solve->courses[member].iterations;
+            double residual = solve->history[gk_min(at, last) * members + member];
+            history[at] = fmax(history[at], isnan(residual) ? INFINITY : residual);
+        }
+    }
+    free(report->history);
+    report->history = history;
+    report->iterations = longest;
     return GK_OK;
 }
 

@@ -8,15 +8,17 @@
 /* ---- solver.c: memory that outlives a call ---- */
 
 typedef enum gk_store_name {
-    GK_TABLES, /* The method's set-up. */
     GK_LABELS,
     GK_WORKSPACE,
     GK_LINE_BUFFERS,
     GK_FIRST_GRID, /* These three are for versions of u. */
     GK_SECOND_GRID,
     GK_THIRD_GRID,
-    GK_STORE_COUNT,
+    GK_TABLES, /* The method's set-up. */
 } gk_store_name;
+
+/* Multigrid has tables for each rung, and each rung halves an axis. */
+enum { GK_MAX_RUNGS = 64 + GK_AXES, GK_STORE_COUNT = GK_TABLES + GK_MAX_RUNGS };
 
 typedef struct gk_holding {
     char *memory;
@@ -80,6 +82,10 @@ gk_status gk_step_on(gk_context *context, const gk_grid *grid, const gk_poisson_
 gk_status gk_stage_field(gk_context *context, const gk_given *given, int64_t points,
                          gk_field *field);
 gk_status gk_run_step(gk_context *context, gk_step *step, gk_step_kind kind, const gk_batch *batch);
+
+/* Gives the members' states in scratch on the host. */
+gk_status gk_run_for_sums(gk_context *context, gk_step *step, gk_step_kind kind, int64_t members,
+                          gk_member **states);
 
 /* ---- pieces.c ---- */
 

@@ -113,6 +113,7 @@ typedef enum gk_step_kind {
     GK_WEIGH,
     GK_COARSEN,
     GK_INVERT,
+    GK_GAUGE,
     GK_BEGIN,
     GK_SMOOTH,
     GK_SMOOTH_LAST,
