@@ -75,11 +75,11 @@ def splitting(system, method, omega):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("shape", "masked", "count"),
-    [((1, 9), 0, 3), ((19, 55), 1, 7), ((54, 5), 0, 1), ((4, 5, 7), 1, 26)],
+    [((1, 515), 0, 3), ((19, 55), 1, 7), ((54, 5), 0, 1), ((4, 5, 7), 1, 26)],
 )
 def test_every_iterate_and_residual(solving, method, shape, masked, count):
     if method == "block_jacobi":
-        shape, count = (33, shape[-1]), min(count, 2)
+        shape, count = (33, shape[-1] % 100), min(count, 2)
     rng = np.random.default_rng(0)
     rhs, x0, values = rng.normal(size=(3, *shape))
     options = {

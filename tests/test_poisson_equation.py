@@ -9,7 +9,7 @@ from poisson_support import KINDS, System, assert_close, draw_problem, draw_side
 from support import EMULATED
 
 import gpukit
-from gpukit.poisson import Dirichlet, Neumann, solve
+from gpukit.poisson import Dirichlet, ImbalanceWarning, Neumann, solve
 
 FAST = ["direct", "multigrid"]
 
@@ -18,7 +18,7 @@ def expecting_imbalance(system):
     if any(abs(imbalance) > 1e-13 for imbalance in system.imbalances):
         worst = max(system.imbalances, key=abs)
         return pytest.warns(
-            UserWarning, match=f"does not balance.* {worst:.6g}".replace("+", r"\+")
+            ImbalanceWarning, match=f"does not balance.* {worst:.6g}".replace("+", r"\+")
         )
     return contextlib.nullcontext()
 
@@ -176,7 +176,7 @@ def test_a_vertex_source_balances_by_the_trapezoid_rule(backend, method):
     options = {"boundary": Neumann(), "method": method, "backend": backend}
     assert abs(solve(rhs, **options).u.mean()) < 1e-15
     rhs[0, 0] = 1
-    with pytest.warns(UserWarning, match=f"{-0.75 / 88:.6g}"):
+    with pytest.warns(ImbalanceWarning, match=f"{-0.75 / 88:.6g}"):
         solve(rhs, **options)
     solve(rhs, **options, grid="cell")
 
@@ -186,10 +186,10 @@ def test_a_vertex_source_balances_by_the_trapezoid_rule(backend, method):
 def test_imbalance_within_rounding_is_silent(backend, method, dtype):
     rhs = np.random.default_rng(0).random((20, 30)).astype(dtype)
     options = {"boundary": "periodic", "method": method, "backend": backend}
-    assert solve(rhs - rhs.mean(), **options).converged
-    with pytest.warns(UserWarning, match="does not balance"):
-        solve(rhs - rhs.mean() + 100 * np.finfo(dtype).eps, **options)
-    with pytest.warns(UserWarning, match="0.1, was subtracted"):
+    assert solve(rhs + 5 - (rhs + 5).mean(), **options).converged
+    with pytest.warns(ImbalanceWarning, match="does not balance"):
+        solve(rhs - rhs.mean() + np.finfo(dtype).eps ** 0.75, **options)
+    with pytest.warns(ImbalanceWarning, match="0.1, was subtracted"):
         constant = solve(np.full((20, 30), 0.1), **options)
     assert (constant.converged, abs(constant.u).max()) == (True, 0)
 

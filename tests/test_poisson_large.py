@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 from support import assert_same
 
 from gpukit import _core
-from gpukit.poisson import Neumann, Solver, solve
+from gpukit.poisson import Dirichlet, Neumann, Solver, solve
 
 pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore:the source does not balance")]
 
@@ -63,6 +63,29 @@ def test_iterations_with_masks_and_jumps(backend, side, inside):
     k[side // 3, : -side // 8] = 0  # A wall one point thick.
     options = {"coefficient": k, "fixed": fixed, "fixed_values": values, "backend": backend}
     assert solve(uniform(k.shape), **options).iterations <= 40
+
+
+@pytest.mark.parametrize("thickness", [1, 2, 3, 8])
+@pytest.mark.parametrize("contrast", [1e2, 1e6])
+def test_iterations_with_layers(backend, thickness, contrast):
+    k = np.where(np.indices((200, 300))[thickness % 2] // thickness % 2, contrast, 1.0)
+    assert solve(uniform(k.shape), coefficient=k, backend=backend).iterations <= 15
+
+
+def test_iterations_in_a_winding_channel(backend):
+    k = np.ones((300, 300))
+    k[8::16, :-3] = k[16::16, 3:] = 0
+    boundary = [Dirichlet(), Neumann()]
+    assert (
+        solve(uniform(k.shape), coefficient=k, boundary=boundary, backend=backend).iterations <= 20
+    )
+
+
+def test_the_long_axis_of_a_thin_grid_is_not_transformed(backend):
+    before = _core.dial("poisson_kept_bytes")
+    solver = Solver((22, 10**5), backend=backend)
+    assert _core.dial("poisson_kept_bytes") - before < 10**4
+    assert solver.solve(uniform(solver.shape)).iterations == 1
 
 
 def test_many_floating_pieces(backend):

@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 import pytest
 from poisson_support import assert_close, draw_problem
+from scipy import ndimage
 from support import EMULATED, INFO, assert_same, increase
 
 import gpukit
 from gpukit import _core
 from gpukit._runtime import SIMD_LEVELS
-from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver, solve
+from gpukit.poisson import ConvergenceWarning, Dirichlet, ImbalanceWarning, Neumann, Solver, solve
 
 METHODS = ["direct", "multigrid", "sor"]
 
@@ -39,11 +40,13 @@ def test_a_member_of_a_batch_is_solved_as_if_alone(solving, dials, method, group
     alone = [solve(rhs[:, at], boundary=ring[:, at], **options) for at in range(5)]
     assert_same(together.u, np.stack([each.u for each in alone], 1))
     assert together.u.flags.c_contiguous
-    worst = max(alone, key=lambda each: (each.iterations, each.residual))
-    assert_same(together.history, worst.history)
+    longest = max(each.iterations for each in alone)
+    histories = [np.pad(each.history, (0, longest - each.iterations), "edge") for each in alone]
+    assert_same(together.history, np.max(histories, 0))
 
 
-def test_arrays_may_be_shared_by_a_batch_or_not(backend):
+def test_arrays_may_be_shared_by_a_batch_or_not(backend, dials):
+    dials(poisson_group_points=1024)
     rhs, values, side = noise(2, 3, 6, 7), noise(2, 3, 6, 7, seed=1), noise(2, 3, 7)
     fixed = noise(6, 7) > 1
 
@@ -67,9 +70,17 @@ def test_floating_members_finish_at_different_times(backend):
     k[5] = 0
     rhs = noise(3, 12, 13) * np.array([1, 0, 1e-4])[:, None, None]
     solver = Solver(k.shape, boundary=Neumann(), coefficient=k, backend=backend)
-    with pytest.warns(UserWarning, match="does not balance"):
+    with pytest.warns(ImbalanceWarning, match="does not balance"):
         together, *alone = (solver.solve(each, atol=1e-7).u for each in (rhs, *rhs))
     assert_close(together, np.stack(alone), 1e-14)
+
+
+def test_a_finished_member_stays_as_it_is(backend):
+    """Its residual is so small that scaling it up for the cycle would overflow."""
+    u, rhs = np.zeros((2, 2, 9, 9))
+    u[0, 2, 2], rhs[0, 2, 1:4], rhs[0, 1:4, 2], rhs[0, 2, 2] = 1, -1, -1, 4
+    rhs[0, 7, 7], rhs[1] = 1e-200, noise(9, 9)
+    assert_same(solve(rhs, x0=u, axes=(1, 2), method="multigrid", backend=backend).u[0], u[0])
 
 
 def test_one_member_that_fails_fails_the_batch(backend):
@@ -193,6 +204,12 @@ def test_validate(backend, monkeypatch):
     assert not gpukit.validate(solve, noise(30, 30), backend=backend)
 
 
+def test_validate_sees_a_loose_answer_at_high_contrast():
+    k = np.where(ndimage.gaussian_filter(noise(40, 40), 2) > 0.1, 1e9, 1.0)
+    options = {"boundary": [(Dirichlet(1), Dirichlet(0)), Neumann()], "coefficient": k}
+    assert not gpukit.validate(solve, 0 * k, **options)
+
+
 # ---- Gradients, fluxes and pictures ----
 
 
@@ -220,6 +237,17 @@ def test_gradient_wraps_around_and_stops_at_insulators(backend):
     assert_close(across, (np.roll(u, -1, 1) - np.roll(u, 1, 1)) / 2, 1e-14)
 
 
+def test_gradient_on_an_electrode_is_that_outside_it(backend):
+    row = np.indices((12, 3))[0]
+    options = {
+        "boundary": Neumann(),
+        "fixed": (row < 2) | (row > 8),
+        "fixed_values": 8.0 * (row > 8),
+    }
+    solution = solve(placed(backend)(0.0 * row), **options, rtol=1e-13)
+    assert_close(gpukit.to_numpy(solution.gradient()[0]), 1.0 * ((row >= 1) & (row <= 9)))
+
+
 @pytest.mark.parametrize("grid", ["vertex", "cell"])
 @pytest.mark.parametrize("metal", [0, 1, 1e6])
 def test_plates_have_one_capacitance_whatever_the_metal_holds(backend, grid, metal):
@@ -245,8 +273,12 @@ def test_gauss_law(backend, coefficient):
 @pytest.mark.large
 def test_plot(backend):
     figure = pytest.importorskip("matplotlib.figure").Figure()
-    solution = solve(placed(backend)(noise(3, 4, 5, 2)), axes=(0, 1, 2), spacing=(1, 2, 3))
+    k, boundary = 1.0 * (noise(3, 4, 5) < 1), [Dirichlet(), Neumann(), Dirichlet()]
+    options = {"axes": (0, 1, 2), "spacing": (1, 2, 3), "coefficient": k, "boundary": boundary}
+    solution = solve(placed(backend)(noise(3, 4, 5, 2)), **options)
     axes = figure.add_subplot()
     assert solution.plot(axes) is axes
-    assert_same(axes.images[0].get_array().data, gpukit.to_numpy(solution.u)[1, :, :, 0])
-    assert axes.images[0].get_extent() == [0, 15, 8, 0]
+    picture = axes.images[0].get_array()
+    assert_same(picture.filled(0), gpukit.to_numpy(solution.u)[1, :, :, 0])
+    assert_same(picture.mask, k[1] == 0)
+    assert axes.images[0].get_extent() == [1.5, 16.5, 7, -1]

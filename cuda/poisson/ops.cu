@@ -7,6 +7,8 @@ namespace {
 
 /* Each thread ends with atomics, often on one piece, so there are few threads with long shares. */
 constexpr int64_t LEAST_SHARE = 32, MOST_THREADS = 1 << 16;
+/* Steps this large take far longer than their launches. */
+constexpr int64_t GROUP_POINTS = 1 << 24;
 
 __global__ void total_shares(const __grid_constant__ gk_on_grid on, gk_batch batch,
                              int64_t member_threads) {
@@ -24,8 +26,9 @@ gk_status total_pieces(gk_context *context, const gk_on_grid *on, const gk_batch
 } // namespace
 
 const gk_poisson_ops poisson = {
-    run_step,     run_cycle,       total_pieces,    nullptr,    sweep_tiles, sweep_fused,
-    FUSED_STAGES, transform_bytes, transform_lines, run_chains, 1 << 24,
+    run_step,        run_cycle,   total_pieces, /* sweep_in_order */ nullptr,
+    sweep_tiles,     sweep_fused, FUSED_STAGES, transform_bytes,
+    transform_lines, run_chains,  GROUP_POINTS,
 };
 
 } // namespace gk

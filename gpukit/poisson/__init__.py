@@ -1,11 +1,19 @@
 """Poisson's equation in 2D and 3D, on a grid of any size, with masks and coefficients."""
 
 from gpukit.poisson._sides import Dirichlet, Neumann
-from gpukit.poisson._solution import ConvergenceWarning, Solution
+from gpukit.poisson._solution import ConvergenceWarning, ImbalanceWarning, Solution
 from gpukit.poisson._solver import Solver, solve
 
-__all__ = ["ConvergenceWarning", "Dirichlet", "Neumann", "Solution", "Solver", "solve"]
+__all__ = [
+    "ConvergenceWarning",
+    "Dirichlet",
+    "ImbalanceWarning",
+    "Neumann",
+    "Solution",
+    "Solver",
+    "solve",
+]
 
 # Pickles record where a name lives, and only its public place is promised to last.
-for _public in (ConvergenceWarning, Dirichlet, Neumann, Solution, Solver, solve):
+for _public in (ConvergenceWarning, Dirichlet, ImbalanceWarning, Neumann, Solution, Solver, solve):
     _public.__module__ = __name__

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gpukit import _core
 from gpukit._arrays import Operand, gpu_of, on_host
 from gpukit._core import DeviceArray
@@ -78,6 +81,13 @@ class Domain:
         if place not in self._copies:
             self._copies[place] = moved(self._medium, place)
         return self._copies[place]
+
+    def medium_on_host(self) -> NDArray[np.float64]:
+        """1 / coefficient over the grid, and 0 where a point is fixed."""
+        medium, shape = self.medium(NO_GPU), self.equation.shape
+        if isinstance(medium, float):
+            return np.broadcast_to(medium, shape)
+        return on_host(medium).reshape(shape)
 
     def arrays(
         self, plan: Plan, values: Operand, fixed: Values, sides: tuple[Values, ...] = ()

@@ -14,7 +14,7 @@ from gpukit.poisson._cost import solve_cost
 from gpukit.poisson._domain import Domain, copied, place_of, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values
-from gpukit.poisson._solution import ConvergenceWarning, Solution
+from gpukit.poisson._solution import ConvergenceWarning, ImbalanceWarning, Solution
 
 Result = TypeVar("Result")
 
@@ -63,15 +63,20 @@ def _check_finite(given: Given) -> None:
 
 def _warn(solution: Solution, imbalance: float, limits: Limits) -> None:
     if imbalance:
+        equation = solution._domain.equation
+        is_weighted = equation.grid == "vertex" and "Neumann" in equation.conditions
+        rule = ' (by the trapezoid rule; grid="cell" takes the plain mean)' if is_weighted else ""
         warnings.warn(
-            f"the source does not balance on a piece of the domain that has no Dirichlet side, "
-            f"fixed point or shift: its mean there, {imbalance:.6g}, was subtracted from rhs",
+            "the source does not balance on a piece of the domain that has no Dirichlet side, "
+            f"fixed point or shift: the mean there of rhs and any Neumann inflow{rule}, "
+            f"{imbalance:.6g}, was subtracted",
+            ImbalanceWarning,
             stacklevel=4,
         )
     if not solution.converged:
         cure = "raise maxiter or rtol"
         if not math.isfinite(solution.residual):
-            cure = "it overflowed, so choose units that bring u and x0 nearer to 1"
+            cure = "it overflowed, so leave out an x0 far larger than u, or choose smaller units"
         warnings.warn(
             f"{solution.method} did not converge: after {solution.iterations} of at most "
             f"{limits.maxiter} iterations the residual is {solution.residual:.3g}, from "
@@ -146,8 +151,9 @@ class Engine:
                 _check_finite(given)
                 raise
 
-        with Progress(progress, None, "iteration") as bar:
+        with Progress(progress, None, " iterations") as bar:
             sides, u, converged, history, imbalance = self._run(call, work, rhs.size, bar)
+            bar(len(history) - 1)
         solution = Solution(
             u=call.result(with_batch_in_place(u, layout)),
             converged=converged,

@@ -32,13 +32,20 @@ def real_values(name: str, operand: Operand) -> Values:
     return number
 
 
+def check_grid_shape(name: str, array: Operand, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        hint = (
+            ": name the spatial axes of a batch with axes=" if array.ndim < len(shape) == 3 else ""
+        )
+        raise ValueError(f"{name} has shape {array.shape}, but must have the grid's, {shape}{hint}")
+
+
 def check_mask(name: str, mask: Operand, shape: tuple[int, ...]) -> None:
     if dtype_kind(mask) != "b":
         raise TypeError(
             f"{name} must be a bool array, not {dtype_name(mask)}: pass {name} != 0 instead"
         )
-    if mask.shape != shape:
-        raise ValueError(f"{name} has shape {mask.shape}, but must have the grid's, {shape}")
+    check_grid_shape(name, mask, shape)
 
 
 def check_everywhere(

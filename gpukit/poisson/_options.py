@@ -7,7 +7,13 @@ import numpy as np
 
 from gpukit._arguments import nonnegative_number, whole_number
 from gpukit._arrays import Operand, host_if_array
-from gpukit.poisson._layout import Values, check_everywhere, check_mask, real_values
+from gpukit.poisson._layout import (
+    Values,
+    check_everywhere,
+    check_grid_shape,
+    check_mask,
+    real_values,
+)
 
 CLASSIC_METHODS = ("jacobi", "gauss_seidel", "red_black", "sor", "block_jacobi")
 _METHODS = ("auto", "direct", "multigrid", *CLASSIC_METHODS)
@@ -42,6 +48,8 @@ def _choice(name: str, value: object, allowed: tuple[str, ...]) -> str:
 
 
 def _number_in(name: str, value: Any, low: float, high: float) -> float:
+    if shape := getattr(value, "shape", ()):
+        raise TypeError(f"{name} must be one number, not an array of shape {tuple(shape)}")
     number = nonnegative_number(name, value)
     if not low <= number <= high:
         raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value!r}")
@@ -64,8 +72,7 @@ def read_coefficient(coefficient: Operand | None, shape: tuple[int, ...]) -> Val
     values = 1.0 if coefficient is None else real_values("coefficient", coefficient)
     if isinstance(values, float):
         return _number_in("coefficient", values, 1 / _COEFFICIENT_RANGE, _COEFFICIENT_RANGE)
-    if values.shape != shape:
-        raise ValueError(f"coefficient has shape {values.shape}, but must have the grid's, {shape}")
+    check_grid_shape("coefficient", values, shape)
     return values
 
 

@@ -45,10 +45,16 @@ class Sides(NamedTuple):
 
 
 _FORMS = 'Dirichlet(value), Neumann(value) or "periodic"'
+_PAIRS = [[low, high] for low in (Dirichlet, Neumann) for high in (Dirichlet, Neumann)]
 
 
 def _is_condition(entry: object) -> bool:
-    return isinstance(entry, Dirichlet | Neumann | str | type)
+    return entry is None or isinstance(entry, Dirichlet | Neumann | str | type | dict)
+
+
+def _is_side_value(side: object, dimensions: int) -> bool:
+    """A 3D ring of three planes can be a list of 2D arrays, so only 2D sides are told from it."""
+    return isinstance(side, numbers.Number) or (dimensions == 2 and hasattr(side, "shape"))
 
 
 def _lists_conditions(boundary: object, dimensions: int) -> bool:
@@ -59,7 +65,7 @@ def _lists_conditions(boundary: object, dimensions: int) -> bool:
     if any(_is_condition(side) for entry in entries for side in entry):
         return True
     return len(entries) == dimensions and all(
-        len(entry) <= 2 and all(isinstance(side, numbers.Number) for side in entry)
+        len(entry) <= 2 and all(_is_side_value(side, dimensions) for side in entry)
         for entry in entries
     )
 
@@ -72,6 +78,8 @@ def _check_side(side: object, allowed: str) -> None:
             f"boundary lists the bare number {side!r}, which is ambiguous: "
             f"write Dirichlet({side!r}) or Neumann({side!r})"
         )
+    if hasattr(side, "shape"):
+        raise TypeError("boundary lists a bare array: write Dirichlet(array) or Neumann(array)")
     error = ValueError if isinstance(side, str) else TypeError
     raise error(f"boundary has {side!r} where it needs {allowed}")
 
@@ -115,6 +123,11 @@ def read_sides(boundary: Any, layout: Layout, read: Callable[[str, Any], Operand
         raise ValueError(
             f"boundary has {len(boundary)} entries, but needs one for each of the {dimensions} "
             "spatial axes: give an axis's two sides as a (low, high) pair"
+        )
+    if isinstance(boundary, tuple) and [type(side) for side in boundary] in _PAIRS:
+        raise TypeError(
+            "boundary is a (low, high) pair, but needs a list with an entry for each axis: write "
+            "[(low, high), (low, high)], or [first axis, second axis]"
         )
     conditions: list[str] = []
     values: list[Values] = []

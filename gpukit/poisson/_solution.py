@@ -12,15 +12,22 @@ from gpukit._dispatch import NO_GPU, Call, Plan
 from gpukit._memory import to_numpy
 from gpukit.poisson._domain import Domain, moved, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_mask
+from gpukit.poisson._options import Equation
+
+_LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
 
 
 class ConvergenceWarning(UserWarning):
     """A solve stopped before its residual was small enough."""
 
 
+class ImbalanceWarning(UserWarning):
+    """A constant was taken from the source of a floating piece, which had no solution otherwise."""
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution:
-    """The result of a solve. For a batch, all but `u` describe its worst member.
+    """The result of a solve. For a batch, all but `u` give the worst among its members.
 
     Attributes
     ----------
@@ -66,7 +73,7 @@ class Solution:
         """Differentiate `u` along each spatial axis, to second order.
 
         Differences are central, and wrap around a periodic axis. Next to a side or an insulator
-        they are one-sided, and in an insulator they are 0.
+        they are one-sided, as they are on an electrode's surface. In an insulator they are 0.
 
         Returns
         -------
@@ -116,6 +123,8 @@ class Solution:
     def plot(self, ax: Any = None) -> Any:
         """Draw `u` with Matplotlib: in 3D the middle plane, and of a batch the first member.
 
+        Insulators are left blank. Positions count from the low sides.
+
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
@@ -127,15 +136,32 @@ class Solution:
         """
         from matplotlib import pyplot
 
-        picture = to_numpy(self.u).transpose(self._layout.order)
-        axes, spacing = self._layout.axes, self._domain.equation.spacing
-        picture = picture[(0,) * (picture.ndim - len(axes))]
+        equation, axes = self._domain.equation, self._layout.axes
+        values = to_numpy(self.u).transpose(self._layout.order)
+        if values.size == 0:
+            raise ValueError(f"u has shape {self._layout.shape}, so there is nothing to draw")
+        picture = np.where(
+            self._domain.medium_on_host() == np.inf,
+            np.nan,
+            values[(0,) * (values.ndim - len(axes))],
+        )
         title = "u"
         if len(axes) == 3:
             title += f" at index {len(picture) // 2} of axis {axes[0]}"
             picture = picture[len(picture) // 2]
-        down, across = (length * h for length, h in zip(picture.shape, spacing[-2:], strict=True))
+        (top, bottom), (left, right) = (_extent(equation, axis) for axis in (-2, -1))
+        is_thin = not 1 / _LONGEST_TO_SCALE < (bottom - top) / (right - left) < _LONGEST_TO_SCALE
         ax = pyplot.subplots()[1] if ax is None else ax
-        ax.figure.colorbar(ax.imshow(picture, extent=(0, across, down, 0)), ax=ax)
+        image = ax.imshow(
+            picture, extent=(left, right, bottom, top), aspect="auto" if is_thin else 1
+        )
+        ax.figure.colorbar(image, ax=ax)
         ax.set(title=title, xlabel=f"axis {axes[-1]}", ylabel=f"axis {axes[-2]}")
         return ax
+
+
+def _extent(equation: Equation, axis: int) -> tuple[float, float]:
+    """Where the cells around an axis's points begin and end."""
+    first = 0.5 if equation.grid == "cell" else float(equation.conditions[2 * axis] == "Dirichlet")
+    spacing = equation.spacing[axis]
+    return (first - 0.5) * spacing, (first - 0.5 + equation.shape[axis]) * spacing

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpukit._arguments import whole_number
-from gpukit._arrays import on_host
 from gpukit._dispatch import NO_GPU, Call
 from gpukit.poisson._domain import Domain, copied, moved
 from gpukit.poisson._engine import Engine, Given, read_starts
@@ -127,6 +126,8 @@ def solve(
     -----
     ConvergenceWarning
         If `maxiter` runs out.
+    ImbalanceWarning
+        If a source that does not balance was changed.
 
     Examples
     --------
@@ -255,8 +256,7 @@ class Solver:
         from gpukit.reference import poisson as twins
 
         engine = self._engine
-        equation, medium = engine.domain.equation, engine.domain.medium(NO_GPU)
-        inverse = np.resize(medium if isinstance(medium, float) else on_host(medium), self.shape)
+        equation, inverse = engine.domain.equation, engine.domain.medium_on_host()
         coefficient = equation.coefficient / np.where(inverse == 0, 1, inverse)
         sides = tuple(moved(side, NO_GPU) for side in self._sides)
         return twins.Solver._of(

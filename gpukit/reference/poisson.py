@@ -36,6 +36,7 @@ __all__ = ["Answer", "Solver", "solve"]
 Grid: TypeAlias = NDArray[Any]
 
 _EPSILON = float(np.finfo(float).eps)
+_LOOSEST = 1e-4
 _TILE = _TILE_SWEEPS = 16
 
 
@@ -260,7 +261,7 @@ class Solver:
             for name, value in zip(("fixed_values", "x0"), starts, strict=True)
         )
         spread = [_spread(side, shape, at // 2 - dimensions) for at, side in enumerate(sides)]
-        u, converged, threshold = np.zeros(shape), True, 0.0
+        u, converged, threshold, reduction = np.zeros(shape), True, 0.0, 0.0
         for member in np.ndindex(shape[:-dimensions]):
             source = system.source(
                 arranged[member], [side[member] for side in spread], fixed_values[member]
@@ -268,10 +269,13 @@ class Solver:
             free, is_done, allowed = self._solve_one(source, x0[member], limits)
             u[member] = np.where(system.fixed, fixed_values[member], free)
             converged, threshold = converged and is_done, max(threshold, allowed)
+            reduction = max(reduction, allowed / (_norm(source) or math.inf))
 
         # The response to noise is about the largest 2-norm of a row of the inverse.
         noise = np.random.default_rng(0).standard_normal(system.free.shape) * system.free
         tolerance = 100 * threshold * np.abs(system.invert(noise, 1e-3)).max(initial=0)
+        # With a high contrast that would allow anything.
+        tolerance = min(tolerance, max(_LOOSEST, 100 * reduction) * np.abs(u).max(initial=0))
         dtype = np.float32 if dtype_kind(rhs) == "f" and rhs.itemsize < 8 else np.float64
         tolerance += 4 * float(np.finfo(dtype).eps) * np.abs(u).max(initial=0)
         return Answer(u.transpose(np.argsort(layout.order)).astype(dtype), converged, tolerance)

@@ -9,6 +9,7 @@
 /* Rounds grow with the iterations so far, so what is run in vain stays a fraction of the whole. */
 enum { ROUND_STEP = 6, FIRST_ROUND = 4 * ROUND_STEP, LONGEST_ROUND = 256 * ROUND_STEP };
 #define ROUND_UPDATES ((int64_t)1 << 33) /* A small fraction of a second on a GPU. */
+enum { TILE_SIDE = 64 }; /* A thin grid costs a GPU as much as one about this much wider. */
 
 typedef struct {
     double *records;
@@ -72,7 +73,10 @@ static gk_status run_round(gk_solve *solve, double *grids[3], int64_t iterations
 
 static int64_t round_length(const gk_solve *solve) {
     int64_t done = solve->courses->iterations;
-    int64_t longest = gk_clamp(ROUND_UPDATES / solve->step.box.points, 1, LONGEST_ROUND);
+    const int64_t *shape = solve->step.box.shape;
+    int64_t updates = shape[0] * (shape[1] + TILE_SIDE) * (shape[2] + TILE_SIDE);
+    updates *= solve->solver->name == GK_BLOCK_JACOBI ? GK_TILE_SWEEPS : 1;
+    int64_t longest = gk_clamp(ROUND_UPDATES / updates, 1, LONGEST_ROUND);
     int64_t length = gk_round_up(gk_min(gk_max(done / 2, FIRST_ROUND), longest), ROUND_STEP);
     return gk_min(length, solve->limits->maxiter - done);
 }

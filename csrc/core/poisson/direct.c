@@ -8,8 +8,8 @@ enum { MAX_TIERS = 17 }; /* Enough for 2**64 edges. */
 
 /* Along the last axis, tridiagonal systems cannot read their lines side by side. */
 #define LAST_AXIS_HANDICAP 4.0
-/* The time to make one cell's share of the tables, in the unit of gk_plan_transform. */
-#define TABLE_COST 500.0
+/* Longer transforms leave the cache, are too few to share out, and need long tables. */
+#define CACHED_CELLS 16384.0
 
 typedef struct {
     int chain_axis;
@@ -48,8 +48,8 @@ static int choose_chain_axis(const gk_grid *grid) {
             continue;
         gk_transform transform;
         double cost = gk_plan_transform(gk_modes_of(grid, axis), &transform) / (double)length;
-        cost += TABLE_COST * transform.size / (double)grid->box.points;
-        cost /= axis == GK_AXES - 1 ? LAST_AXIS_HANDICAP : 1;
+        cost *=
+            (1 + transform.size / CACHED_CELLS) / (axis == GK_AXES - 1 ? LAST_AXIS_HANDICAP : 1);
         if (cost > highest) {
             highest = cost;
             chosen = axis;

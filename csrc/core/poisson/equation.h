@@ -148,7 +148,7 @@ GK_INLINE void gk_write_result(gk_visit *visit) {
 
 /* ---- Solving ---- */
 
-GK_INLINE void gk_survey(gk_visit *visit) {
+GK_INLINE void gk_size_up(gk_visit *visit) {
     gk_count_value(visit, visit->step->on_grid.u[visit->point.place]);
 }
 
@@ -177,17 +177,18 @@ GK_INLINE void gk_relax(gk_visit *visit) {
     const gk_point *point = &visit->point;
     gk_balance balance = gk_balance_at(visit, false, false);
     double residual = balance.residual * (on->mask[point->index] > on->masked_up_to ? 1.0 : 0.0);
-    int parity = ((int)(point->at[0] + point->at[1]) + (int)point->at[2]) & 1;
+    int parity = (int)(((unsigned)(point->at[0] + point->at[1]) + (unsigned)point->at[2]) & 1);
     double rate = on->rates[0] + parity * (on->rates[1] - on->rates[0]);
     on->target[point->place] = balance.value + rate * residual;
     visit->terms[0] = gk_scaled_square(visit, residual);
 }
 
-/* Moves u along the direction. The residual comes from u itself, so it cannot drift. */
+/* Moves u along the direction. The residual comes from u itself, so it cannot drift. A
+ * member that has finished gives the cycle zeros, on which nothing can overflow. */
 GK_INLINE void gk_update(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;
     gk_balance balance = gk_balance_at(visit, true, true);
-    double gain = visit->member->gain * visit->faces.volume;
+    double gain = visit->member->gain * visit->faces.volume * !visit->member->finished;
     on->target[visit->point.place] = balance.value;
     on->rough_residual[visit->point.place] = (float)(gain * balance.residual);
     gk_count_balance(visit, balance);

@@ -178,7 +178,7 @@ static void fill_twiddles(gk_transform *transform, int stages, gk_complex *cells
     }
 }
 
-/* In the plainest way. */
+/* The filter is transformed once, on the host, so its butterflies are plain sums. */
 static void run_pass(gk_pass pass, gk_complex *cells, int size) {
     gk_complex roots[GK_MAX_RADIX], given[GK_MAX_RADIX];
     for (int at = 0; at < pass.radix; at++)

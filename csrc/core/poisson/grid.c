@@ -1,7 +1,11 @@
 /* Grids, steps over them, and the work that needs no solver: the medium, gradients and fluxes. */
 #include "core/array.h"
+#include "core/dial.h"
 #include "core/poisson/equation.h"
 #include "core/poisson/solver.h"
+
+/* A batch goes in groups, which bounds the workspace. This lowers the back end's own limit. */
+GK_DIAL(poisson_group_points, INT64_MAX)
 
 void gk_complete_grid(gk_grid *grid, bool cell_centred) {
     const int64_t *shape = grid->box.shape;
@@ -50,6 +54,30 @@ gk_status gk_step_on(gk_context *context, const gk_grid *grid, const gk_poisson_
             GK_TRY(gk_stage_field(context, &arrays->sides[axis][end],
                                   points / grid->box.shape[axis], &on->sides[axis][end]));
     return GK_OK;
+}
+
+int64_t gk_group_size(const gk_context *context, int64_t points, int64_t members) {
+    int64_t most = gk_min(context->backend->poisson->group_points, gk_read(&poisson_group_points));
+    return gk_clamp(most / gk_max(points, GK_PART_POINTS), 1, members);
+}
+
+gk_field gk_field_from(gk_field field, int64_t member) {
+    if (field.data)
+        field.data += member * field.member_stride * field.dtype.size;
+    return field;
+}
+
+gk_step gk_step_from(const gk_step *whole, int64_t member) {
+    gk_step step = *whole;
+    gk_on_grid *on = &step.on_grid;
+    on->input = gk_field_from(on->input, member);
+    on->fixed = gk_field_from(on->fixed, member);
+    for (int axis = 0; axis < GK_AXES; axis++)
+        for (int end = GK_LOW; end <= GK_HIGH; end++)
+            on->sides[axis][end] = gk_field_from(on->sides[axis][end], member);
+    if (on->output)
+        on->output = (char *)on->output + member * step.box.points * on->output_size;
+    return step;
 }
 
 gk_status gk_run_step(gk_context *context, gk_step *step, gk_step_kind kind,
@@ -107,8 +135,13 @@ gk_status gk_poisson_gradient(gk_context *context, const gk_grid *grid,
     step.on_grid.axis = axis;
     step.on_grid.output_size = result->dtype.size;
     GK_TRY(gk_stage_output(context, context->backend, result, &step.on_grid.output));
-    gk_batch batch = {.members = gk_array_size(result) / grid->box.points};
-    GK_TRY(gk_run_step(context, &step, GK_DIFFERENTIATE, &batch));
+    for (int64_t first = 0, left = gk_array_size(result) / grid->box.points; left > 0;) {
+        gk_batch batch = {.members = gk_group_size(context, grid->box.points, left)};
+        gk_step part = gk_step_from(&step, first);
+        GK_TRY(gk_run_step(context, &part, GK_DIFFERENTIATE, &batch));
+        first += batch.members;
+        left -= batch.members;
+    }
     return gk_deliver_output(context, context->backend, result, step.on_grid.output);
 }
 
@@ -118,10 +151,16 @@ gk_status gk_poisson_flux(gk_context *context, const gk_grid *grid, const gk_poi
     if (members == 0 || grid->box.points == 0)
         return GK_OK;
     gk_step step;
-    gk_member *states;
     GK_TRY(gk_step_on(context, grid, arrays, &step));
-    GK_TRY(gk_run_for_sums(context, &step, GK_SUM_FLUX, members, &states));
-    for (int64_t member = 0; member < members; member++)
-        fluxes[member] = states[member].sums[0];
+    const struct gk_scratch_block *mark = context->scratch;
+    for (int64_t first = 0, group; first < members; first += group) {
+        group = gk_group_size(context, grid->box.points, members - first);
+        gk_step part = gk_step_from(&step, first);
+        gk_member *states;
+        GK_TRY(gk_run_for_sums(context, &part, GK_SUM_FLUX, group, &states));
+        for (int64_t member = 0; member < group; member++)
+            fluxes[first + member] = states[member].sums[0];
+        gk_rewind_scratch(context, mark);
+    }
     return GK_OK;
 }

@@ -265,5 +265,9 @@ static gk_status iterate(gk_solve *solve) {
     return GK_OK;
 }
 
-const gk_method gk_multigrid_method = {sizeof(hierarchy), set_up,  lay_out_vectors,
-                                       move_in,           iterate, tear_down};
+const gk_method gk_multigrid_method = {.plan_bytes = sizeof(hierarchy),
+                                       .set_up = set_up,
+                                       .lay_out = lay_out_vectors,
+                                       .move_in = move_in,
+                                       .iterate = iterate,
+                                       .tear_down = tear_down};

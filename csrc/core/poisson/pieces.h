@@ -110,7 +110,7 @@ GK_INLINE gk_piece *gk_piece_at(const gk_pieces *pieces, int64_t member, int64_t
     return &pieces->totals[member * pieces->count + number];
 }
 
-/* ---- Means. A survey of `u` comes first, for its sum of magnitudes. ---- */
+/* ---- Means. The step before leaves the sum of `u`'s magnitudes. ---- */
 
 GK_INLINE void gk_hand_in(gk_piece *piece, const gk_piece *share) {
     if (!piece)
@@ -126,6 +126,8 @@ GK_INLINE void gk_total_pieces(const gk_on_grid *on, const gk_member *states, in
                                int64_t start, int64_t end, int64_t stride) {
     const gk_grid *grid = &on->grid;
     double magnitude = states[member].sums[1] > 0 ? states[member].sums[1] : 1;
+    if (!(states[member].sums[1] < INFINITY))
+        return;
     bool is_weighted = false;
     GK_EACH_AXIS (axis, grid->first) {
         GK_EACH_END (side) {

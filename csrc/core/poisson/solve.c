@@ -4,12 +4,8 @@
 
 #include "core/array.h"
 #include "core/context.h"
-#include "core/dial.h"
 #include "core/poisson/pieces.h"
 #include "core/poisson/solver.h"
-
-/* A batch goes in groups, which bounds the workspace. This lowers the back end's own limit. */
-GK_DIAL(poisson_group_points, INT64_MAX)
 
 /* A source within this factor of 1 has squares that are safe without scaling. */
 #define UNSCALED_RANGE 0x1p100
@@ -190,36 +186,16 @@ static gk_status report_worst(const gk_solve *solve, gk_poisson_report *report) 
 
 /* ---- The batch ---- */
 
-static gk_field from_member(gk_field field, int64_t member) {
-    if (field.data)
-        field.data += member * field.member_stride * field.dtype.size;
-    return field;
-}
-
 static gk_status solve_groups(gk_solve *solve, const gk_step *whole, gk_field guess,
                               int64_t members, gk_poisson_report *report) {
     int64_t group = solve->batch.members;
     for (int64_t first = 0; first < members; first += group) {
         solve->batch.members = gk_min(group, members - first);
-        solve->step = *whole;
-        gk_on_grid *on = &solve->step.on_grid;
-        on->input = from_member(on->input, first);
-        on->fixed = from_member(on->fixed, first);
-        for (int axis = 0; axis < GK_AXES; axis++)
-            for (int end = GK_LOW; end <= GK_HIGH; end++)
-                on->sides[axis][end] = from_member(on->sides[axis][end], first);
-        on->output = (char *)on->output + first * whole->box.points * on->output_size;
-        GK_TRY(solve_group(solve, from_member(guess, first)));
+        solve->step = gk_step_from(whole, first);
+        GK_TRY(solve_group(solve, gk_field_from(guess, first)));
         GK_TRY(report_worst(solve, report));
     }
     return GK_OK;
-}
-
-static int64_t group_size(const gk_poisson *solver, int64_t members) {
-    if (solver->method == &gk_classic_method)
-        return 1;
-    int64_t points = gk_min(solver->backend->poisson->group_points, gk_read(&poisson_group_points));
-    return gk_clamp(points / gk_max(solver->grid.box.points, GK_PART_POINTS), 1, members);
 }
 
 gk_status gk_poisson_solve(gk_context *context, gk_poisson *solver, const gk_poisson_arrays *arrays,
@@ -230,7 +206,8 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson *solver, const gk_poi
     if (gk_array_size(result) == 0)
         return GK_OK;
     int64_t points = solver->grid.box.points, members = gk_array_size(result) / points;
-    int64_t group = group_size(solver, members);
+    int64_t group =
+        solver->method == &gk_classic_method ? 1 : gk_group_size(context, points, members);
     GK_TRY(gk_make_room(context, solver, group));
 
     gk_step step;

@@ -81,6 +81,11 @@ gk_status gk_step_on(gk_context *context, const gk_grid *grid, const gk_poisson_
                      gk_step *step);
 gk_status gk_stage_field(gk_context *context, const gk_given *given, int64_t points,
                          gk_field *field);
+/* How many of `members` go together; and a field or a step that starts at one of them. */
+int64_t gk_group_size(const gk_context *context, int64_t points, int64_t members);
+gk_field gk_field_from(gk_field field, int64_t member);
+gk_step gk_step_from(const gk_step *whole, int64_t member);
+
 gk_status gk_run_step(gk_context *context, gk_step *step, gk_step_kind kind, const gk_batch *batch);
 
 /* Gives the members' states in scratch on the host. */

@@ -94,7 +94,7 @@ typedef enum gk_step_kind {
     GK_READ_MEDIUM,
     GK_ASSEMBLE,
     GK_READ_GUESS,
-    GK_SURVEY,
+    GK_SIZE_UP,
     GK_MEASURE_BOX,
     GK_MEASURE,
     GK_ADD,

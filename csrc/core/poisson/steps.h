@@ -32,7 +32,7 @@
     X(GK_READ_MEDIUM, gk_read_medium, 3, GK_ANY_AXIS)                                              \
     X(GK_ASSEMBLE, gk_assemble, 2, GK_ANY_AXIS)                                                    \
     X(GK_READ_GUESS, gk_read_guess, 1, GK_ANY_AXIS)                                                \
-    X(GK_SURVEY, gk_survey, 2, GK_ANY_AXIS)                                                        \
+    X(GK_SIZE_UP, gk_size_up, 2, GK_ANY_AXIS)                                                      \
     X(GK_MEASURE, gk_measure, 2, GK_ANY_AXIS)                                                      \
     X(GK_ADD, gk_add, 0, GK_ANY_AXIS)                                                              \
     X(GK_WRITE_RESULT, gk_write_result, 0, GK_ANY_AXIS)                                            \

@@ -112,5 +112,5 @@ const gk_poisson_ops gk_cpu_poisson = {
     .transform_bytes = transform_bytes,
     .transform = transform_lines,
     .run_chains = run_chains,
-    .group_points = 1 << 20,
+    .group_points = 1 << 20, /* Some tens of tasks. */
 };

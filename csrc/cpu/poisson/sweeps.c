@@ -3,14 +3,18 @@
 #include "cpu/cpu.h"
 #include "cpu/poisson/kernels.h"
 
-/* Returns the row's squared residual before the sweep. Earlier rows are in `to` already. */
-static double sweep_row(const gk_sweeps *sweeps, int64_t row) {
+enum { POLL_POINTS = 1 << 16 };
+
+/* Returns the squared residual, before the sweep, of a run of points. Those before it are in `to`.
+ */
+static double sweep_run(const gk_sweeps *sweeps, gk_point first, int64_t count) {
     const gk_box *box = &sweeps->grid.box;
     const double *link = sweeps->grid.link;
-    gk_point first = gk_point_of(box, 0, row * box->shape[2]);
     double square = 0, previous_change = 0;
-    for (int64_t column = 0; column < box->shape[2]; column++) {
-        int64_t index = first.index + column;
+    if (first.at[2] > 0)
+        previous_change = sweeps->to[first.index - 1] - sweeps->from[first.index - 1];
+    for (int64_t column = first.at[2]; column < first.at[2] + count; column++) {
+        int64_t index = first.index + column - first.at[2];
         double residual = sweeps->source[index] - sweeps->diagonal * sweeps->from[index];
         residual += link[2] * ((column > 0 ? sweeps->from[index - 1] : 0) +
                                (column + 1 < box->shape[2] ? sweeps->from[index + 1] : 0));
@@ -34,11 +38,12 @@ static double sweep_row(const gk_sweeps *sweeps, int64_t row) {
 
 gk_status gk_cpu_sweep_in_order(gk_context *context, const gk_sweeps *sweeps) {
     const gk_box *box = &sweeps->grid.box;
-    int64_t rows_per_poll = gk_ceil_div(gk_cpu_task_bytes(), box->shape[2]);
     *sweeps->records = 0;
-    for (int64_t row = 0; row < box->shape[0] * box->shape[1]; row++) {
-        *sweeps->records += sweep_row(sweeps, row);
-        if (row % rows_per_poll == 0)
+    for (int64_t index = 0, count; index < box->points; index += count) {
+        gk_point first = gk_point_of(box, 0, index);
+        count = gk_min(box->shape[2] - first.at[2], GK_RUN_POINTS);
+        *sweeps->records += sweep_run(sweeps, first, count);
+        if (index % POLL_POINTS < count)
             GK_TRY(gk_poll(context));
     }
     return GK_OK;
