@@ -161,10 +161,10 @@ def poisson_solve(
     solver: _PoissonSolver,
     arrays: _PoissonArrays,
     x0: _Values,
-    limits: tuple[float, float, int, float],
+    limits: tuple[float, float, int],
     /,
 ) -> tuple[_Operand, bool, NDArray[np.float64], float]:
-    """Limits are rtol, atol, maxiter and rhs's epsilon. Gives u, converged, history, imbalance."""
+    """Limits are rtol, atol and maxiter. Gives u, converged, history, imbalance."""
 
 def poisson_gradient(
     plan: _Plan, grid: _PoissonGrid, arrays: _PoissonArrays, axis: int, /

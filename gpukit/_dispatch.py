@@ -60,11 +60,6 @@ class Call:
         self._result_on_gpu = device != NO_GPU
         self._seen_input = False
 
-    @property
-    def gpu(self) -> int:
-        """The one that the arrays so far are on, or NO_GPU."""
-        return self._gpu
-
     def _place(self, name: str, operand: DeviceArray) -> None:
         gpu = gpu_of(operand)
         if self._gpu not in (NO_GPU, gpu):

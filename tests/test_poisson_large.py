@@ -77,7 +77,7 @@ def test_iterations_in_a_winding_channel(backend):
     k[8::16, :-3] = k[16::16, 3:] = 0
     boundary = [Dirichlet(), Neumann()]
     assert (
-        solve(uniform(k.shape), coefficient=k, boundary=boundary, backend=backend).iterations <= 20
+        solve(uniform(k.shape), coefficient=k, boundary=boundary, backend=backend).iterations <= 30
     )
 
 

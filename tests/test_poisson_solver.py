@@ -112,7 +112,9 @@ def test_a_first_guess_changes_only_the_work(backend, method):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_time_loop_allocates_only_its_result(backend, method):
     place, side = placed(backend), 24 if method == "sor" else 60
-    solver = Solver((side, side), method=method, backend=backend)
+    solver = Solver(
+        (side, side), boundary=noise(side + 2, side + 2), method=method, backend=backend
+    )
     rhs = place(noise(side, side))
     first = gpukit.to_numpy(solver.solve(rhs, rtol=0.01).u)
     kept = _core.dial("poisson_kept_bytes")

@@ -149,9 +149,8 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_call call;
     PyObject *capsule, *tuple, *guess_object;
     gk_poisson_limits limits;
-    if (!PyArg_ParseTuple(args, "O&OO!O(ddld)", gk_call_from_plan, &call, &capsule, &PyTuple_Type,
-                          &tuple, &guess_object, &limits.rtol, &limits.atol, &limits.maxiter,
-                          &limits.epsilon))
+    if (!PyArg_ParseTuple(args, "O&OO!O(ddl)", gk_call_from_plan, &call, &capsule, &PyTuple_Type,
+                          &tuple, &guess_object, &limits.rtol, &limits.atol, &limits.maxiter))
         return NULL;
     const kept_solver *kept = PyCapsule_GetPointer(capsule, SOLVER);
     gk_poisson_arrays arrays;

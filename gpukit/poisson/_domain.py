@@ -27,17 +27,31 @@ def _home(array: Operand) -> int:
     return gpu_of(array) if isinstance(array, DeviceArray) else NO_GPU
 
 
-def copied(values: Values, place: int) -> Values:
-    if isinstance(values, float):
-        return values
-    if _home(values) not in (NO_GPU, place):
-        values = on_host(values)
-    array: Operand = _core.copy(plan_on(place), values, None)
-    return array
+def _copied(array: Operand, place: int) -> Operand:
+    if _home(array) not in (NO_GPU, place):
+        array = on_host(array)
+    copy: Operand = _core.copy(plan_on(place), array, None)
+    return copy
 
 
-def moved(values: Values, place: int) -> Values:
-    return values if isinstance(values, float) or _home(values) == place else copied(values, place)
+class Kept:
+    """Values that the user cannot change, and their copies on each back end that has used them."""
+
+    def __init__(self, values: tuple[Values, ...]) -> None:
+        self._values = values
+        self._copies: dict[int, tuple[Values, ...]] = {}
+
+    @staticmethod
+    def copy_of(values: tuple[Values, ...]) -> "Kept":
+        return Kept(tuple(v if isinstance(v, float) else _copied(v, _home(v)) for v in values))
+
+    def on(self, place: int) -> tuple[Values, ...]:
+        if place not in self._copies:
+            self._copies[place] = tuple(
+                v if isinstance(v, float) or _home(v) == place else _copied(v, place)
+                for v in self._values
+            )
+        return self._copies[place]
 
 
 def with_batch_in_place(result: Operand, layout: Layout) -> Operand:
@@ -51,8 +65,7 @@ class Domain:
 
     def __init__(self, equation: Equation, medium: Values = 1.0, census: Any = (1.0, 0, 0)) -> None:
         self.equation, self.census = equation, census
-        self._medium = medium
-        self._copies: dict[int, Values] = {}
+        self._medium = Kept((medium,))
         missing = 3 - len(equation.shape)
         numbers = (0, 0) * missing + tuple(map(CONDITIONS.index, equation.conditions))
         self.grid = (
@@ -78,9 +91,7 @@ class Domain:
         return Domain(self.equation, medium, census)
 
     def medium(self, place: int) -> Values:
-        if place not in self._copies:
-            self._copies[place] = moved(self._medium, place)
-        return self._copies[place]
+        return self._medium.on(place)[0]
 
     def medium_on_host(self) -> NDArray[np.float64]:
         """1 / coefficient over the grid, and 0 where a point is fixed."""
@@ -92,14 +103,11 @@ class Domain:
     def arrays(
         self, plan: Plan, values: Operand, fixed: Values, sides: tuple[Values, ...] = ()
     ) -> "_core._PoissonArrays":
-        place = place_of(plan)
-        padded = (0.0,) * (6 - len(sides)) + tuple(moved(side, place) for side in sides)
-        return self.medium(place), values, fixed, padded
+        return self.medium(place_of(plan)), values, fixed, (0.0,) * (6 - len(sides)) + sides
 
     def state(self) -> dict[str, Any]:
         """For pickles, which must name no private class and need no GPU."""
-        medium = moved(self._medium, NO_GPU)
-        return {**self.equation._asdict(), "medium": medium, "census": self.census}
+        return {**self.equation._asdict(), "medium": self.medium(NO_GPU), "census": self.census}
 
     @staticmethod
     def from_state(state: dict[str, Any]) -> "Domain":

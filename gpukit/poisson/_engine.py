@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from gpukit import _core
-from gpukit._arrays import Operand, dtype_name
-from gpukit._dispatch import Call, Plan
+from gpukit._arrays import Operand
+from gpukit._dispatch import NO_GPU, Call, Plan
 from gpukit._progress import Progress
 from gpukit.poisson._cost import solve_cost
-from gpukit.poisson._domain import Domain, copied, place_of, with_batch_in_place
+from gpukit.poisson._domain import Domain, Kept, place_of, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values
 from gpukit.poisson._solution import ConvergenceWarning, ImbalanceWarning, Solution
@@ -28,7 +28,6 @@ _METHOD_NUMBERS = {
     "sor": 4,
     "block_jacobi": 5,
 }
-_FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, ">f2": 10, ">f4": 23}
 
 
 class Given(NamedTuple):
@@ -36,7 +35,7 @@ class Given(NamedTuple):
 
     layout: Layout
     rhs: Operand
-    sides: tuple[Values, ...]
+    sides: Kept
     fixed_values: Values
     x0: Values
 
@@ -50,7 +49,7 @@ def read_starts(call: Call, fixed_values: Any, x0: Any, has_fixed: bool) -> tupl
 def _check_finite(given: Given) -> None:
     for name in ("rhs", "fixed_values", "x0"):
         check_everywhere(name, getattr(given, name))
-    for number, side in enumerate(given.sides):
+    for number, side in enumerate(given.sides.on(NO_GPU)):
         axis, end = given.layout.axes[number // 2], ("low", "high")[number % 2]
         try:
             check_everywhere("side", side)
@@ -139,20 +138,18 @@ class Engine:
         rhs = layout.batch_first(given.rhs)
         fixed_values = layout.arrange("fixed_values", given.fixed_values)
         x0 = layout.arrange("x0", given.x0)
-        epsilon = 2.0 ** -_FRACTION_BITS.get(dtype_name(rhs), 52)
 
         def work(plan: Plan) -> tuple[Any, ...]:
             solver = self._solver(plan)
-            sides = tuple(copied(side, place_of(plan)) for side in given.sides)  # For `flux`.
-            arrays = self.domain.arrays(plan, rhs, fixed_values, sides)
+            arrays = self.domain.arrays(plan, rhs, fixed_values, given.sides.on(place_of(plan)))
             try:
-                return sides, *_core.poisson_solve(plan, solver, arrays, x0, (*limits, epsilon))
+                return _core.poisson_solve(plan, solver, arrays, x0, limits)
             except ValueError:
                 _check_finite(given)
                 raise
 
         with Progress(progress, None, " iterations") as bar:
-            sides, u, converged, history, imbalance = self._run(call, work, rhs.size, bar)
+            u, converged, history, imbalance = self._run(call, work, rhs.size, bar)
             bar(len(history) - 1)
         solution = Solution(
             u=call.result(with_batch_in_place(u, layout)),
@@ -163,7 +160,7 @@ class Engine:
             method=self.method,
             _domain=self.domain,
             _layout=layout,
-            _sides=sides,
+            _sides=given.sides,
         )
         _warn(solution, imbalance, limits)
         return solution

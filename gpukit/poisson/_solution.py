@@ -10,8 +10,8 @@ from gpukit import _core
 from gpukit._arrays import Operand
 from gpukit._dispatch import NO_GPU, Call, Plan
 from gpukit._memory import to_numpy
-from gpukit.poisson._domain import Domain, moved, with_batch_in_place
-from gpukit.poisson._layout import Layout, Values, check_mask
+from gpukit.poisson._domain import Domain, Kept, place_of, with_batch_in_place
+from gpukit.poisson._layout import Layout, check_mask
 from gpukit.poisson._options import Equation
 
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
@@ -51,7 +51,7 @@ class Solution:
     method: str
     _domain: Domain
     _layout: Layout
-    _sides: tuple[Values, ...]
+    _sides: Kept
 
     def __repr__(self) -> str:
         verdict = "converged" if self.converged else "did not converge"
@@ -61,13 +61,13 @@ class Solution:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        sides = tuple(moved(side, NO_GPU) for side in self._sides)
+        sides = self._sides.on(NO_GPU)
         private = {"_domain": self._domain.state(), "_layout": tuple(self._layout), "_sides": sides}
         return vars(self) | private
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         domain, layout = Domain.from_state(state["_domain"]), Layout(*state["_layout"])
-        vars(self).update(state, _domain=domain, _layout=layout)
+        vars(self).update(state, _domain=domain, _layout=layout, _sides=Kept(state["_sides"]))
 
     def gradient(self) -> tuple[Any, ...]:
         """Differentiate `u` along each spatial axis, to second order.
@@ -114,7 +114,7 @@ class Solution:
         check_mask("mask", region, self._layout.grid_shape)
 
         def total(plan: Plan) -> NDArray[np.float64]:
-            arrays = self._domain.arrays(plan, u, region, self._sides)
+            arrays = self._domain.arrays(plan, u, region, self._sides.on(place_of(plan)))
             return _core.poisson_flux(plan, self._domain.grid, arrays)
 
         fluxes = call.run(total, (), None, lambda: None)

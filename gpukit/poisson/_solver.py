@@ -8,7 +8,7 @@ import numpy as np
 
 from gpukit._arguments import whole_number
 from gpukit._dispatch import NO_GPU, Call
-from gpukit.poisson._domain import Domain, copied, moved
+from gpukit.poisson._domain import Domain, Kept
 from gpukit.poisson._engine import Engine, Given, read_starts
 from gpukit.poisson._layout import Layout, layout_after_batch, layout_of, real_array
 from gpukit.poisson._options import (
@@ -155,7 +155,9 @@ def solve(
     )
     starts = read_starts(call, fixed_values, x0, fixed is not None)
     limits = read_limits(rtol, atol, maxiter, engine.method)
-    return engine.solve(call, Given(layout, source, sides.values, *starts), limits, progress)
+    return engine.solve(
+        call, Given(layout, source, Kept.copy_of(sides.values), *starts), limits, progress
+    )
 
 
 class Solver:
@@ -222,7 +224,7 @@ class Solver:
         )
         self._has_fixed = fixed is not None
         self._engine.set_up(call)
-        self._sides = tuple(copied(side, call.gpu) for side in sides.values)
+        self._sides = Kept.copy_of(sides.values)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -244,13 +246,13 @@ class Solver:
             "omega": engine.omega,
             "backend": engine.backend,
             "has_fixed": self._has_fixed,
-            "sides": tuple(moved(side, NO_GPU) for side in self._sides),
+            "sides": self._sides.on(NO_GPU),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         options = (state[name] for name in ("method", "omega", "backend"))
         self._engine = Engine(Domain.from_state(state), *options)
-        self._has_fixed, self._sides = state["has_fixed"], state["sides"]
+        self._has_fixed, self._sides = state["has_fixed"], Kept(state["sides"])
 
     def _twin(self) -> "twins.Solver":
         from gpukit.reference import poisson as twins
@@ -258,22 +260,22 @@ class Solver:
         engine = self._engine
         equation, inverse = engine.domain.equation, engine.domain.medium_on_host()
         coefficient = equation.coefficient / np.where(inverse == 0, 1, inverse)
-        sides = tuple(moved(side, NO_GPU) for side in self._sides)
+        sides = self._sides.on(NO_GPU)
         return twins.Solver._of(
             equation, sides, coefficient, inverse == 0, engine.method, engine.omega
         )
 
-    def _read_sides(self, boundary: Any, layout: Layout, call: Call) -> Sides:
+    def _read_sides(self, boundary: Any, layout: Layout, call: Call) -> Kept:
         conditions = self._engine.domain.equation.conditions
         if boundary is None:
-            return Sides(conditions, self._sides)
+            return self._sides
         sides = read_sides(boundary, layout, call.input)
         if sides.conditions != conditions:
             raise ValueError(
                 f"boundary has the sides {sides.conditions}, but the solver was made for "
                 f"{conditions}: change only their values, or make a new Solver"
             )
-        return sides
+        return Kept.copy_of(sides.values)
 
     def solve(
         self,
@@ -306,8 +308,6 @@ class Solver:
         source = real_array("rhs", call.input("rhs", rhs))
         layout = layout_after_batch(source.shape, self.shape)
         sides = self._read_sides(boundary, layout, call)
-        given = Given(
-            layout, source, sides.values, *read_starts(call, fixed_values, x0, self._has_fixed)
-        )
+        given = Given(layout, source, sides, *read_starts(call, fixed_values, x0, self._has_fixed))
         limits = read_limits(rtol, atol, maxiter, self.method)
         return self._engine.solve(call, given, limits, progress)

@@ -104,10 +104,8 @@ static gk_status iterate(gk_solve *solve) {
     double *grids[3] = {solve->u};
     GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &grids[1]));
     GK_TRY(gk_spare_grid(solve, GK_THIRD_GRID, &grids[2]));
-    GK_TRY(solve->has_guess
-               ? gk_measure_u(solve, solve->u)
-               : solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));
-    GK_TRY(gk_judge(solve, 0));
+    if (!solve->has_guess)
+        GK_TRY(solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));
     while (solve->unfinished > 0) {
         int64_t length = round_length(solve), needed;
         int last;

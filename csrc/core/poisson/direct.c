@@ -224,7 +224,6 @@ static gk_status refine(gk_solve *solve) {
 }
 
 static gk_status iterate(gk_solve *solve) {
-    GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : gk_judge(solve, 0));
     if (!solve->has_guess && solve->unfinished == solve->batch.members) {
         GK_TRY(invert(solve, solve->solver->source, solve->u));
         GK_TRY(gk_judge_centred(solve, 1));

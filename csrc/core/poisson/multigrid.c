@@ -256,7 +256,6 @@ static gk_status iterate(gk_solve *solve) {
     GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &spare));
     if (!solve->has_guess)
         GK_TRY(solve->context->backend->clear(solve->context, solve->u, gk_grid_bytes(solve)));
-    GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : gk_judge(solve, 0));
     while (solve->unfinished > 0) {
         GK_TRY(descend(solve, &spare));
         if (solve->solver->pieces.count > 0)

@@ -7,6 +7,12 @@
  * which may have been larger. So only this share of the dtype's digits is trusted. */
 #define TRUSTED_DIGITS 0.75
 
+static int fraction_bits(gk_dtype dtype) {
+    if (dtype.kind == GK_BFLOAT)
+        return 7;
+    return dtype.kind != GK_FLOAT || dtype.size == 8 ? 52 : dtype.size == 4 ? 23 : 10;
+}
+
 static bool has_dirichlet_side(const gk_grid *grid) {
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int end = GK_LOW; end <= GK_HIGH; end++)
@@ -46,7 +52,7 @@ static gk_status subtract_means(gk_solve *solve, double *values, bool of_source)
     gk_pieces *pieces = &step.on_grid.pieces;
     step.on_grid.u = step.on_grid.target = values;
     pieces->of_source = of_source;
-    pieces->rounding = pow(solve->limits->epsilon, TRUSTED_DIGITS);
+    pieces->rounding = exp2(-TRUSTED_DIGITS * fraction_bits(step.on_grid.input.dtype));
     size_t bytes = (size_t)(solve->batch.members * pieces->count) * sizeof(gk_piece);
     GK_TRY(context->backend->clear(context, pieces->totals, bytes));
     GK_TRY(context->backend->poisson->total_pieces(context, &step.on_grid, &solve->batch));

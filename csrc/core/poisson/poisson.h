@@ -33,7 +33,6 @@ typedef struct gk_poisson_arrays {
 typedef struct gk_poisson_limits {
     double rtol, atol;
     int64_t maxiter;
-    double epsilon; /* Of the right-hand side's dtype. */
 } gk_poisson_limits;
 
 /* The worst of the batch, in each respect. The caller zeroes it first, and frees `history`. */

@@ -70,8 +70,7 @@ gk_status gk_record(gk_solve *solve, int64_t member, double residual) {
     return GK_OK;
 }
 
-gk_status gk_judge(gk_solve *solve, int64_t iterations) {
-    GK_TRY(gk_look(solve));
+static gk_status decide(gk_solve *solve, int64_t iterations) {
     bool changed = false;
     solve->unfinished = 0;
     for (int64_t member = 0; member < solve->batch.members; member++) {
@@ -93,6 +92,11 @@ gk_status gk_judge(gk_solve *solve, int64_t iterations) {
         GK_TRY(tell(solve));
     solve->context->progress += iterations;
     return gk_poll(solve->context);
+}
+
+gk_status gk_judge(gk_solve *solve, int64_t iterations) {
+    GK_TRY(gk_look(solve));
+    return decide(solve, iterations);
 }
 
 gk_status gk_judge_centred(gk_solve *solve, int64_t iterations) {
@@ -155,6 +159,7 @@ static gk_status solve_group(gk_solve *solve, gk_field guess) {
         GK_TRY(gk_run(solve, GK_READ_GUESS, NULL, solve->u));
         GK_TRY(check_input(solve, 0));
     }
+    GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : decide(solve, 0));
     GK_TRY(solve->solver->method->iterate(solve));
     if (solve->u == on->output && !on->medium)
         return GK_OK;

@@ -108,8 +108,8 @@ typedef struct gk_course {
     bool converged;
 } gk_course;
 
-/* One group of members. When a method starts, the states hold the residual for u = 0; `u` holds
- * the guess, or nothing if there is none. The method may point `u` elsewhere. */
+/* One group of members. When a method starts, `u` holds the guess, or nothing if there is none, and
+ * that start has been judged. The method may point `u` elsewhere. */
 struct gk_solve {
     gk_context *context;
     gk_poisson *solver;

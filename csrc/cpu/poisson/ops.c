@@ -77,8 +77,9 @@ static gk_status transform_lines(gk_context *context, const gk_transform *transf
                                  const gk_lines *lines, void *buffers, size_t bytes) {
     transform_job job = plan_transform(transform, lines);
     job.banks = buffers;
-    return share_out(context, lines->members * job.bundles, (int64_t)job.bank_bytes,
-                     (int)(bytes / job.bank_bytes), transform_range, &job);
+    return share_out(context, lines->members * job.bundles,
+                     (int64_t)job.bank_bytes * transform->pass_count, (int)(bytes / job.bank_bytes),
+                     transform_range, &job);
 }
 
 typedef struct {
