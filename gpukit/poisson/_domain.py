@@ -1,5 +1,6 @@
 """An equation with its medium, in the form that the core takes."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -30,26 +31,28 @@ def _home(array: Operand) -> int:
 def _copied(array: Operand, place: int) -> Operand:
     if _home(array) not in (NO_GPU, place):
         array = on_host(array)
-    copy: Operand = _core.copy(plan_on(place), array, None)
-    return copy
+    copied: Operand = _core.copy(plan_on(place), array, None)
+    return copied
 
 
 class Kept:
     """Values that the user cannot change, and their copies on each back end that has used them."""
 
     def __init__(self, values: tuple[Values, ...]) -> None:
-        self._values = values
+        self.values = values
         self._copies: dict[int, tuple[Values, ...]] = {}
 
     @staticmethod
     def copy_of(values: tuple[Values, ...]) -> "Kept":
-        return Kept(tuple(v if isinstance(v, float) else _copied(v, _home(v)) for v in values))
+        return Kept(
+            tuple(_copied(v, _home(v)) if isinstance(v, DeviceArray) else copy(v) for v in values)
+        )
 
     def on(self, place: int) -> tuple[Values, ...]:
         if place not in self._copies:
             self._copies[place] = tuple(
                 v if isinstance(v, float) or _home(v) == place else _copied(v, place)
-                for v in self._values
+                for v in self.values
             )
         return self._copies[place]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from gpukit import _core
 from gpukit._arrays import Operand
-from gpukit._dispatch import NO_GPU, Call, Plan
+from gpukit._dispatch import Call, Plan
 from gpukit._progress import Progress
 from gpukit.poisson._cost import solve_cost
 from gpukit.poisson._domain import Domain, Kept, place_of, with_batch_in_place
@@ -36,6 +36,7 @@ class Given(NamedTuple):
     layout: Layout
     rhs: Operand
     sides: Kept
+    reuses_sides: bool  # Then they stay on the back end. Otherwise the core stages them.
     fixed_values: Values
     x0: Values
 
@@ -49,7 +50,7 @@ def read_starts(call: Call, fixed_values: Any, x0: Any, has_fixed: bool) -> tupl
 def _check_finite(given: Given) -> None:
     for name in ("rhs", "fixed_values", "x0"):
         check_everywhere(name, getattr(given, name))
-    for number, side in enumerate(given.sides.on(NO_GPU)):
+    for number, side in enumerate(given.sides.values):
         axis, end = given.layout.axes[number // 2], ("low", "high")[number % 2]
         try:
             check_everywhere("side", side)
@@ -141,7 +142,8 @@ class Engine:
 
         def work(plan: Plan) -> tuple[Any, ...]:
             solver = self._solver(plan)
-            arrays = self.domain.arrays(plan, rhs, fixed_values, given.sides.on(place_of(plan)))
+            sides = given.sides.on(place_of(plan)) if given.reuses_sides else given.sides.values
+            arrays = self.domain.arrays(plan, rhs, fixed_values, sides)
             try:
                 return _core.poisson_solve(plan, solver, arrays, x0, limits)
             except ValueError:

@@ -156,7 +156,7 @@ def solve(
     starts = read_starts(call, fixed_values, x0, fixed is not None)
     limits = read_limits(rtol, atol, maxiter, engine.method)
     return engine.solve(
-        call, Given(layout, source, Kept.copy_of(sides.values), *starts), limits, progress
+        call, Given(layout, source, Kept.copy_of(sides.values), False, *starts), limits, progress
     )
 
 
@@ -308,6 +308,7 @@ class Solver:
         source = real_array("rhs", call.input("rhs", rhs))
         layout = layout_after_batch(source.shape, self.shape)
         sides = self._read_sides(boundary, layout, call)
-        given = Given(layout, source, sides, *read_starts(call, fixed_values, x0, self._has_fixed))
+        starts = read_starts(call, fixed_values, x0, self._has_fixed)
+        given = Given(layout, source, sides, boundary is None, *starts)
         limits = read_limits(rtol, atol, maxiter, self.method)
         return self._engine.solve(call, given, limits, progress)

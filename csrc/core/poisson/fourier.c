@@ -24,7 +24,8 @@ GK_DIAL(poisson_convolutions, 0)
 
 /* E(numerator / denominator), from an angle of at most an eighth of a turn. */
 static gk_complex turn(int64_t numerator, int64_t denominator) {
-    numerator = (numerator % denominator + denominator) % denominator;
+    numerator %= denominator;
+    numerator += numerator < 0 ? denominator : 0;
     int64_t quarters = (8 * numerator + denominator) / (2 * denominator);
     double angle = M_PI_2 * (double)(4 * numerator - quarters * denominator) / (double)denominator;
     gk_complex root = {cos(angle), sin(angle)};
@@ -205,8 +206,11 @@ static void run_pass(gk_pass pass, gk_complex *cells, int size) {
 static void fill_filter(gk_modes modes, gk_transform *transform, int stages, gk_complex *cells) {
     int64_t size = transform->size;
     memset(cells, 0, (size_t)size * sizeof *cells);
-    for (int64_t t = first_frequency(modes) + 1 - modes.length; t < modes.length; t++)
-        cells[(t + size) % size] = stretched(turn(-t * t, 2 * modes.period), 1 / (double)size);
+    for (int64_t t = 0; t < frequency_count(modes); t++) {
+        cells[(size - t) % size] = stretched(turn(-t * t, 2 * modes.period), 1 / (double)size);
+        if (t < modes.length)
+            cells[t] = cells[(size - t) % size];
+    }
     for (int at = 0; at < stages; at++)
         run_pass(transform->passes[at], cells, (int)size);
     deal_factors(transform->passes[stages], cells);
