@@ -8,6 +8,7 @@ from support import run_python
 import gpukit
 from gpukit import _demo
 from gpukit._cli import main
+from gpukit.bench import _poisson
 
 
 def test_info():
@@ -61,6 +62,15 @@ def test_bench_notices_wrong_random_numbers(monkeypatch, capsys):
     monkeypatch.setattr(gpukit.random.Generator, "random", lambda _, size, **more: np.zeros(size))
     assert main(["bench", "random", "--quick"]) == 1
     assert "WRONG" in capsys.readouterr().out
+
+
+@pytest.mark.large
+def test_bench_notices_a_wrong_poisson_solution(monkeypatch):
+    solve = gpukit.poisson.Solver.solve
+    monkeypatch.setattr(
+        gpukit.poisson.Solver, "solve", lambda solver, rhs: solve(solver, 1.01 * rhs)
+    )
+    assert not _poisson._direct_row("cpu", (20, 20), quick=True).correct
 
 
 def test_bench_refuses_a_bad_path_before_it_runs(tmp_path, capsys):
