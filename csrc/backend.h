@@ -130,9 +130,14 @@ double gk_seconds(void);
 
 /* ---- Each job's operations ---- */
 
+struct gk_ising_board;
+struct gk_ising_pass;
 struct gk_ising_repitch;
+struct gk_ising_round;
 struct gk_ising_rule;
 struct gk_ising_run;
+struct gk_ising_system;
+struct gk_ising_tally;
 
 /* How a dtype stores the two spins: the low `size` bytes of `up` and `down`. */
 typedef struct gk_spin_code {
@@ -153,6 +158,21 @@ typedef struct gk_ising_ops {
     /* Word updates that take some tens of milliseconds: the most that one `advance` is given. */
     int64_t words_per_round;
 } gk_ising_ops;
+
+/* core/ising/ explains these: system.h and passes.h. */
+typedef struct gk_thermal_ops {
+    gk_status (*update)(gk_context *context, const struct gk_ising_system *system, int64_t sweep,
+                        int colour);
+    /* Adds to each lattice's tally. */
+    gk_status (*tally)(gk_context *context, const struct gk_ising_system *system,
+                       struct gk_ising_tally *tallies);
+    /* Does a round's updates and tallies one lattice at a time, where that is the faster way. */
+    bool (*sweeps_whole)(const struct gk_ising_board *board);
+    gk_status (*sweep_whole)(gk_context *context, const struct gk_ising_system *system,
+                             const struct gk_ising_round *round);
+    gk_status (*visit)(gk_context *context, const struct gk_ising_pass *pass, int64_t count);
+    int64_t words_per_round; /* Word updates that take some tens of milliseconds. */
+} gk_thermal_ops;
 
 struct gk_keys;
 struct gk_runs;
@@ -303,6 +323,7 @@ struct gk_backend {
     gk_status (*wait)(gk_context *context);
 
     const gk_ising_ops *ising;
+    const gk_thermal_ops *thermal;
     const gk_counting_ops *counting;
     const gk_random_ops *random;
     const gk_modular_ops *modular;

@@ -68,6 +68,7 @@ gk_status clear(gk_context *context, void *memory, size_t bytes);
 
 extern const gk_backend backend;
 extern const gk_ising_ops ising;
+extern const gk_thermal_ops thermal;
 extern const gk_counting_ops counting;
 extern const gk_random_ops random_ops; /* The C library has a `random`. */
 extern const gk_modular_ops modular;

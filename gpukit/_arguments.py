@@ -26,16 +26,20 @@ def whole_number(name: str, value: Any, low: int = 0, high: int = INT64_MAX) -> 
     return number
 
 
-def nonnegative_number(name: str, value: Any) -> float:
+def real_number(name: str, value: Any) -> float:
     if not isinstance(value, float | int | numbers.Real | decimal.Decimal):
         scalar = on_host(as_operand(name, value))
         if scalar.shape != () or dtype_kind(scalar) not in "biuf":
             raise TypeError(f"{name} must be a real number, not {value!r}")
         value = scalar[()]
     try:
-        number = float(value)
+        return float(value)
     except OverflowError:
-        number = math.inf if value > 0 else -math.inf
+        return math.inf if value > 0 else -math.inf
+
+
+def nonnegative_number(name: str, value: Any) -> float:
+    number = real_number(name, value)
     if not number >= 0:
         raise ValueError(f"{name} must be at least 0, not {value!r}")
     return number

@@ -8,6 +8,8 @@ _Operand: TypeAlias = NDArray[Any] | DeviceArray
 # The call's GPU or -1, whether the work is on it, whether the result is, and a progress callback.
 _Plan: TypeAlias = tuple[int, bool, bool, Callable[[int], None] | None]
 _IsingRule = NewType("_IsingRule", object)
+# The number of lattices, their shape, the seed, the algorithm, the coupling and the field.
+_IsingSystem: TypeAlias = tuple[int, tuple[int, ...], int, int, float, float]
 
 CUDA_VERSION: int
 MAX_THREADS: int
@@ -72,6 +74,26 @@ def ising_evolve(
 def ising_settle(
     plan: _Plan, rule: _IsingRule, spins: _Operand, max_steps: int, /
 ) -> tuple[_Operand, NDArray[np.int64], NDArray[np.int64]]: ...
+def ising_start(
+    plan: _Plan, system: _IsingSystem, origin: NDArray[np.uint32] | int | None, /
+) -> _Operand:
+    """A new state, from packed spins, a pattern of 32 spins, or the seed."""
+
+def ising_read(plan: _Plan, system: _IsingSystem, state: _Operand, packed: bool, /) -> NDArray[Any]:
+    """The spins as a vector: of int8, or with each row packed into uint32."""
+
+def ising_simulate(
+    plan: _Plan,
+    system: _IsingSystem,
+    state: _Operand,
+    temperatures: NDArray[np.float64],
+    clock: NDArray[np.int64],
+    until: int,
+    every: int,
+    summed: bool,
+    /,
+) -> NDArray[np.float64]:
+    """Advances the state and the clock. Gives both series, or each lattice's moments."""
 
 # An axis of -1 stands for all the keys as one row, and -1 groups for as many as they need.
 def counting_sort(

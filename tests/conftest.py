@@ -178,3 +178,22 @@ def solving(request, dials, threads):
         dials(poisson_block_points=6, poisson_busy_blocks=1, poisson_shared_bytes=0)
     yield "cuda" if path.startswith("cuda") else "cpu"
     _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-launches"])
+def sweeper(request, dials, threads):
+    """A back end for simulations, where small lattices may take the paths of large ones."""
+    path = request.param
+    if path in CPU_LEVELS:
+        _core.cap_simd_level(SIMD_LEVELS.index(path))
+    elif path == "cpu-threaded":
+        threads(3)
+        dials(ising_stretch_words=3, cpu_task_bytes=64)
+    else:
+        need_gpu()
+    if "-" in path:
+        dials(ising_round_sweeps=3, ising_round_tallies=5, produce_min_piece_bytes=52)
+    if path == "cuda-launches":
+        dials(ising_whole_strips=0, ising_busy_columns=1, ising_column_strips=3)
+    yield "cuda" if path.startswith("cuda") else "cpu"
+    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))

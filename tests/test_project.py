@@ -11,6 +11,7 @@ import gpukit
 
 # What a layer may include of the others. Back ends get only the core's shared headers.
 SHARED = r"backend\.h|core/(inline|element|dial|ising/(layout|circuit|rule))\.h"
+SHARED += r"|core/ising/(system|passes)\.h"
 SHARED += r"|core/counting/(keys|tally|runs)\.h"
 SHARED += r"|core/random/((round|xorwow)\.h|ziggurat_tables\.inc)"
 SHARED += r"|core/modular/(product|planes|pivots)\.h"

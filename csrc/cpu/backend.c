@@ -15,6 +15,7 @@ const gk_backend gk_cpu_backend = {
     .clear = gk_cpu_clear,
     .wait = nothing_is_queued,
     .ising = &gk_cpu_ising,
+    .thermal = &gk_cpu_thermal,
     .counting = &gk_cpu_counting,
     .random = &gk_cpu_random,
     .modular = &gk_cpu_modular,

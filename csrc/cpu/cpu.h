@@ -22,6 +22,7 @@ gk_status gk_parallel_ranges(gk_context *context, int64_t count, int64_t step, i
 int64_t gk_cpu_task_bytes(void);
 
 extern const gk_ising_ops gk_cpu_ising;
+extern const gk_thermal_ops gk_cpu_thermal;
 extern const gk_counting_ops gk_cpu_counting;
 extern const gk_random_ops gk_cpu_random;
 extern const gk_modular_ops gk_cpu_modular;

@@ -3,8 +3,8 @@
 #include "python/python.h"
 
 static PyMethodDef *const topics[] = {
-    gk_runtime_functions, gk_operand_functions, gk_ising_functions,  gk_counting_functions,
-    gk_random_functions,  gk_modular_functions, gk_poisson_functions};
+    gk_runtime_functions,  gk_operand_functions, gk_ising_functions,   gk_thermal_functions,
+    gk_counting_functions, gk_random_functions,  gk_modular_functions, gk_poisson_functions};
 
 static bool fill_module(PyObject *module) {
     for (size_t at = 0; at < sizeof topics / sizeof topics[0]; at++)

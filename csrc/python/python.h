@@ -126,6 +126,7 @@ gk_status gk_operand_add_result(gk_context *context, gk_array *array);
 /* ---- The module's functions, by topic ---- */
 
 extern PyMethodDef gk_operand_functions[], gk_runtime_functions[], gk_ising_functions[],
-    gk_counting_functions[], gk_random_functions[], gk_modular_functions[], gk_poisson_functions[];
+    gk_thermal_functions[], gk_counting_functions[], gk_random_functions[], gk_modular_functions[],
+    gk_poisson_functions[];
 
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.cuh"
+#include "core/ising/passes.h"
 #include "core/ising/rule.h"
 #include "driver.cuh"
 #include "ising/strips.cuh"
@@ -18,5 +19,12 @@ gk_status step_by_tables(gk_context *context, const gk_ising_vote &vote, const S
 
 /* The rule's own kernel, compiled on first use. It is empty where there is no compiler. */
 gk_status generated_kernel(gk_context *context, gk_ising_rule *rule, bool wide, Program *program);
+
+gk_status update_colour(gk_context *context, const gk_ising_system *system, int64_t sweep,
+                        int colour);
+gk_status tally_spins(gk_context *context, const gk_ising_system *system, gk_ising_tally *tallies);
+bool sweeps_whole(const gk_ising_board *board);
+gk_status sweep_whole(gk_context *context, const gk_ising_system *system,
+                      const gk_ising_round *round);
 
 } // namespace gk

@@ -55,12 +55,12 @@ def check_spins(spins: Operand) -> None:
         raise ValueError(f"spins must have shape (..., rows, columns), not {spins.shape}")
 
 
-def check_values(spins: NDArray[Any]) -> None:
+def check_values(spins: NDArray[Any], name: str = "spins") -> None:
     wrong = np.abs(spins) != 1
     if wrong.any():
         place = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
         raise ValueError(
-            f"spins must hold only -1 and +1, but spins{list(place)} is {spins[place]}"
+            f"{name} must hold only -1 and +1, but {name}{list(place)} is {spins[place]}"
         )
 
 

@@ -15,8 +15,9 @@ from gpukit.ising._rule import (
     check_weights,
     scale_to_integers,
 )
+from gpukit.reference._thermal import Simulation, scan
 
-__all__ = ["evolve", "settle"]
+__all__ = ["Simulation", "evolve", "scan", "settle"]
 
 _Spins = NDArray[np.int8]
 

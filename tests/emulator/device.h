@@ -71,6 +71,8 @@ inline uint32_t __ballot_sync(unsigned lanes, bool vote) {
 
 inline int min(int a, int b) { return a < b ? a : b; }
 
+inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
+
 inline int __popc(uint32_t bits) { return __builtin_popcount(bits); }
 
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {

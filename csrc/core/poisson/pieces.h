@@ -1,15 +1,16 @@
 /* Floating pieces: parts of the domain that no Dirichlet side or fixed point holds.
  *
- * A concurrent union-find labels them. A label is a smaller index in the same piece, or the point's
- * own at a root, or HELD; when all are joined, a root's becomes FIRST_NUMBER less its piece's
- * number. A piece's sums are whole numbers, so the order in which threads add does not matter.
+ * A union-find labels them; when all are joined, a root's label becomes FIRST_NUMBER less its
+ * piece's number. A piece's sums are whole numbers, so the order in which threads add does not
+ * matter.
  */
 #ifndef GK_CORE_POISSON_PIECES_H
 #define GK_CORE_POISSON_PIECES_H
 
 #include "core/poisson/equation.h"
+#include "core/union.h"
 
-enum { GK_HELD = -1, GK_FIRST_NUMBER = -2 };
+enum { GK_FIRST_NUMBER = GK_HELD - 1 };
 
 /* Values count in units of their member's sum of magnitudes over GK_WHOLE, and what that leaves in
  * units GK_FRACTION times smaller. Neither sum overflows below 2**39 points. */
@@ -21,51 +22,7 @@ typedef struct gk_piece {
     double mean;
 } gk_piece;
 
-GK_INLINE int64_t gk_atomic_load(const int64_t *word) {
-    return GK_HOST_OR_GPU(__atomic_load_n(word, __ATOMIC_RELAXED), *(const volatile int64_t *)word);
-}
-
-/* These two return what the word held before. */
-GK_INLINE int64_t gk_atomic_add(int64_t *word, int64_t value) {
-    return GK_HOST_OR_GPU(__atomic_fetch_add(word, value, __ATOMIC_RELAXED),
-                          atomicAdd((unsigned long long *)word, value));
-}
-
-GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
-#ifdef __CUDA_ARCH__
-    return atomicMin((long long *)word, value);
-#else
-    int64_t seen = gk_atomic_load(word);
-    while (value < seen && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED,
-                                                        __ATOMIC_RELAXED)) {
-    }
-    return seen;
-#endif
-}
-
 /* ---- Labels ---- */
-
-/* Halves the path on its way. */
-GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index) {
-    while (index != GK_HELD) {
-        int64_t parent = gk_atomic_load(&labels[index]);
-        int64_t above = parent == GK_HELD ? parent : gk_atomic_load(&labels[parent]);
-        if (above == parent)
-            return parent;
-        gk_atomic_min(&labels[index], above);
-        index = above;
-    }
-    return GK_HELD;
-}
-
-/* If another thread gave the larger root a parent first, that parent is joined in its place. */
-GK_INLINE void gk_unite(int64_t *labels, int64_t a, int64_t b) {
-    while ((a = gk_find_root(labels, a)) != (b = gk_find_root(labels, b))) {
-        int64_t larger = gk_max(a, b);
-        b = gk_min(a, b);
-        a = gk_atomic_min(&labels[larger], b);
-    }
-}
 
 GK_INLINE void gk_label(gk_visit *visit) {
     const gk_on_grid *on = &visit->step->on_grid;

@@ -3,6 +3,7 @@
 #define GK_CPU_ISING_KERNELS_H
 
 #include "core/ising/circuit.h"
+#include "core/ising/system.h"
 #include "cpu/simd.h"
 
 typedef struct gk_ising_packer {
@@ -25,7 +26,19 @@ typedef struct gk_ising_stepper {
                  uint32_t *workspace);
 } gk_ising_stepper;
 
+/* Successive words of one colour of a lattice. */
+typedef struct gk_ising_stretch {
+    int64_t lattice, start, end;
+} gk_ising_stretch;
+
+typedef struct gk_ising_sweeper {
+    void (*update)(const gk_ising_system *system, gk_ising_stretch stretch, int64_t sweep,
+                   int colour);
+    gk_ising_tally (*tally)(const gk_ising_system *system, gk_ising_stretch stretch);
+} gk_ising_sweeper;
+
 GK_SIMD_DECLARE(gk_ising_packer, gk_ising_packer);
 GK_SIMD_DECLARE(gk_ising_stepper, gk_ising_stepper);
+GK_SIMD_DECLARE(gk_ising_sweeper, gk_ising_sweeper);
 
 #endif

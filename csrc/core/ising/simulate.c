@@ -1,0 +1,178 @@
+/* Sweeps and measurements, in rounds that the host waits for only at their end. */
+#include "core/array.h"
+#include "core/dial.h"
+#include "core/ising/thermal.h"
+
+/* Keeps a round of small sweeps to milliseconds, and looks rare enough to cost nothing. */
+GK_DIAL(ising_round_sweeps, 1024)
+GK_DIAL(ising_round_tallies, 1 << 20)
+GK_DIAL(ising_whole_rounds, 0)
+
+/* A sweep of clusters costs about as much as this many of the checkerboard. */
+enum { CLUSTER_COST = 64 };
+
+typedef struct {
+    gk_context *context;
+    const gk_thermal_ops *ops;
+    gk_ising_pass pass;
+    gk_ising_schedule schedule;
+    int64_t round_sweeps;
+    gk_ising_tally *tallies;
+} simulation;
+
+int64_t gk_ising_measurements(int64_t done, int64_t until, int64_t every) {
+    return every ? until / every - done / every : 0;
+}
+
+static gk_status visit(simulation *run, gk_ising_pass_kind kind, int64_t count) {
+    run->pass.kind = kind;
+    return run->ops->visit(run->context, &run->pass, count);
+}
+
+static gk_status take(simulation *run, int64_t count, size_t size, void *memory) {
+    return gk_scratch(run->context, run->context->backend, (size_t)count * size, memory);
+}
+
+/* ---- Setting up ---- */
+
+static gk_status prepare_clusters(simulation *run) {
+    const gk_ising_board *board = &run->pass.system.board;
+    gk_ising_clusters *clusters = &run->pass.clusters;
+    int64_t strings = gk_ising_strings(board);
+    clusters->run_bits = GK_BIT_LENGTH((uint64_t)gk_min(board->columns, 32) - 1);
+    GK_TRY(take(run, strings << clusters->run_bits, sizeof(int64_t), &clusters->labels));
+    for (int axis = 0; axis < GK_ISING_AXES; axis++)
+        if (gk_ising_has_axis(board, axis))
+            GK_TRY(take(run, strings, sizeof(uint32_t), &clusters->bonds[axis]));
+    return take(run, strings, sizeof(uint32_t), &clusters->coins);
+}
+
+static gk_status prepare_readings(simulation *run, int64_t measurements) {
+    const gk_ising_schedule *schedule = &run->schedule;
+    gk_ising_readings *readings = &run->pass.readings;
+    int64_t lattices = run->pass.system.board.lattices;
+    int64_t rows = gk_clamp(gk_read(&ising_round_tallies) / lattices, 1,
+                            gk_min(measurements, gk_ceil_div(run->round_sweeps, schedule->every)));
+    run->round_sweeps =
+        gk_min(run->round_sweeps, rows < measurements ? rows * schedule->every : run->round_sweeps);
+    GK_TRY(take(run, rows * lattices, sizeof *run->tallies, &run->tallies));
+    readings->tallies = run->tallies;
+    if (schedule->moments) {
+        GK_TRY(take(run, lattices, sizeof *readings->moments, &readings->moments));
+        return run->context->backend->clear(run->context, readings->moments,
+                                            (size_t)lattices * sizeof *readings->moments);
+    }
+    GK_TRY(take(run, rows * lattices, sizeof(double), &readings->energy));
+    return take(run, rows * lattices, sizeof(double), &readings->magnetization);
+}
+
+static gk_status prepare(simulation *run, const gk_array *temperatures, int64_t measurements) {
+    gk_ising_system *system = &run->pass.system;
+    bool of_clusters = system->algorithm == GK_SWENDSEN_WANG;
+    int64_t cost = gk_ising_board_words(&system->board) * (of_clusters ? CLUSTER_COST : 1);
+    run->round_sweeps = gk_clamp(run->ops->words_per_round / cost, 1, gk_read(&ising_round_sweeps));
+    if (of_clusters)
+        GK_TRY(prepare_clusters(run));
+    if (measurements > 0)
+        GK_TRY(prepare_readings(run, measurements));
+    GK_TRY(take(run, system->board.lattices, sizeof *system->odds, &system->odds));
+    GK_TRY(gk_stage_input(run->context, run->context->backend, temperatures,
+                          (const void **)&run->pass.temperatures));
+    return visit(run, GK_ISING_WEIGH, system->board.lattices);
+}
+
+/* ---- Sweeping. From the first change of spins until the clock agrees, nothing may stop. ---- */
+
+static void set_clock(simulation *run, int64_t sweep) {
+    *run->schedule.clock = sweep;
+    run->context->committed = false;
+}
+
+static gk_status sweep_once(simulation *run, int64_t sweep) {
+    const gk_ising_system *system = &run->pass.system;
+    if (system->algorithm == GK_SWENDSEN_WANG) {
+        int64_t strings = gk_ising_strings(&system->board);
+        run->pass.clusters.sweep = sweep;
+        GK_TRY(visit(run, GK_ISING_BOND, strings));
+        GK_TRY(visit(run, GK_ISING_JOIN, strings));
+        run->context->committed = true;
+        GK_TRY(visit(run, GK_ISING_FLIP, strings));
+    } else {
+        run->context->committed = true;
+        for (int colour = 0; colour < 2; colour++)
+            GK_TRY(run->ops->update(run->context, system, sweep, colour));
+    }
+    set_clock(run, sweep);
+    return GK_OK;
+}
+
+static gk_status sweep_round(simulation *run, gk_ising_round round) {
+    const gk_ising_system *system = &run->pass.system;
+    if (system->algorithm != GK_SWENDSEN_WANG && run->ops->sweeps_whole(&system->board)) {
+        gk_count(&ising_whole_rounds, 1);
+        run->context->committed = true;
+        GK_TRY(run->ops->sweep_whole(run->context, system, &round));
+        set_clock(run, round.last);
+        return GK_OK;
+    }
+    for (int64_t sweep = round.first; sweep <= round.last; sweep++) {
+        GK_TRY(sweep_once(run, sweep));
+        gk_ising_tally *row = gk_ising_take_row(&round, sweep, system->board.lattices);
+        if (row)
+            GK_TRY(run->ops->tally(run->context, system, row));
+    }
+    return GK_OK;
+}
+
+/* ---- Measuring ---- */
+
+static gk_status read_tallies(simulation *run, int64_t rows) {
+    gk_ising_schedule *schedule = &run->schedule;
+    gk_ising_readings *readings = &run->pass.readings;
+    int64_t lattices = run->pass.system.board.lattices;
+    readings->rows = rows;
+    if (schedule->moments)
+        return visit(run, GK_ISING_SUM, lattices);
+    GK_TRY(visit(run, GK_ISING_RECORD, rows * lattices));
+    const gk_backend *backend = run->context->backend;
+    size_t bytes = (size_t)(rows * lattices) * sizeof(double);
+    GK_TRY(backend->download(run->context, schedule->energy, readings->energy, bytes));
+    GK_TRY(
+        backend->download(run->context, schedule->magnetization, readings->magnetization, bytes));
+    schedule->energy += rows * lattices;
+    schedule->magnetization += rows * lattices;
+    return GK_OK;
+}
+
+static gk_status run_round(simulation *run, int64_t done, int64_t until) {
+    int64_t every = run->schedule.every, rows = gk_ising_measurements(done, until, every);
+    gk_ising_round round = {done + 1, until, 0, every, run->tallies};
+    if (rows == 0)
+        return sweep_round(run, round);
+    round.due = (done / every + 1) * every;
+    size_t bytes = (size_t)(rows * run->pass.system.board.lattices) * sizeof *run->tallies;
+    GK_TRY(run->context->backend->clear(run->context, run->tallies, bytes));
+    GK_TRY(sweep_round(run, round));
+    return read_tallies(run, rows);
+}
+
+gk_status gk_ising_simulate(gk_context *context, const gk_ising_system *system,
+                            const gk_array *temperatures, const gk_ising_schedule *schedule) {
+    const gk_backend *backend = context->backend;
+    simulation run = {context, backend->thermal, .pass.system = *system, .schedule = *schedule};
+    int64_t done = *schedule->clock;
+    int64_t measurements = gk_ising_measurements(done, schedule->until, schedule->every);
+    context->progress = done;
+    GK_TRY(prepare(&run, temperatures, measurements));
+    while (done < schedule->until) {
+        int64_t until = gk_min(done + run.round_sweeps, schedule->until);
+        GK_TRY(run_round(&run, done, until));
+        GK_TRY(backend->wait(context));
+        context->progress = done = until;
+        GK_TRY(gk_poll(context));
+    }
+    if (!schedule->moments || measurements == 0)
+        return GK_OK;
+    return backend->download(context, schedule->moments, run.pass.readings.moments,
+                             (size_t)system->board.lattices * sizeof *schedule->moments);
+}

@@ -1,0 +1,57 @@
+/* A concurrent union-find.
+ *
+ * A label is a smaller index in the same set, or the item's own at a root, or HELD in the one set
+ * that has no root. A root is thus the first item of its set, in whatever order threads work.
+ */
+#ifndef GK_CORE_UNION_H
+#define GK_CORE_UNION_H
+
+#include "core/inline.h"
+
+enum { GK_HELD = -1 };
+
+GK_INLINE int64_t gk_atomic_load(const int64_t *word) {
+    return GK_HOST_OR_GPU(__atomic_load_n(word, __ATOMIC_RELAXED), *(const volatile int64_t *)word);
+}
+
+/* These two return what the word held before. */
+GK_INLINE int64_t gk_atomic_add(int64_t *word, int64_t value) {
+    return GK_HOST_OR_GPU(__atomic_fetch_add(word, value, __ATOMIC_RELAXED),
+                          atomicAdd((unsigned long long *)word, value));
+}
+
+GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
+#ifdef __CUDA_ARCH__
+    return atomicMin((long long *)word, value);
+#else
+    int64_t seen = gk_atomic_load(word);
+    while (value < seen && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED,
+                                                        __ATOMIC_RELAXED)) {
+    }
+    return seen;
+#endif
+}
+
+/* Halves the path on its way. */
+GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index) {
+    while (index != GK_HELD) {
+        int64_t parent = gk_atomic_load(&labels[index]);
+        int64_t above = parent == GK_HELD ? parent : gk_atomic_load(&labels[parent]);
+        if (above == parent)
+            return parent;
+        gk_atomic_min(&labels[index], above);
+        index = above;
+    }
+    return GK_HELD;
+}
+
+/* If another thread gave the larger root a parent first, that parent is joined in its place. */
+GK_INLINE void gk_unite(int64_t *labels, int64_t a, int64_t b) {
+    while ((a = gk_find_root(labels, a)) != (b = gk_find_root(labels, b))) {
+        int64_t larger = gk_max(a, b);
+        b = gk_min(a, b);
+        a = gk_atomic_min(&labels[larger], b);
+    }
+}
+
+#endif

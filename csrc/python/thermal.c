@@ -1,0 +1,138 @@
+/* The wrappers of thermal Ising simulation. gpukit/_core.pyi has the signatures. */
+#include "python/python.h"
+
+#include "core/array.h"
+#include "core/ising/thermal.h"
+
+static const gk_dtype WORD = {GK_UINT, 4};
+
+/* An O& converter. */
+static int import_system(PyObject *fields, void *address) {
+    gk_ising_system *system = address;
+    long long lattices;
+    unsigned long long seed;
+    int algorithm;
+    PyObject *shape;
+    int64_t sides[3];
+    *system = (gk_ising_system){0};
+    if (!PyArg_ParseTuple(fields, "LOKidd", &lattices, &shape, &seed, &algorithm, &system->coupling,
+                          &system->field))
+        return 0;
+    int dimensions = PyArray_IntpFromSequence(shape, sides, 3);
+    bool is_valid = lattices > 0 && (dimensions == 2 || dimensions == 3);
+    for (int axis = 0; is_valid && axis < dimensions; axis++)
+        is_valid = sides[axis] > 0 && sides[axis] % 2 == 0;
+    if (!gk_expect(is_valid, "lattices with two or three even sides"))
+        return 0;
+    system->board = gk_ising_lay_out(lattices, dimensions, sides);
+    system->algorithm = (gk_ising_algorithm)algorithm;
+    gk_philox_seed(&system->key, seed);
+    return 1;
+}
+
+static gk_array vector_of(gk_dtype dtype, int64_t length) {
+    return (gk_array){.dtype = dtype, .ndim = 1, .shape = {length}};
+}
+
+static bool import_array(gk_call *call, PyObject *object, gk_dtype dtype, int64_t size,
+                         gk_array *array) {
+    return gk_operand_input(call, "an argument", object, array) &&
+           gk_expect(array->dtype.kind == dtype.kind && array->dtype.size == dtype.size &&
+                         gk_array_size(array) == size,
+                     "an array that suits the lattices");
+}
+
+static bool import_state(gk_call *call, PyObject *object, gk_ising_system *system) {
+    gk_array state;
+    if (!import_array(call, object, WORD, gk_ising_board_words(&system->board), &state))
+        return false;
+    system->spins = (uint32_t *)state.data;
+    return gk_expect(gk_is_clean(&state) && gk_home_of(&state) == call->context.backend,
+                     "a state on the back end");
+}
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_ising_system system;
+    PyObject *origin;
+    if (!PyArg_ParseTuple(args, "O&O&O", gk_call_from_plan, &call, import_system, &system, &origin))
+        return NULL;
+    gk_ising_pass_kind kind = origin == Py_None      ? GK_ISING_SCATTER
+                              : PyLong_Check(origin) ? GK_ISING_FILL
+                                                     : GK_ISING_LOAD;
+    uint32_t pattern = kind == GK_ISING_FILL ? (uint32_t)PyLong_AsUnsignedLongMask(origin) : 0;
+    gk_array strings, words, model = vector_of(WORD, gk_ising_board_words(&system.board));
+    if (kind == GK_ISING_LOAD &&
+        !import_array(&call, origin, WORD, gk_ising_strings(&system.board), &strings))
+        return NULL;
+    PyObject *state = gk_operand_output(&call, Py_None, &model, &words);
+    return gk_result_if(
+        state && import_state(&call, state, &system) &&
+            GK_RUN(&call, gk_ising_start(&call.context, &system, kind, pattern, &strings)),
+        state);
+}
+
+static PyObject *read_state(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_ising_system system;
+    PyObject *state;
+    int packed;
+    if (!PyArg_ParseTuple(args, "O&O&Op", gk_call_from_plan, &call, import_system, &system, &state,
+                          &packed) ||
+        !import_state(&call, state, &system))
+        return NULL;
+    const gk_ising_board *board = &system.board;
+    gk_array out;
+    gk_array model =
+        packed ? vector_of(WORD, gk_ising_strings(board))
+               : vector_of((gk_dtype){GK_INT, 1}, board->lattices * gk_ising_sites(board));
+    PyObject *result = gk_operand_host(&call, &model, &out);
+    return gk_result_if(
+        result &&
+            GK_RUN(&call, packed ? gk_ising_read_strings(&call.context, &system, &out)
+                                 : gk_ising_read_spins(&call.context, &system, (int8_t *)out.data)),
+        result);
+}
+
+static PyObject *simulate(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_ising_system system;
+    gk_ising_schedule schedule = {0};
+    PyObject *state, *temperature, *counter;
+    gk_array temperatures, clock, readings;
+    int summed;
+    if (!PyArg_ParseTuple(args, "O&O&OOO!llp", gk_call_from_plan, &call, import_system, &system,
+                          &state, &temperature, &PyArray_Type, &counter, &schedule.until,
+                          &schedule.every, &summed) ||
+        !import_state(&call, state, &system) ||
+        !import_array(&call, temperature, GK_FLOAT64, system.board.lattices, &temperatures) ||
+        !import_array(&call, counter, GK_INT64, 1, &clock))
+        return NULL;
+    schedule.clock = (int64_t *)clock.data;
+    int64_t lattices = system.board.lattices;
+    int64_t rows = gk_ising_measurements(*schedule.clock, schedule.until, schedule.every);
+    gk_array series = {.dtype = GK_FLOAT64, .ndim = 3, .shape = {2, rows, lattices}};
+    gk_array sums = {.dtype = GK_FLOAT64,
+                     .ndim = 2,
+                     .shape = {lattices, sizeof(gk_ising_moments) / sizeof(double)}};
+    if (!summed && !gk_array_fits(&series))
+        return PyErr_Format(PyExc_MemoryError, "the measurements need over 2**63 bytes");
+    PyObject *result = gk_operand_host(&call, summed ? &sums : &series, &readings);
+    if (!result)
+        return NULL;
+    if (summed) {
+        schedule.moments = (gk_ising_moments *)readings.data;
+    } else {
+        schedule.energy = (double *)readings.data;
+        schedule.magnetization = schedule.energy + rows * lattices;
+    }
+    return gk_result_if(
+        GK_RUN(&call, gk_ising_simulate(&call.context, &system, &temperatures, &schedule)), result);
+}
+
+PyMethodDef gk_thermal_functions[] = {
+    {"ising_start", start, METH_VARARGS, NULL},
+    {"ising_read", read_state, METH_VARARGS, NULL},
+    {"ising_simulate", simulate, METH_VARARGS, NULL},
+    {0},
+};

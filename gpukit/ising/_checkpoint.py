@@ -1,0 +1,106 @@
+"""A simulation as named arrays, and those as a file. docs/thermal.md gives the format."""
+
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._arguments import whole_number
+from gpukit.ising._model import MOST_SWEEPS, Model, packed_shape
+
+FORMAT = "gpukit.ising.Simulation"
+VERSION = 1
+
+AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+
+# What reading a damaged archive may raise.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError, ValueError)
+
+
+class Checkpoint(NamedTuple):
+    model: Model
+    sweeps: int
+    spins: NDArray[np.uint32]
+
+
+class _NewerFormatError(ValueError):
+    pass
+
+
+def to_arrays(checkpoint: Checkpoint) -> Arrays:
+    model = checkpoint.model
+    return {
+        "format": np.array(FORMAT),
+        "version": np.array(VERSION, np.int64),
+        "shape": np.array(model.shape, np.int64),
+        "temperature": model.temperature.copy(),
+        "coupling": np.array(model.coupling),
+        "field": np.array(model.field),
+        "algorithm": np.array(model.algorithm),
+        "seed": np.array(model.seed, np.uint64),
+        "sweeps": np.array(checkpoint.sweeps, np.int64),
+        "spins": checkpoint.spins,
+    }
+
+
+def from_arrays(arrays: Arrays) -> Checkpoint:
+    def entry(name: str) -> Any:
+        if name not in arrays:
+            raise ValueError(f"it has no entry {name!r}")
+        return np.asarray(arrays[name])[()]
+
+    if (found := str(entry("format"))) != FORMAT:
+        raise ValueError(f"its format is {found[:80]!r}")
+    if (version := whole_number("version", entry("version"), 1)) > VERSION:
+        raise _NewerFormatError(
+            f"the simulation was saved in format version {version}, but this gpukit reads only up "
+            f"to version {VERSION}: upgrade gpukit"
+        )
+    names = ("shape", "temperature", "coupling", "field", "algorithm", "seed")
+    model = Model.checked(*map(entry, names))
+    spins, shape = entry("spins"), packed_shape(model.spins_shape)
+    if spins.dtype.type != np.uint32 or spins.shape != shape:
+        raise ValueError(f"its spins are {spins.dtype} {spins.shape}, not uint32 {shape}")
+    return Checkpoint(model, whole_number("sweeps", entry("sweeps"), high=MOST_SWEEPS), spins)
+
+
+def write(path: AnyPath, checkpoint: Checkpoint) -> None:
+    """The file appears under its name only when all of it is on the disk."""
+    target = Path(os.path.realpath(os.fsdecode(path)))
+    if target.exists() and not target.is_file():
+        raise ValueError(f"path must name a regular file, but {str(target)!r} is something else")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {str(target.parent)!r} to save in")
+    partial = target.with_name(f".{target.name[:32]}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            arrays: Any = to_arrays(checkpoint)
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: AnyPath) -> Checkpoint:
+    name = os.fsdecode(path)
+    with Path(name).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                return from_arrays(archive)
+        except _NewerFormatError as error:
+            raise ValueError(f"cannot load {name!r}: {error}") from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{name!r} is truncated, damaged, or not a gpukit checkpoint: {error}"
+            ) from error

@@ -1,0 +1,296 @@
+"""`Simulation`."""
+
+import copy
+import functools
+import math
+import threading
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit import _core, reference
+from gpukit._arguments import whole_number
+from gpukit._arrays import Operand, gpu_of, on_host
+from gpukit._choice import Cost
+from gpukit._core import BackendError, DeviceArray
+from gpukit._dispatch import NO_GPU, Call, Placement, Plan
+from gpukit._progress import Progress
+from gpukit.ising import _checkpoint
+from gpukit.ising._checkpoint import AnyPath, Checkpoint
+from gpukit.ising._model import (
+    ALGORITHMS,
+    MOST_SWEEPS,
+    Model,
+    Origin,
+    check_energy,
+    check_temperature,
+    packed_shape,
+)
+from gpukit.ising._results import Series
+
+_MOMENTS = 8  # The doubles of the core's gk_ising_moments.
+_SITES_PER_THREAD = 1 << 16
+_GPU_CALL_SECONDS = 50e-6
+
+
+def _sweep_seconds(model: Model) -> tuple[float, float]:
+    """On the CPU and on the GPU, fitted to an H100 and its host."""
+    lattices, sites = model.temperature.size, math.prod(model.spins_shape)
+    if model.algorithm == "swendsen_wang":
+        cpu, gpu = sites * 15e-9, 40e-6 + sites * 0.06e-9
+        shares = sites // (_SITES_PER_THREAD // 8)
+    else:
+        cpu = lattices * 0.2e-6 + sites * (0.6e-9, 0.3e-9, 0.2e-9)[_core.simd_level()]
+        gpu = (3e-6 if sites <= lattices << 17 else 8e-6) + sites * 0.4e-12
+        shares = max(lattices, sites // _SITES_PER_THREAD)
+    return cpu / max(min(_core.thread_count(), shares), 1) ** 0.9, gpu
+
+
+class Simulation:
+    """Monte Carlo simulation of periodic Ising lattices at a temperature.
+
+    The energy is ``-coupling * sum(s_i * s_j) - field * sum(s_i)``, where each site bonds to the
+    next along every axis, and Boltzmann's constant is 1. A seed fixes the trajectory on every back
+    end, however the sweeps are split over calls, or across `save` and `load`.
+
+    Parameters
+    ----------
+    shape : tuple of int
+        Two or three even sides.
+    temperature : float or array_like
+        From 0 to infinity. An array runs that many independent lattices at once.
+    coupling, field : float
+        Of either sign.
+    algorithm : {"heat_bath", "metropolis", "swendsen_wang"}
+        The first two update a checkerboard. Metropolis is then not ergodic on tiny lattices or at
+        very high temperatures. Swendsen-Wang flips clusters, and is the fastest to equilibrate
+        near a transition.
+    start : {"random", "ground"} or array_like
+        Spins of -1 and +1, for all lattices or for each.
+    seed : int, optional
+        From 0 to 2**64 - 1. By default a fresh one.
+    backend : {"cpu", "cuda", "cuda:N"}, optional
+        By default the CPU, until the work so far or asked for makes a GPU faster.
+
+    Examples
+    --------
+    >>> simulation = Simulation((64, 64), 1.5, start="ground", seed=1)
+    >>> series = simulation.run(100, measure_every=50)
+    >>> series.sweep, bool(series.magnetization[-1] > 0.95)
+    (array([ 50, 100]), True)
+    >>> simulation.temperature = 4.0
+    >>> bool(abs(simulation.run(100).magnetization[-1]) < 0.2)
+    True
+    """
+
+    _TWINNED = ("run",)
+
+    def __init__(
+        self,
+        shape: Any,
+        temperature: Any,
+        *,
+        coupling: float = 1.0,
+        field: float = 0.0,
+        algorithm: str = "heat_bath",
+        start: Any = "random",
+        seed: int | None = None,
+        backend: str | None = None,
+    ) -> None:
+        model = Model.checked(shape, temperature, coupling, field, algorithm, seed)
+        self._begin(model, 0, model.origin(start), backend)
+
+    def _begin(self, model: Model, sweeps: int, origin: Origin, backend: str | None) -> None:
+        self._model, self._origin = model, origin
+        self._backend = Placement("cpu", backend).backend
+        self._state: Operand | None = None  # Made from the origin where it is first needed.
+        self._clock = np.array(sweeps, np.int64)
+        self._lock = threading.RLock()  # A signal handler may save in the middle of a run.
+
+    def __repr__(self) -> str:
+        model = self._model
+        temperature = np.array2string(model.temperature, threshold=6, separator=", ")
+        return (
+            f"<Simulation of {model.shape} at temperature {' '.join(temperature.split())}: "
+            f"coupling {model.coupling}, field {model.field}, {model.algorithm}, "
+            f"seed {model.seed}, {self.sweeps} sweeps>"
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The sides of one lattice."""
+        return self._model.shape
+
+    @property
+    def coupling(self) -> float:
+        """The energy of a bond between unlike spins."""
+        return self._model.coupling
+
+    @property
+    def algorithm(self) -> str:
+        """How the spins are updated."""
+        return self._model.algorithm
+
+    @property
+    def seed(self) -> int:
+        """The seed that was given, or drawn."""
+        return self._model.seed
+
+    @property
+    def sweeps(self) -> int:
+        """The sweeps done so far."""
+        return int(self._clock)
+
+    @property
+    def temperature(self) -> Any:
+        """A float, or an array with one for each lattice. It can be changed between runs."""
+        temperature = self._model.temperature
+        return temperature if temperature.ndim else float(temperature)
+
+    @temperature.setter
+    def temperature(self, value: Any) -> None:
+        given, batch = check_temperature("temperature", value), self._model.temperature.shape
+        try:
+            spread = np.broadcast_to(given, batch)
+        except ValueError:
+            raise ValueError(
+                f"temperature must broadcast to the lattices' shape {batch}, not have {given.shape}"
+            ) from None
+        self._model.temperature = spread.copy()
+
+    @property
+    def field(self) -> float:
+        """The field on every spin. It can be changed between runs."""
+        return self._model.field
+
+    @field.setter
+    def field(self, value: float) -> None:
+        self._model.field = check_energy("field", value)
+
+    @property
+    def spins(self) -> NDArray[np.int8]:
+        """A copy of the spins, shaped ``(*temperature.shape, *shape)``."""
+        return self._read(packed=False).reshape(self._model.spins_shape)
+
+    def run(self, sweeps: int, *, measure_every: int = 1, progress: bool | None = None) -> Series:
+        """Do more sweeps. Ctrl-C stops between two of them, and `sweeps` then says where.
+
+        Parameters
+        ----------
+        sweeps : int
+        measure_every : int
+            Measurements fall where the total of sweeps is a multiple of this; 0 takes none.
+        progress : bool, optional
+            As for `evolve`.
+
+        Returns
+        -------
+        Series
+        """
+        every = min(whole_number("measure_every", measure_every), MOST_SWEEPS + 1)
+        with self._lock:
+            done = self.sweeps
+            sweeps = whole_number("sweeps", sweeps, high=MOST_SWEEPS - done)
+            with Progress(progress, sweeps, "sweep") as bar:
+                series = self._advance(done + sweeps, every, lambda total: bar(total - done))
+        first = done // (every or 1) + 1
+        sweep = np.arange(first, first + series.shape[1], dtype=np.int64) * every
+        return Series(sweep=sweep, energy=series[0], magnetization=series[1])
+
+    def save(self, path: AnyPath) -> None:
+        """Write a checkpoint to exactly `path`. If that fails, an earlier one there survives."""
+        _checkpoint.write(path, self._checkpoint())
+
+    @classmethod
+    def load(cls, path: AnyPath, *, backend: str | None = None) -> Self:
+        """The simulation that `save` wrote to `path`, to be continued on any back end."""
+        simulation = cls.__new__(cls)
+        simulation._begin(*_checkpoint.read(path), backend)
+        return simulation
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**_checkpoint.to_arrays(self._checkpoint()), "backend": self._backend}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._begin(*_checkpoint.from_arrays(state), state["backend"])
+
+    def _checkpoint(self) -> Checkpoint:
+        with self._lock:
+            model = copy.copy(self._model)
+            model.temperature = check_temperature("temperature", model.temperature)
+            spins = self._read(packed=True).reshape(packed_shape(model.spins_shape))
+            return Checkpoint(model, self.sweeps, spins)
+
+    def _twin(self) -> "reference.ising.Simulation":
+        with self._lock:
+            options = {name: getattr(self, name) for name in ("coupling", "field", "algorithm")}
+            twin = reference.ising.Simulation(
+                self.shape, self.temperature, start=self.spins, seed=self.seed, **options
+            )
+            twin.sweeps = self.sweeps
+            return twin
+
+    # ---- The state, which moves to the back end that does the work ----
+
+    def _system(self) -> "_core._IsingSystem":
+        model = self._model
+        algorithm = ALGORITHMS.index(model.algorithm)
+        lattices = model.temperature.size
+        return lattices, model.shape, model.seed, algorithm, model.coupling, model.field
+
+    def _call(self) -> Call:
+        return Call(gpu_of(self._state) if isinstance(self._state, DeviceArray) else NO_GPU)
+
+    def _state_for(self, plan: Plan) -> Operand:
+        """Spins from the user are laid out on the host, so that a GPU needs room only for one."""
+        gpu, on_gpu, _, _ = plan
+        there, here = (gpu, on_gpu, on_gpu, None), (NO_GPU, False, False, None)
+        if self._state is None:
+            place = here if isinstance(self._origin, np.ndarray) else there
+            self._state = _core.ising_start(place, self._system(), self._origin)
+            self._origin = None
+        if not on_gpu:
+            self._state = on_host(self._state)
+        elif not isinstance(self._state, DeviceArray):
+            self._state = _core.copy(there, self._state, None)
+        return self._state
+
+    def _read(self, packed: bool) -> NDArray[Any]:
+        def read(plan: Plan) -> NDArray[Any]:
+            return _core.ising_read(plan, self._system(), self._state_for(plan), packed)
+
+        if self._model.temperature.size == 0:
+            return np.empty(0, np.uint32 if packed else np.int8)
+        with self._lock:
+            is_on_host = isinstance(self._state, np.ndarray) or isinstance(self._origin, np.ndarray)
+            return self._call().run(read, (), "cpu" if is_on_host else self._backend, lambda: None)
+
+    def _cost(self, sweeps: int, horizon: int) -> Cost:
+        """Of runs like this one that add up to the work so far, or to `horizon` sweeps."""
+        cpu, gpu = _sweep_seconds(self._model)
+        calls = horizon / max(sweeps, 1)
+        gpu_seconds = horizon * gpu + (calls - 1) * _GPU_CALL_SECONDS
+        return Cost(horizon * cpu, gpu_seconds, math.prod(self._model.spins_shape) // 8)
+
+    def _advance(self, until: int, every: int, progress: Any, horizon: int = 0) -> NDArray[Any]:
+        """Gives both series; or each lattice's moments, to a scan that ends at `horizon`."""
+        temperature = check_temperature("temperature", self._model.temperature)
+        done, summed = self.sweeps, horizon > 0
+
+        def simulate(plan: Plan) -> NDArray[Any]:
+            if self.sweeps != done:
+                raise BackendError("the GPU failed in the middle of a run")
+            state = self._state_for(plan)
+            return _core.ising_simulate(
+                plan, self._system(), state, temperature, self._clock, until, every, summed
+            )
+
+        rows = until // every - done // every if every else 0
+        shape = (*temperature.shape, _MOMENTS) if summed else (2, rows, *temperature.shape)
+        if temperature.size == 0:
+            self._clock[()] = until
+            return np.empty(shape)
+        cost = functools.partial(self._cost, until - done, max(horizon, until))
+        call = self._call()
+        return call.run(simulate, (), self._backend, cost, progress, steady=True).reshape(shape)
