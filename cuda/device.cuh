@@ -15,15 +15,15 @@ __device__ __forceinline__ int64_t thread_index() {
 
 /* Any function of three bits in one instruction: the result is bit 4a + 2b + c of `TABLE`. */
 template <int TABLE> __device__ __forceinline__ uint32_t logic(uint32_t a, uint32_t b, uint32_t c) {
-    uint32_t result = 0;
 #ifdef __CUDA_ARCH__
-    asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(result) : "r"(a), "r"(b), "r"(c), "n"(TABLE));
+    return gk_lop3<TABLE>(a, b, c);
 #else
+    uint32_t result = 0;
     for (int row = 0; row < 8; row++)
         if (TABLE >> row & 1)
             result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
-#endif
     return result;
+#endif
 }
 
 } // namespace gk

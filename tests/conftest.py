@@ -180,7 +180,7 @@ def solving(request, dials, threads):
     _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
 
 
-@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-launches"])
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-tall", "cuda-launches"])
 def sweeper(request, dials, threads):
     """A back end for simulations, where small lattices may take the paths of large ones."""
     path = request.param
@@ -193,7 +193,8 @@ def sweeper(request, dials, threads):
         need_gpu()
     if "-" in path:
         dials(ising_round_sweeps=3, ising_round_tallies=5, produce_min_piece_bytes=52)
+        dials(ising_busy_columns=1)
     if path == "cuda-launches":
-        dials(ising_whole_strips=0, ising_busy_columns=1, ising_column_strips=3)
+        dials(ising_whole_columns=0)
     yield "cuda" if path.startswith("cuda") else "cpu"
     _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))

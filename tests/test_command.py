@@ -8,7 +8,7 @@ from support import run_python
 import gpukit
 from gpukit import _demo
 from gpukit._cli import main
-from gpukit.bench import _poisson
+from gpukit.bench import _poisson, _thermal
 
 
 def test_info():
@@ -71,6 +71,13 @@ def test_bench_notices_a_wrong_poisson_solution(monkeypatch):
         gpukit.poisson.Solver, "solve", lambda solver, rhs: solve(solver, 1.01 * rhs)
     )
     assert not _poisson._direct_row("cpu", (20, 20), quick=True).correct
+
+
+@pytest.mark.large
+def test_bench_notices_a_simulation_that_stands_still(monkeypatch):
+    monkeypatch.setattr(gpukit.ising.Simulation, "_system", lambda s: (1, s.shape, 0, 0, 9.0, 0.0))
+    work = _thermal._Work("heat_bath", (128, 128), sweeps=1)
+    assert not next(_thermal._rows_on("cpu", [work], quick=True)).correct
 
 
 def test_bench_refuses_a_bad_path_before_it_runs(tmp_path, capsys):

@@ -1,5 +1,7 @@
 """Threads, fork, Ctrl-C, progress bars and exit."""
 
+import contextlib
+import copy
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -146,6 +148,32 @@ def test_an_interrupted_product_in_place_loses_nothing(backend, dials, interrupt
         )
     assert stops > 0
     assert_same(out, 2 * a % 251)
+
+
+@pytest.mark.parametrize("algorithm", ["metropolis", "swendsen_wang"])
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_simulation_stops_and_saves_between_sweeps(backend, dials, monkeypatch, algorithm, whole):
+    dials(poll_microseconds=0, ising_round_sweeps=2, ising_thread_lattices=99)
+    dials(ising_stretch_words=16 if whole else 4, ising_whole_columns=512 * whole)
+    options = {"algorithm": algorithm, "seed": 0}
+    twin = reference.ising.Simulation((6, 70), 2.5, **options)
+    expected = [twin.spins] + [twin.run(1) and twin.spins for _ in range(6)]
+    simulation = gpukit.ising.Simulation((6, 70), 2.5, **options, backend=backend)
+    polls = {"allowed": 0, "seen": 0}
+
+    def poll(self, done):
+        assert_same(copy.copy(simulation).spins, expected[simulation.sweeps])
+        polls["seen"] += 1
+        if polls["seen"] > polls["allowed"]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(_progress.Progress, "__call__", poll)
+    while simulation.sweeps < 6:
+        with contextlib.suppress(KeyboardInterrupt):
+            simulation.run(6 - simulation.sweeps)
+        assert_same(simulation.spins, expected[simulation.sweeps])
+        polls.update(allowed=polls["allowed"] + 1, seen=0)
+    assert polls["allowed"] > 1
 
 
 def test_a_signal_handler_may_call_gpukit(kernel, alarm):

@@ -51,6 +51,17 @@ GK_INLINE uint64_t gk_low_bits(int64_t count) { return ((uint64_t)1 << count) - 
 #define GK_UNROLL
 #endif
 
+#ifdef __CUDA_ARCH__
+template <int TABLE> GK_TEAM uint32_t gk_lop3(uint32_t a, uint32_t b, uint32_t c) {
+    asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(a) : "r"(a), "r"(b), "r"(c), "n"(TABLE));
+    return a;
+}
+#endif
+
+/* `FORMULA(a, b, c)` of three words, as one GPU instruction that nvcc will not take apart. */
+#define GK_GATE(FORMULA, a, b, c)                                                                  \
+    GK_HOST_OR_GPU(FORMULA(a, b, c), gk_lop3<FORMULA(0xF0, 0xCC, 0xAA) & 0xFF>(a, b, c))
+
 /* `bits` is not 0. */
 GK_INLINE int gk_lowest_bit(uint64_t bits) {
     return GK_HOST_OR_GPU(__builtin_ctzll(bits), __ffsll((long long)bits) - 1);

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import ising, reference
+from gpukit.bench import _thermal
 from gpukit.bench._measure import Row, median_seconds, optional_module, random_spins
 
 _STEPS = 32
@@ -120,6 +121,7 @@ def _rows_on(backend: str, side: int, quick: bool) -> Iterator[Row]:
 
 
 def rows(quick: bool) -> Iterator[Row]:
+    yield from _thermal.rows(quick)
     if "cuda" in gpukit.backends():
         yield from _rows_on("cuda", 1024 if quick else 32768, quick)
     yield from _rows_on("cpu", 512 if quick else 4096, quick)

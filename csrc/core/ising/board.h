@@ -100,12 +100,15 @@ GK_INLINE uint32_t gk_turn_right(uint32_t bits, int turn) {
     return GK_HOST_OR_GPU(bits >> turn | bits << (-turn & 31), __funnelshift_r(bits, bits, turn));
 }
 
+#define GK_PICK(mask, if_clear, if_set) ((if_clear) ^ ((mask) & ((if_clear) ^ (if_set))))
+#define GK_MAJORITY(a, b, c) GK_PICK((a) ^ (b), a, c)
+
 GK_INLINE uint32_t gk_pick_bits(uint32_t mask, uint32_t if_clear, uint32_t if_set) {
-    return if_clear ^ (mask & (if_clear ^ if_set));
+    return GK_GATE(GK_PICK, mask, if_clear, if_set);
 }
 
 GK_INLINE uint32_t gk_majority(uint32_t a, uint32_t b, uint32_t c) {
-    return gk_pick_bits(a ^ b, a, c);
+    return GK_GATE(GK_MAJORITY, a, b, c);
 }
 
 /* For each site of a word, how many neighbours are down, in binary. */

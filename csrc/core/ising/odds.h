@@ -77,10 +77,13 @@ typedef struct gk_ising_verdict {
     uint32_t below, tied;
 } gk_ising_verdict;
 
+#define GK_BELOW(before, random, threshold) GK_PICK((random) ^ (threshold), before, threshold)
+#define GK_TIED(before, random, threshold) ((before) & ~((random) ^ (threshold)))
+
 /* Takes in the next higher plane. */
 GK_INLINE void gk_ising_compare(gk_ising_verdict *verdict, uint32_t random, uint32_t threshold) {
-    verdict->below = gk_pick_bits(random ^ threshold, verdict->below, threshold);
-    verdict->tied &= ~(random ^ threshold);
+    verdict->below = GK_GATE(GK_BELOW, verdict->below, random, threshold);
+    verdict->tied = GK_GATE(GK_TIED, verdict->tied, random, threshold);
 }
 
 GK_INLINE bool gk_ising_wins_tie(const gk_philox_key *key, uint64_t place, uint64_t time, int bit,

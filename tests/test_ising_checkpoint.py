@@ -1,0 +1,160 @@
+"""Checkpoints and pickles: whole, atomic, and readable in every later release."""
+
+import copy
+import os
+import pickle
+import signal
+
+import numpy as np
+import pytest
+from support import ROOT, assert_same, run_python
+
+from gpukit.ising import Simulation
+
+ATTRIBUTES = ("shape", "temperature", "coupling", "field", "algorithm", "seed", "sweeps", "spins")
+STORED = ROOT / "tests/data"
+
+
+def example(**options):
+    settings = {"coupling": -0.5, "field": 0.25, "algorithm": "metropolis", "seed": 2**64 - 1}
+    simulation = Simulation((2, 4, 38), [1.5, np.inf], **settings | options)
+    simulation.run(3)
+    return simulation
+
+
+def assert_alike(got, expected):
+    for name in ATTRIBUTES:
+        assert_same(np.asarray(getattr(got, name)), np.asarray(getattr(expected, name)))
+
+
+@pytest.mark.parametrize("algorithm", ["heat_bath", "swendsen_wang"])
+def test_a_loaded_simulation_goes_on_alike(backend, tmp_path, algorithm):
+    for saver, loader in ((backend, "cpu"), ("cpu", backend)):
+        simulation = example(algorithm=algorithm, backend=saver)
+        simulation.save(tmp_path / "run")
+        loaded = Simulation.load(tmp_path / "run", backend=loader)
+        assert_same(loaded.run(3).energy, simulation.run(3).energy)
+        assert_alike(loaded, simulation)
+        assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_simulation_that_never_ran(backend, tmp_path):
+    simulation = Simulation((4, 6), 2.0, field=-1, start="ground", backend=backend)
+    simulation.field = 1
+    simulation.save(os.fsencode(tmp_path / "new.npz"))
+    loaded = Simulation.load(str(tmp_path / "new.npz"))
+    assert_alike(loaded, simulation)
+    assert (loaded.spins == -1).all()
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+def test_copies_are_independent(backend, clone):
+    simulation = example(backend=backend)
+    other = clone(simulation)
+    other.temperature[0] = 9
+    other.run(1)
+    assert_alike(simulation, example())
+    assert other._backend == backend
+
+
+def test_version_1_opens_whole():
+    """The spins are read as the manual says, and not through gpukit."""
+    with np.load(STORED / "simulation_v1.npz", allow_pickle=False) as archive:
+        down = np.unpackbits(archive["spins"].view(np.uint8), -1, 38, bitorder="little")
+    expected = ((2, 4, 38), [1.5, np.inf], -0.5, 0.25, "metropolis", 2**64 - 1, 3)
+    pickled, series, found = pickle.loads((STORED / "thermal_v1.pickle").read_bytes())
+    for simulation in (Simulation.load(STORED / "simulation_v1.npz"), pickled):
+        for name, value in zip(ATTRIBUTES, (*expected, 1 - 2 * down.astype(np.int8)), strict=True):
+            assert_same(np.asarray(getattr(simulation, name)), np.asarray(value))
+        assert list(simulation.run(1).sweep) == [4]
+    assert (list(series.sweep), list(series.energy), found.energy) == ([1, 2], [-2, -2], -2)
+
+
+def test_bits_past_the_last_column_are_ignored():
+    simulation = example()
+    state = simulation.__getstate__()
+    state["spins"][..., -1] |= 0xFFFFFFC0
+    state["spins"] = state["spins"].astype(">u4")
+    simulation.__setstate__(state)
+    assert_same(simulation.run(2).energy, example().run(2).energy)
+
+
+def test_truncated_or_damaged_files_never_load_wrongly(tmp_path):
+    path, expected = tmp_path / "run.npz", example()
+    expected.save(path)
+    whole, refused = path.read_bytes(), 0
+    for length in range(0, len(whole), 97):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match=r"run\.npz' is truncated, damaged"):
+            Simulation.load(path)
+    for place in range(0, len(whole), 23):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x24]) + whole[place + 1 :])
+        try:
+            assert_alike(Simulation.load(path), expected)
+        except ValueError:
+            refused += 1
+    assert refused > 50
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "format version 2, .* upgrade gpukit"),
+        ({"format": "weights"}, "not a gpukit checkpoint: its format is 'weights'"),
+        ({"format": None}, "no entry 'format'"),
+        ({"seed": None}, "no entry 'seed'"),
+        ({"seed": np.array(None)}, "allow_pickle"),
+        ({"shape": [2, 4, 70]}, r"spins are uint32 \(2, 2, 4, 2\), not uint32 \(2, 2, 4, 3\)"),
+        ({"temperature": [1, np.nan]}, r"temperature\[1\] is nan"),
+        ({"sweeps": -1}, "sweeps must be at least 0"),
+    ],
+)
+def test_foreign_and_newer_files(tmp_path, changes, message):
+    with np.load(STORED / "simulation_v1.npz") as archive:
+        arrays = {
+            name: value for name, value in {**archive, **changes}.items() if value is not None
+        }
+    np.savez(tmp_path / "other.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        Simulation.load(tmp_path / "other.npz")
+
+
+def test_other_kinds_of_path(tmp_path):
+    np.save(tmp_path / "array.npy", np.ones(3))
+    with pytest.raises(ValueError, match="not a gpukit checkpoint"):
+        Simulation.load(tmp_path / "array.npy")
+    with pytest.raises(FileNotFoundError):
+        Simulation.load(tmp_path / "absent")
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        example().save(tmp_path / "absent" / "run")
+    with pytest.raises(ValueError, match="regular file"):
+        example().save(tmp_path)
+
+
+def test_saving_again_keeps_the_link_and_the_mode(tmp_path):
+    target, link = tmp_path / ("long" * 60), tmp_path / "latest"
+    target.touch(0o600)
+    link.symlink_to(target)
+    example().save(link)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o600
+    assert_alike(Simulation.load(target), example())
+
+
+@pytest.mark.parametrize("killed", [True, False], ids=["killed", "disk full"])
+def test_a_save_that_stops_halfway_spares_the_last_one(tmp_path, killed):
+    example().save(tmp_path / "run")
+    code = f"""
+        import resource, signal, gpukit
+        simulation = gpukit.ising.Simulation((1024, 1024), 2.0)
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if {killed} else signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        simulation.save({str(tmp_path / "run")!r})
+    """
+    done = run_python(code, check=False, PYTHONDONTWRITEBYTECODE="1")
+    assert done.returncode == (-signal.SIGXFSZ if killed else 1)
+    assert_alike(Simulation.load(tmp_path / "run"), example())
+    assert len(list(tmp_path.iterdir())) == 1 + killed
