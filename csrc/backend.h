@@ -159,7 +159,7 @@ typedef struct gk_ising_ops {
     int64_t words_per_round;
 } gk_ising_ops;
 
-/* core/ising/ explains these: system.h and passes.h. */
+/* core/ising/ explains these: system.h, passes.h and clusters.h. */
 typedef struct gk_thermal_ops {
     gk_status (*update)(gk_context *context, const struct gk_ising_system *system, int64_t sweep,
                         int colour);
@@ -171,6 +171,9 @@ typedef struct gk_thermal_ops {
     gk_status (*sweep_whole)(gk_context *context, const struct gk_ising_system *system,
                              const struct gk_ising_round *round);
     gk_status (*visit)(gk_context *context, const struct gk_ising_pass *pass, int64_t count);
+    /* Bonds and labels the pass's clusters, joining rows in tiles of `tile_rows`. */
+    gk_status (*bond)(gk_context *context, const struct gk_ising_pass *pass);
+    int tile_rows;
     int64_t words_per_round; /* Word updates that take some tens of milliseconds. */
 } gk_thermal_ops;
 

@@ -10,8 +10,10 @@
 
 enum { GK_HELD = -1 };
 
-GK_INLINE int64_t gk_atomic_load(const int64_t *word) {
-    return GK_HOST_OR_GPU(__atomic_load_n(word, __ATOMIC_RELAXED), *(const volatile int64_t *)word);
+/* An old label is still in the set, so a GPU may read from its nearest cache. Otherwise all threads
+ * would queue for the root of a large set. */
+GK_INLINE int64_t gk_load_label(const int64_t *label) {
+    return GK_HOST_OR_GPU(__atomic_load_n(label, __ATOMIC_RELAXED), __ldca(label));
 }
 
 /* These two return what the word held before. */
@@ -24,7 +26,7 @@ GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
 #ifdef __CUDA_ARCH__
     return atomicMin((long long *)word, value);
 #else
-    int64_t seen = gk_atomic_load(word);
+    int64_t seen = gk_load_label(word);
     while (value < seen && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED,
                                                         __ATOMIC_RELAXED)) {
     }
@@ -35,8 +37,8 @@ GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
 /* Halves the path on its way. */
 GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index) {
     while (index != GK_HELD) {
-        int64_t parent = gk_atomic_load(&labels[index]);
-        int64_t above = parent == GK_HELD ? parent : gk_atomic_load(&labels[parent]);
+        int64_t parent = gk_load_label(&labels[index]);
+        int64_t above = parent == GK_HELD ? parent : gk_load_label(&labels[parent]);
         if (above == parent)
             return parent;
         gk_atomic_min(&labels[index], above);
@@ -51,6 +53,8 @@ GK_INLINE void gk_unite(int64_t *labels, int64_t a, int64_t b) {
         int64_t larger = gk_max(a, b);
         b = gk_min(a, b);
         a = gk_atomic_min(&labels[larger], b);
+        if (a == larger)
+            return;
     }
 }
 

@@ -1,4 +1,4 @@
-"""A simulation as named arrays, and those as a file. docs/thermal.md gives the format."""
+"""A simulation as named arrays, and those as a file. docs/ising.md gives the format."""
 
 import os
 import shutil

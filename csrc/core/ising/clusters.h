@@ -1,4 +1,5 @@
-/* A Swendsen-Wang sweep, in three passes over the strings, whose index is Philox's place.
+/* A Swendsen-Wang sweep, in three passes over the strings: bond, join and flip. Philox's place is
+ * a string's index.
  *
  * Satisfied bonds hold unless they have an event, and so do ties from spins to the field. Sites
  * that hold together within a string are a run, and runs are the items of a union-find. A cluster
@@ -19,6 +20,9 @@ typedef struct gk_ising_clusters {
     uint32_t *coins;                /* Bit r of a string: the coin of run r's first site. */
     int64_t *labels;                /* Run r of string s is item (s << run_bits) + r. */
     int run_bits;
+    /* Counting the rows of all layers and lattices in turn, bonding has already joined each to the
+     * next within tiles of this many, a power of two. */
+    int tile_rows;
 } gk_ising_clusters;
 
 GK_INLINE bool gk_ising_has_axis(const gk_ising_board *board, int axis) {
@@ -37,9 +41,8 @@ GK_INLINE uint32_t gk_ising_take_run(uint32_t *starts) {
 }
 
 /* `along` is the string's bonds between columns. */
-GK_INLINE int64_t gk_ising_run_at(const gk_ising_clusters *clusters, int64_t string, uint32_t along,
-                                  int bit) {
-    return (string << clusters->run_bits) + gk_count_bits(~along & gk_low_bits(bit));
+GK_INLINE int gk_ising_run_at(uint32_t along, int bit) {
+    return gk_count_bits(~along & gk_low_bits(bit));
 }
 
 GK_INLINE uint32_t gk_ising_holding(const gk_ising_system *system,
@@ -55,8 +58,15 @@ GK_INLINE uint32_t gk_ising_holding(const gk_ising_system *system,
                                        satisfied);
 }
 
-GK_INLINE void gk_ising_bond(const gk_ising_system *system, const gk_ising_clusters *clusters,
-                             gk_ising_string string) {
+/* Bit r of `tied` says whether run r is tied to the field. */
+typedef struct gk_ising_runs {
+    int count;
+    uint32_t tied;
+} gk_ising_runs;
+
+/* Writes the string's bonds and coins, and leaves its labels to the caller. */
+GK_INLINE gk_ising_runs gk_ising_bond(const gk_ising_system *system,
+                                      const gk_ising_clusters *clusters, gk_ising_string string) {
     const gk_ising_board *board = &system->board;
     uint32_t spins = gk_ising_read_string(board, system->spins, string), holding = 0;
     GK_UNROLL
@@ -77,36 +87,61 @@ GK_INLINE void gk_ising_bond(const gk_ising_system *system, const gk_ising_clust
     uint32_t random[4], coins = 0;
     gk_philox(&system->key, (uint64_t)string.index, gk_ising_time(clusters->sweep, GK_FOR_COINS),
               random);
-    for (int run = 0; starts; run++) {
-        int64_t item = (string.index << clusters->run_bits) + run;
-        coins |= (uint32_t)((random[0] & starts & (0 - starts)) != 0) << run;
-        clusters->labels[item] = gk_ising_take_run(&starts) & tied ? (int64_t)GK_HELD : item;
+    gk_ising_runs runs = {0, 0};
+    for (; starts; runs.count++) {
+        coins |= (uint32_t)((random[0] & starts & (0 - starts)) != 0) << runs.count;
+        runs.tied |= (uint32_t)((gk_ising_take_run(&starts) & tied) != 0) << runs.count;
     }
     clusters->coins[string.index] = coins;
+    return runs;
+}
+
+/* Of the bonds `across` two strings, two runs need only their first. Its carry clears the rest. */
+GK_INLINE uint32_t gk_ising_needed_bonds(uint32_t across, uint32_t along, uint32_t next_along) {
+    uint32_t both = along & next_along, carried = across & both;
+    return across & ~((both + carried) ^ both ^ carried);
+}
+
+/* The axis on which a row is followed by the next in memory. */
+GK_INLINE int gk_ising_tile_axis(const gk_ising_board *board) {
+    return board->dimensions == 3 ? GK_ISING_ROWS : GK_ISING_LAYERS;
+}
+
+GK_INLINE bool gk_ising_next_is_in_tile(const gk_ising_board *board, gk_ising_string string,
+                                        int tile_rows) {
+    int64_t row = (string.lattice * board->layers + string.layer) * board->rows + string.row;
+    return (row + 1) & (tile_rows - 1) &&
+           gk_ising_next_string(board, string, gk_ising_tile_axis(board)).index > string.index;
 }
 
 GK_INLINE void gk_ising_join(const gk_ising_board *board, const gk_ising_clusters *clusters,
                              gk_ising_string string) {
     uint32_t along = clusters->bonds[GK_ISING_COLUMNS][string.index];
+    int64_t first = string.index << clusters->run_bits;
     int end = gk_ising_string_length(board, string) - 1;
     if (along >> end)
-        gk_unite(clusters->labels, gk_ising_run_at(clusters, string.index, along, end),
+        gk_unite(clusters->labels, first + gk_ising_run_at(along, end),
                  gk_ising_next_string(board, string, GK_ISING_COLUMNS).index << clusters->run_bits);
+    bool is_joined = gk_ising_next_is_in_tile(board, string, clusters->tile_rows);
     GK_UNROLL
     for (int axis = 0; axis < GK_ISING_COLUMNS; axis++) {
-        if (!gk_ising_has_axis(board, axis))
+        if (!gk_ising_has_axis(board, axis) || (is_joined && axis == gk_ising_tile_axis(board)))
             continue;
         int64_t next = gk_ising_next_string(board, string, axis).index;
         uint32_t next_along = clusters->bonds[GK_ISING_COLUMNS][next];
         uint32_t across = clusters->bonds[axis][string.index];
-        /* Two runs need only their first bond. A carry from it passes over the others. */
-        uint32_t both = along & next_along, carried = across & both;
-        for (across &= ~((both + carried) ^ both ^ carried); across; across &= across - 1) {
+        for (across = gk_ising_needed_bonds(across, along, next_along); across;
+             across &= across - 1) {
             int bit = gk_lowest_bit(across);
-            gk_unite(clusters->labels, gk_ising_run_at(clusters, string.index, along, bit),
-                     gk_ising_run_at(clusters, next, next_along, bit));
+            gk_unite(clusters->labels, first + gk_ising_run_at(along, bit),
+                     (next << clusters->run_bits) + gk_ising_run_at(next_along, bit));
         }
     }
+}
+
+GK_INLINE uint32_t gk_ising_coin(const gk_ising_clusters *clusters, int64_t root) {
+    uint64_t run = (uint64_t)root & gk_low_bits(clusters->run_bits);
+    return root == GK_HELD ? 0 : clusters->coins[root >> clusters->run_bits] >> run & 1;
 }
 
 GK_INLINE void gk_ising_flip(const gk_ising_system *system, const gk_ising_clusters *clusters,
@@ -114,12 +149,9 @@ GK_INLINE void gk_ising_flip(const gk_ising_system *system, const gk_ising_clust
     uint32_t along = clusters->bonds[GK_ISING_COLUMNS][string.index], flips = 0;
     uint32_t starts = ~(along << 1) & gk_ising_string_sites(&system->board, string);
     for (int64_t item = string.index << clusters->run_bits; starts; item++) {
-        uint32_t run = gk_ising_take_run(&starts);
-        int64_t root = gk_find_root(clusters->labels, item);
-        if (root != GK_HELD && clusters->coins[root >> clusters->run_bits] >>
-                                       ((uint64_t)root & gk_low_bits(clusters->run_bits)) &
-                                   1)
-            flips |= run;
+        /* Starting from the parent spares a write to a label that may not be read again. */
+        int64_t root = gk_find_root(clusters->labels, gk_load_label(&clusters->labels[item]));
+        flips |= gk_ising_take_run(&starts) * gk_ising_coin(clusters, root);
     }
     gk_ising_flip_string(&system->board, system->spins, string, flips);
 }

@@ -10,7 +10,6 @@ typedef enum gk_ising_pass_kind {
     GK_ISING_SCATTER,
     GK_ISING_LOAD,
     GK_ISING_STORE,
-    GK_ISING_BOND,
     GK_ISING_JOIN,
     GK_ISING_FLIP,
     GK_ISING_RECORD, /* Over tallies. */
@@ -111,7 +110,6 @@ GK_INLINE void gk_ising_visit(gk_ising_pass_kind kind, const gk_ising_pass *pass
     case GK_ISING_STORE:
         pass->strings[item] = gk_ising_read_string(board, system->spins, string);
         break;
-    case GK_ISING_BOND: gk_ising_bond(system, &pass->clusters, string); break;
     case GK_ISING_JOIN: gk_ising_join(board, &pass->clusters, string); break;
     case GK_ISING_FLIP: gk_ising_flip(system, &pass->clusters, string); break;
     case GK_ISING_RECORD:

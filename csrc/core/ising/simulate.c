@@ -39,6 +39,7 @@ static gk_status prepare_clusters(simulation *run) {
     const gk_ising_board *board = &run->pass.system.board;
     gk_ising_clusters *clusters = &run->pass.clusters;
     int64_t strings = gk_ising_strings(board);
+    clusters->tile_rows = run->ops->tile_rows;
     clusters->run_bits = GK_BIT_LENGTH((uint64_t)gk_min(board->columns, 32) - 1);
     GK_TRY(take(run, strings << clusters->run_bits, sizeof(int64_t), &clusters->labels));
     for (int axis = 0; axis < GK_ISING_AXES; axis++)
@@ -93,7 +94,7 @@ static gk_status sweep_once(simulation *run, int64_t sweep) {
     if (system->algorithm == GK_SWENDSEN_WANG) {
         int64_t strings = gk_ising_strings(&system->board);
         run->pass.clusters.sweep = sweep;
-        GK_TRY(visit(run, GK_ISING_BOND, strings));
+        GK_TRY(run->ops->bond(run->context, &run->pass));
         GK_TRY(visit(run, GK_ISING_JOIN, strings));
         run->context->committed = true;
         GK_TRY(visit(run, GK_ISING_FLIP, strings));

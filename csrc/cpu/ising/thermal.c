@@ -107,10 +107,29 @@ static void visit_range(void *argument, int64_t start, int64_t end, int worker) 
         gk_ising_visit(pass->kind, pass, item);
 }
 
+static void bond_range(void *argument, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    const gk_ising_pass *pass = argument;
+    const gk_ising_clusters *clusters = &pass->clusters;
+    for (int64_t string = start; string < end; string++) {
+        gk_ising_runs runs =
+            gk_ising_bond(&pass->system, clusters, gk_ising_string_at(&pass->system.board, string));
+        int64_t first = string << clusters->run_bits;
+        for (int run = 0; run < runs.count; run++)
+            clusters->labels[first + run] = runs.tied >> run & 1 ? GK_HELD : first + run;
+    }
+}
+
+static int64_t task_items(void) { return gk_ceil_div(gk_read(&ising_stretch_words), 4); }
+
 static gk_status visit(gk_context *context, const gk_ising_pass *pass, int64_t count) {
-    return share_out(context, count, gk_ceil_div(gk_read(&ising_stretch_words), 4), visit_range,
+    return share_out(context, count, task_items(), visit_range, (void *)pass);
+}
+
+static gk_status bond(gk_context *context, const gk_ising_pass *pass) {
+    return share_out(context, gk_ising_strings(&pass->system.board), task_items(), bond_range,
                      (void *)pass);
 }
 
-const gk_thermal_ops gk_cpu_thermal = {update,      tally, sweeps_whole,
-                                       sweep_whole, visit, .words_per_round = 1 << 22};
+const gk_thermal_ops gk_cpu_thermal = {update, tally, sweeps_whole,   sweep_whole,
+                                       visit,  bond,  .tile_rows = 1, .words_per_round = 1 << 22};
