@@ -1,6 +1,6 @@
 """`ising.Simulation`, beside the plain programs that users write: a byte and a float for each spin.
 
-A peer's sweeps all cost the same, so it is timed for one on at most 2**26 spins, and that is scaled.
+A peer's updates all cost the same, so it is timed for one sweep of one lattice, and that is scaled.
 """
 
 import math
@@ -26,8 +26,10 @@ _PLAIN_KERNEL = """
 extern "C" __global__ void update(signed char *spins, const float *uniforms, int side, int colour) {
     int half = blockIdx.x * 128 + threadIdx.x, row = blockIdx.y;
     int column = 2 * half + ((row + colour) & 1), mask = side - 1, site = row * side + column;
-    int around = spins[row * side + ((column + 1) & mask)] + spins[((row + 1) & mask) * side + column]
-               + spins[row * side + ((column - 1) & mask)] + spins[((row - 1) & mask) * side + column];
+    int around = spins[row * side + ((column + 1) & mask)]
+               + spins[row * side + ((column - 1) & mask)]
+               + spins[((row + 1) & mask) * side + column]
+               + spins[((row - 1) & mask) * side + column];
     if (uniforms[row * (side / 2) + half] < __expf(-float(spins[site] * around)))
         spins[site] = -spins[site];
 }

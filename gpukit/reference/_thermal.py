@@ -11,22 +11,19 @@ from gpukit.ising._model import Model, check_temperature
 from gpukit.ising._results import Scan, Series
 from gpukit.ising._statistics import Block, estimate, plan_blocks
 
-_Words = NDArray[np.uint64]
+_Words = NDArray[Any]  # Of uint64.
 _LOW = 0xFFFFFFFF
 _FOR_SPINS, _FOR_BONDS, _FOR_FIELD, _FOR_COINS = 0, 1, 4, 5
 
 
 def philox(counter: tuple[Any, ...], key: tuple[int, int]) -> tuple[_Words, ...]:
     """Philox4x32-10, with each 32-bit word in a uint64."""
-    a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
+    words: list[_Words] = [np.asarray(word, np.uint64) for word in counter]
+    a, b, c, d = words
     for _ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
-        a, b, c, d = (
-            second >> 32 ^ b ^ key[0],
-            second & _LOW,
-            first >> 32 ^ d ^ key[1],
-            first & _LOW,
-        )
+        a, b = second >> 32 ^ b ^ key[0], second & _LOW
+        c, d = first >> 32 ^ d ^ key[1], first & _LOW
         key = ((key[0] + 0x9E3779B9) & _LOW, (key[1] + 0xBB67AE85) & _LOW)
     return a, b, c, d
 
@@ -72,7 +69,8 @@ class Simulation:
         self.temperature: ArrayLike = model.temperature
         self.field, self.seed, self.sweeps = model.field, model.seed, 0
         # Spins are held as (lattice, layer, row, column), with one row in 2D.
-        rows, self._axes = (model.shape[1], (1, 2, 3)) if len(model.shape) == 3 else (1, (1, 3))
+        self._axes = [1, 2, 3] if len(model.shape) == 3 else [1, 3]
+        rows = math.prod(model.shape[1:-1])
         held = (model.temperature.size, model.shape[0], rows, model.shape[-1])
         self._by_colour, self._by_row, self._colour = _addresses(held)
         origin = model.origin(start)
@@ -100,7 +98,7 @@ class Simulation:
     def _uniforms(self, address: tuple[_Words, _Words], purpose: int) -> _Words:
         place, bit = address
         low, high, _, _ = self._draw(place, purpose, 2 + bit)
-        uniform = (high << 32 | low) >> 8
+        uniform: _Words = (high << 32 | low) >> 8
         planes = (*self._draw(place, purpose, 0), *self._draw(place, purpose, 1))
         for position, plane in enumerate(planes, 56):
             uniform |= (plane >> bit & 1) << position
@@ -129,7 +127,7 @@ class Simulation:
             self._spins[sites] = np.where(against, -favoured, favoured)[sites]
 
     def _sweep_clusters(self) -> None:
-        def holding(purpose: int, strength: float, alignment: NDArray[Any]) -> NDArray[Any]:
+        def holding(purpose: int, strength: float, alignment: NDArray[Any]) -> Any:
             breaks = self._happens(self._uniforms(self._by_row, purpose), strength)
             return (strength * alignment > 0) & ~breaks
 

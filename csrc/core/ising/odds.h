@@ -13,12 +13,8 @@
 
 enum { GK_ISING_PLANES = 8, GK_ISING_CASES = 8 };
 
-typedef enum gk_ising_purpose {
-    GK_FOR_SPINS,
-    GK_FOR_BONDS, /* Plus the axis. */
-    GK_FOR_FIELD = GK_FOR_BONDS + (int)GK_ISING_AXES,
-    GK_FOR_COINS,
-} gk_ising_purpose;
+/* The purposes of random numbers. For bonds, the axis is added. */
+enum { GK_FOR_SPINS = 0, GK_FOR_BONDS = 1, GK_FOR_FIELD = 4, GK_FOR_COINS = 5 };
 
 /* Philox's time for a first draw. Sweeps count from 1, and a random start is sweep 0. */
 GK_INLINE uint64_t gk_ising_time(int64_t sweep, int purpose) {

@@ -27,7 +27,7 @@ size_t gk_grid_bytes(const gk_solve *solve) {
     return (size_t)(solve->batch.members * solve->step.box.points) * sizeof(double);
 }
 
-gk_status gk_spare_grid(gk_solve *solve, gk_store_name store, double **grid) {
+gk_status gk_spare_grid(gk_solve *solve, int store, double **grid) {
     GK_TRY(gk_reserve(solve->context, solve->solver, store, gk_grid_bytes(solve)));
     *grid = (double *)solve->solver->stores[store].memory;
     return GK_OK;

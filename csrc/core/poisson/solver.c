@@ -31,7 +31,7 @@ static void empty_store(const gk_poisson *solver, gk_holding *store) {
     *store = (gk_holding){0};
 }
 
-gk_status gk_reserve(gk_context *context, gk_poisson *solver, gk_store_name store, size_t bytes) {
+gk_status gk_reserve(gk_context *context, gk_poisson *solver, int store, size_t bytes) {
     if (solver->stores[store].bytes >= bytes)
         return GK_OK;
     empty_store(solver, &solver->stores[store]);
@@ -42,8 +42,7 @@ gk_status gk_reserve(gk_context *context, gk_poisson *solver, gk_store_name stor
     return GK_OK;
 }
 
-gk_status gk_furnish(gk_context *context, gk_poisson *solver, gk_store_name store,
-                     gk_layout lay_out) {
+gk_status gk_furnish(gk_context *context, gk_poisson *solver, int store, gk_layout lay_out) {
     gk_carver counter = {0};
     lay_out(solver, &counter);
     GK_TRY(gk_reserve(context, solver, store, counter.used));

@@ -7,7 +7,8 @@
 
 /* ---- solver.c: memory that outlives a call ---- */
 
-typedef enum gk_store_name {
+/* The stores. */
+enum {
     GK_LABELS,
     GK_WORKSPACE,
     GK_LINE_BUFFERS,
@@ -15,7 +16,7 @@ typedef enum gk_store_name {
     GK_SECOND_GRID,
     GK_THIRD_GRID,
     GK_TABLES, /* The method's set-up. */
-} gk_store_name;
+};
 
 /* Multigrid has tables for each rung, and each rung halves an axis. */
 enum { GK_MAX_RUNGS = 64 + GK_AXES, GK_STORE_COUNT = GK_TABLES + GK_MAX_RUNGS };
@@ -34,12 +35,11 @@ typedef struct gk_carver {
 void *gk_carve(gk_carver *carver, int64_t count, size_t size);
 
 /* Makes a store at least this large. Its contents are lost if it grows. */
-gk_status gk_reserve(gk_context *context, gk_poisson *solver, gk_store_name store, size_t bytes);
+gk_status gk_reserve(gk_context *context, gk_poisson *solver, int store, size_t bytes);
 
 /* Reserves a store for what `lay_out` carves, and has it carved. */
 typedef void (*gk_layout)(gk_poisson *solver, gk_carver *carver);
-gk_status gk_furnish(gk_context *context, gk_poisson *solver, gk_store_name store,
-                     gk_layout lay_out);
+gk_status gk_furnish(gk_context *context, gk_poisson *solver, int store, gk_layout lay_out);
 
 typedef struct gk_solve gk_solve;
 
@@ -131,7 +131,7 @@ gk_status gk_run(gk_solve *solve, gk_step_kind kind, const double *u, double *ta
 /* The residual of `u`, into the states. */
 gk_status gk_measure_u(gk_solve *solve, const double *u);
 /* Room for another u. The first grid is for `u` itself, if the result is not float64. */
-gk_status gk_spare_grid(gk_solve *solve, gk_store_name store, double **grid);
+gk_status gk_spare_grid(gk_solve *solve, int store, double **grid);
 size_t gk_grid_bytes(const gk_solve *solve);
 
 gk_status gk_look(gk_solve *solve);

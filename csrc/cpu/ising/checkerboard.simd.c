@@ -100,7 +100,7 @@ GK_INLINE void look_around(cursor *place, int dimensions, int64_t count, surroun
 
 /* The whole products of the low halves. */
 GK_INLINE longs widening(longs a, uint64_t b) {
-#if defined(__AVX512F__)
+#ifdef __AVX512F__
     return (longs)_mm512_mul_epu32((__m512i)a, _mm512_set1_epi64((long long)b));
 #elif defined(__AVX2__)
     return (longs)_mm256_mul_epu32((__m256i)a, _mm256_set1_epi64x((long long)b));
