@@ -53,7 +53,7 @@ def test_a_simulation_that_never_ran(backend, tmp_path):
 def test_copies_are_independent(backend, clone):
     simulation = example(backend=backend)
     other = clone(simulation)
-    other.temperature[0] = 9
+    other.temperature = 9
     other.run(1)
     assert_alike(simulation, example())
     assert other._backend == backend
@@ -96,6 +96,19 @@ def test_truncated_or_damaged_files_never_load_wrongly(tmp_path):
         except ValueError:
             refused += 1
     assert refused > 50
+
+
+def test_a_damaged_header_of_a_long_entry(tmp_path):
+    path = tmp_path / "run.npz"
+    Simulation((8, 8), np.full(2000, 2.0)).save(path)
+    whole = path.read_bytes()
+    length_at = whole.index(b"\x93NUMPY", whole.index(b"spins.npy")) + 8
+    for bit in range(8):
+        path.write_bytes(
+            whole[:length_at] + bytes([whole[length_at] ^ 1 << bit]) + whole[length_at + 1 :]
+        )
+        with pytest.raises(ValueError, match=r"checksum of 'spins\.npy'"):
+            Simulation.load(path)
 
 
 @pytest.mark.parametrize(

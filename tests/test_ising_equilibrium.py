@@ -149,7 +149,7 @@ def test_free_spins_are_independent_and_have_the_exact_odds(backend, field):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_side_1024_to_five_digits(algorithm):
     need_real_gpu()
-    sweeps, precision = (200, 1e-4) if algorithm == "swendsen_wang" else (8000, 1e-5)
+    sweeps, precision = (200, 1e-4) if algorithm == "swendsen_wang" else (30_000, 1e-5)
     options = {"burn_in": sweeps // 4 + 100, "replicas": 64, "algorithm": algorithm, "seed": 9}
     found = scan((1024, 1024), 2.5, sweeps, **options, backend="cuda")
     assert_agrees(found, "energy", -1.1060792037, precision)

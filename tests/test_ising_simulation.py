@@ -85,7 +85,7 @@ def test_a_refused_change_or_run_loses_nothing(backend):
     for name, value in [("temperature", -1), ("temperature", [1, 2, 3]), ("field", math.inf)]:
         with pytest.raises(ValueError, match=name):
             setattr(simulation, name, value)
-    for name in ("spins", "sweeps", "seed", "coupling"):
+    for name in ("spins", "sweeps", "seed", "coupling", "temprature"):
         with pytest.raises(AttributeError):
             setattr(simulation, name, 1)
     with pytest.raises(ValueError, match="sweeps must be at least 0"):
@@ -98,16 +98,16 @@ def test_a_refused_change_or_run_loses_nothing(backend):
     assert_same(simulation.spins, spins)
 
 
-def test_temperatures_change_in_place_but_not_through_the_argument(backend):
-    given = np.array([0.0, 0.0])
-    simulation = Simulation((32, 32), given, start="ground", seed=0, backend=backend)
-    given[0] = math.inf
-    simulation.temperature[1] = 50
-    simulation.temperature *= 2
-    assert list(simulation.run(3).magnetization[-1] == 1) == [True, False]
-    simulation.temperature[0] = -1
-    with pytest.raises(ValueError, match=r"temperature\[0\] is -1"):
-        simulation.run(1)
+def test_temperatures_change_only_by_assignment():
+    given = np.array([4.0, 2.0])
+    simulation, log = Simulation((4, 4), given), []
+    given[0] = 9
+    for _ in range(2):
+        log.append(simulation.temperature)
+        simulation.temperature *= 0.5
+    with pytest.raises(ValueError, match=r"temperature\[1\] is -0.5"):
+        simulation.temperature -= 1
+    assert_same(np.array([*log, simulation.temperature]), np.array([[4, 2], [2, 1], [1, 0.5]]))
 
 
 @pytest.mark.parametrize("two", [2, np.float16(2), np.array(2), Fraction(2), Decimal(2)])
@@ -239,6 +239,16 @@ def test_side_262144_in_under_10_gib(dials):
 
 
 @pytest.mark.large
+def test_lattices_2_to_the_32_words_apart_draw_other_numbers():
+    need_real_gpu()
+    simulation = Simulation(
+        (262144, 262144), [math.inf] * 3, start="ground", seed=4, backend="cuda"
+    )
+    first, _, third = simulation.run(2).magnetization.T
+    assert 0 < abs(first - third).max() < 6 / 262144
+
+
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("shape", "lattices", "algorithm"),
     [
@@ -275,17 +285,19 @@ def test_plots():
     pyplot.switch_backend("agg")
     simulation = Simulation((4, 4), np.ones((2, 3)))
     series = simulation.run(5)
-    energy, magnetization = series.plot()
-    assert_same(energy.lines[4].get_ydata(), series.energy[:, 1, 1])
-    assert (magnetization.get_ylabel(), magnetization.get_xlabel()) == ("magnetization", "sweep")
-    assert not simulation.run(0).plot("energy").lines[0].get_ydata().size
+    ax = series.plot()
+    assert_same(ax.lines[4].get_ydata(), series.energy[:, 1, 1])
+    assert_same(ax.lines[6].get_ydata(), series.magnetization[:, 0, 0])
+    assert [text.get_text() for text in ax.get_legend().texts] == ["energy", "magnetization"]
+    assert not simulation.run(0).plot(quantity="energy").lines[0].get_ydata().size
 
-    found = scan((4, 4), [9.0, 5.0], 2000, seed=0)
-    axes = found.plot()
-    assert found.plot("binder", ax=axes[4], label="again") is axes[4]
-    assert [list(bars[0].get_ydata()) for bars in axes[4].containers] == [[*found.binder[::-1]]] * 2
-    with pytest.raises(ValueError, match="ax must be 5 axes"):
-        found.plot(ax=axes[0])
+    found, ax = scan((4, 4), [9.0, 5.0], 2000, seed=0), pyplot.subplots()[1]
+    assert found.plot(ax) is ax
+    found.plot(ax, quantity="binder", label="4", marker="o", ls="--")
+    for bars, name in zip(ax.containers, ["energy", "magnetization", "binder"], strict=True):
+        assert list(bars[0].get_ydata()) == list(getattr(found, name)[::-1])
+    with pytest.raises(TypeError, match="quantity='binder'"):
+        found.plot("binder")
     with pytest.raises(ValueError, match="quantity must be"):
-        found.plot("entropy")
+        found.plot(quantity="entropy")
     pyplot.close("all")

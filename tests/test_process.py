@@ -163,6 +163,8 @@ def test_a_simulation_stops_and_saves_between_sweeps(backend, dials, monkeypatch
 
     def poll(self, done):
         assert_same(copy.copy(simulation).spins, expected[simulation.sweeps])
+        with pytest.raises(RuntimeError, match="middle of a run"):
+            simulation.run(1)
         polls["seen"] += 1
         if polls["seen"] > polls["allowed"]:
             raise KeyboardInterrupt

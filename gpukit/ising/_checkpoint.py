@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -19,9 +17,6 @@ VERSION = 1
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
-
-# What reading a damaged archive may raise.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError, ValueError)
 
 
 class Checkpoint(NamedTuple):
@@ -40,7 +35,7 @@ def to_arrays(checkpoint: Checkpoint) -> Arrays:
         "format": np.array(FORMAT),
         "version": np.array(VERSION, np.int64),
         "shape": np.array(model.shape, np.int64),
-        "temperature": model.temperature.copy(),
+        "temperature": model.temperature,
         "coupling": np.array(model.coupling),
         "field": np.array(model.field),
         "algorithm": np.array(model.algorithm),
@@ -97,10 +92,15 @@ def read(path: AnyPath) -> Checkpoint:
     with Path(name).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                # NumPy trusts an entry's header, and may stop short of its checksum.
+                if archive.zip and (damaged := archive.zip.testzip()):
+                    raise ValueError(f"the checksum of {damaged!r} is wrong")
                 return from_arrays(archive)
         except _NewerFormatError as error:
             raise ValueError(f"cannot load {name!r}: {error}") from None
-        except _DAMAGE as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # The readers of zip and npy raise a dozen kinds.
             raise ValueError(
                 f"{name!r} is truncated, damaged, or not a gpukit checkpoint: {error}"
             ) from error

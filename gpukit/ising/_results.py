@@ -1,5 +1,6 @@
 """What thermal simulations measure."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,25 +14,17 @@ class ShortRunWarning(RuntimeWarning):
     """A scan was too short for its error bars to be trusted."""
 
 
-def _axes_for(names: tuple[str, ...], ax: Any, label: str) -> list[Any]:
+def _prepare(ax: Any, quantity: str | None, known: tuple[str, ...]) -> tuple[Any, tuple[str, ...]]:
+    """The axes, and the quantities to draw on them."""
     from matplotlib import pyplot
 
-    if ax is None:
-        size = (6.4, 1 + 1.6 * len(names))
-        ax = pyplot.subplots(len(names), sharex=True, figsize=size, layout="constrained")[1]
-    axes = list(np.ravel(ax))
-    if len(axes) != len(names):
-        raise ValueError(f"ax must be {len(names)} axes, for {', '.join(names)}, not {len(axes)}")
-    for one, name in zip(axes, names, strict=True):
-        one.set_ylabel(name.replace("_", " "))
-    axes[-1].set_xlabel(label)
-    return axes
-
-
-def _chosen(quantity: str | None, names: tuple[str, ...]) -> tuple[str, ...]:
-    if quantity is not None and quantity not in names:
-        raise ValueError(f"quantity must be None or one of {names}, not {quantity!r}")
-    return names if quantity is None else (quantity,)
+    if quantity is not None and quantity not in known:
+        raise ValueError(f"quantity must be one of {known}, not {quantity!r}")
+    if isinstance(ax, str):
+        raise TypeError(f"ax must be Matplotlib axes: pass quantity={ax!r} instead")
+    ax = pyplot.subplots()[1] if ax is None else ax
+    ax.set_ylabel("per spin" if quantity is None else quantity.replace("_", " "))
+    return ax, QUANTITIES[:2] if quantity is None else (quantity,)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,28 +44,34 @@ class Series:
     energy: NDArray[np.float64]
     magnetization: NDArray[np.float64]
 
-    def plot(self, quantity: str | None = None, *, ax: Any = None, **style: Any) -> Any:
+    def plot(self, ax: Any = None, *, quantity: str | None = None, **style: Any) -> Any:
         """Draw the measurements against the sweep with Matplotlib, a line for each lattice.
 
         Parameters
         ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
         quantity : {"energy", "magnetization"}, optional
-            By default both.
-        ax : matplotlib.axes.Axes or a sequence of them, optional
-            One for each quantity; by default those of a new figure.
+            By default both, in a colour each.
         **style
             For ``Axes.plot``.
 
         Returns
         -------
-        matplotlib.axes.Axes, or a list of them if no quantity is named
+        matplotlib.axes.Axes
         """
-        names = _chosen(quantity, QUANTITIES[:2])
-        axes = _axes_for(names, ax, "sweep")
-        for one, name in zip(axes, names, strict=True):
+        ax, names = _prepare(ax, quantity, QUANTITIES[:2])
+        ax.set_xlabel("sweep")
+        for name in names:
             values = getattr(self, name)
-            one.plot(self.sweep, values.reshape(len(values), values[:1].size or 1), **style)
-        return axes if quantity is None else axes[0]
+            columns = values.reshape(len(values), math.prod(values.shape[1:]))
+            lines = ax.plot(self.sweep, columns, **style)
+            if quantity is None and lines:
+                lines[0].set_label(name)
+                for line in lines:
+                    line.set_color(f"C{names.index(name)}")
+                ax.legend()
+        return ax
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,27 +109,30 @@ class Scan:
     binder: NDArray[np.float64]
     binder_error: NDArray[np.float64]
 
-    def plot(self, quantity: str | None = None, *, ax: Any = None, **style: Any) -> Any:
-        """Draw the averages and their error bars against temperature with Matplotlib.
+    def plot(self, ax: Any = None, *, quantity: str | None = None, **style: Any) -> Any:
+        """Draw averages and their error bars against temperature with Matplotlib.
 
         Parameters
         ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
         quantity : str, optional
-            Such as ``"binder"``. By default all five.
-        ax : matplotlib.axes.Axes or a sequence of them, optional
-            One for each quantity; by default those of a new figure.
+            Such as ``"binder"``. By default the energy and the magnetization.
         **style
             For ``Axes.errorbar``, such as ``label``.
 
         Returns
         -------
-        matplotlib.axes.Axes, or a list of them if no quantity is named
+        matplotlib.axes.Axes
         """
-        names = _chosen(quantity, QUANTITIES)
-        axes = _axes_for(names, ax, "temperature")
+        ax, names = _prepare(ax, quantity, QUANTITIES)
+        ax.set_xlabel("temperature")
+        marker = {} if "fmt" in style else {"marker": "."}
         order = np.argsort(self.temperature, axis=None)
-        for one, name in zip(axes, names, strict=True):
+        for name in names:
             parts = ("temperature", name, f"{name}_error")
             curve = (np.ravel(getattr(self, part))[order] for part in parts)
-            one.errorbar(*curve, **{"fmt": ".-", **style})
-        return axes if quantity is None else axes[0]
+            ax.errorbar(*curve, **{"label": name.replace("_", " "), **marker, **style})
+        if quantity is None or "label" in style:
+            ax.legend()
+        return ax

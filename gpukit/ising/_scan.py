@@ -32,18 +32,17 @@ def _block(moments: Floats) -> Block:
     )
 
 
-def _warn(temperatures: Floats, algorithm: str) -> None:
+def _warn(temperatures: Floats, every: int, algorithm: str) -> None:
     shown = ", ".join(f"{value:.4g}" for value in temperatures[:_TEMPERATURES_SHOWN])
     if (more := len(temperatures) - _TEMPERATURES_SHOWN) > 0:
         shown += f" and {more} more"
-    cure = (
-        "" if algorithm == "swendsen_wang" else ', or near a transition algorithm="swendsen_wang"'
-    )
-    warnings.warn(
-        f"the run is too short to trust at T = {shown}: use more sweeps{cure}",
-        ShortRunWarning,
-        stacklevel=3,
-    )
+    cures = ["more sweeps"]
+    if every > 1:
+        cures.append("a smaller measure_every")
+    if algorithm != "swendsen_wang":
+        cures.append('near a transition algorithm="swendsen_wang"')
+    message = f"the run is too short to trust at T = {shown}: use {', or '.join(cures)}"
+    warnings.warn(message, ShortRunWarning, stacklevel=3)
 
 
 def scan(
@@ -102,5 +101,5 @@ def scan(
         blocks = [_block(simulation._advance(end, every, bar, horizon=ends[-1])) for end in ends]
     found, doubtful = estimate(temperature, math.prod(simulation.shape), blocks)
     if doubtful.any():
-        _warn(temperature[doubtful], simulation.algorithm)
+        _warn(temperature[doubtful], every, simulation.algorithm)
     return found

@@ -84,6 +84,17 @@ class Simulation:
     True
     """
 
+    # With these, a misspelt attribute is an error.
+    __slots__ = (
+        "__weakref__",
+        "_backend",
+        "_clock",
+        "_is_running",
+        "_lock",
+        "_model",
+        "_origin",
+        "_state",
+    )
     _TWINNED = ("run",)
 
     def __init__(
@@ -107,6 +118,7 @@ class Simulation:
         self._state: Operand | None = None  # Made from the origin where it is first needed.
         self._clock = np.array(sweeps, np.int64)
         self._lock = threading.RLock()  # A signal handler may save in the middle of a run.
+        self._is_running = False
 
     def __repr__(self) -> str:
         model = self._model
@@ -144,9 +156,9 @@ class Simulation:
 
     @property
     def temperature(self) -> Any:
-        """A float, or an array with one for each lattice. It can be changed between runs."""
+        """A float, or a copy of the array of them. Assign to it to change it between runs."""
         temperature = self._model.temperature
-        return temperature if temperature.ndim else float(temperature)
+        return temperature.copy() if temperature.ndim else float(temperature)
 
     @temperature.setter
     def temperature(self, value: Any) -> None:
@@ -192,8 +204,14 @@ class Simulation:
         with self._lock:
             done = self.sweeps
             sweeps = whole_number("sweeps", sweeps, high=MOST_SWEEPS - done)
-            with Progress(progress, sweeps, "sweep") as bar:
-                series = self._advance(done + sweeps, every, lambda total: bar(total - done))
+            if self._is_running:
+                raise RuntimeError("run was called from a signal handler in the middle of a run")
+            try:
+                self._is_running = True
+                with Progress(progress, sweeps, "sweep") as bar:
+                    series = self._advance(done + sweeps, every, lambda total: bar(total - done))
+            finally:
+                self._is_running = False
         first = done // (every or 1) + 1
         sweep = np.arange(first, first + series.shape[1], dtype=np.int64) * every
         return Series(sweep=sweep, energy=series[0], magnetization=series[1])
@@ -218,7 +236,6 @@ class Simulation:
     def _checkpoint(self) -> Checkpoint:
         with self._lock:
             model = copy.copy(self._model)
-            model.temperature = check_temperature("temperature", model.temperature)
             spins = self._read(packed=True).reshape(packed_shape(model.spins_shape))
             return Checkpoint(model, self.sweeps, spins)
 
@@ -275,8 +292,7 @@ class Simulation:
 
     def _advance(self, until: int, every: int, progress: Any, horizon: int = 0) -> NDArray[Any]:
         """Gives both series; or each lattice's moments, to a scan that ends at `horizon`."""
-        temperature = check_temperature("temperature", self._model.temperature)
-        done, summed = self.sweeps, horizon > 0
+        temperature, done, summed = self._model.temperature, self.sweeps, horizon > 0
 
         def simulate(plan: Plan) -> NDArray[Any]:
             if self.sweeps != done:
