@@ -17,7 +17,7 @@ ALGORITHMS = ["heat_bath", "metropolis", "swendsen_wang"]
 # Bands that fill a word or not, one word a row, a short last word, words between the ends, a
 # short last column, more than one block of words or tile of rows, and sides of 2.
 SHAPES = [(2, 2), (4, 4), (16, 8), (12, 10), (64, 2), (6, 34), (10, 64), (2, 66), (14, 200)]
-SHAPES += [(34, 520), (260, 36), (2, 2, 2), (8, 8, 8), (6, 4, 6), (4, 6, 64), (6, 2, 198)]
+SHAPES += [(34, 520), (70, 36), (2, 2, 2), (8, 8, 8), (6, 4, 6), (4, 6, 64), (6, 2, 198)]
 
 
 def history(make, shape, temperature, sweeps, every, **options):

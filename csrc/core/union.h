@@ -10,10 +10,14 @@
 
 enum { GK_HELD = -1 };
 
-/* An old label is still in the set, so a GPU may read from its nearest cache. Otherwise all threads
- * would queue for the root of a large set. */
-GK_INLINE int64_t gk_load_label(const int64_t *label) {
-    return GK_HOST_OR_GPU(__atomic_load_n(label, __ATOMIC_RELAXED), __ldca(label));
+/* An old label is still in the set, so a GPU may read labels from its nearest cache. That spares
+ * threads a queue for the root of a large set. */
+typedef enum gk_freshness { GK_LATEST, GK_CACHED } gk_freshness;
+
+GK_INLINE int64_t gk_load_label(const int64_t *label, gk_freshness freshness) {
+    return GK_HOST_OR_GPU(((void)freshness, __atomic_load_n(label, __ATOMIC_RELAXED)),
+                          freshness == GK_CACHED ? __ldca(label)
+                                                 : *(const volatile int64_t *)label);
 }
 
 /* These two return what the word held before. */
@@ -26,7 +30,7 @@ GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
 #ifdef __CUDA_ARCH__
     return atomicMin((long long *)word, value);
 #else
-    int64_t seen = gk_load_label(word);
+    int64_t seen = gk_load_label(word, GK_LATEST);
     while (value < seen && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED,
                                                         __ATOMIC_RELAXED)) {
     }
@@ -35,10 +39,10 @@ GK_INLINE int64_t gk_atomic_min(int64_t *word, int64_t value) {
 }
 
 /* Halves the path on its way. */
-GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index) {
+GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index, gk_freshness freshness) {
     while (index != GK_HELD) {
-        int64_t parent = gk_load_label(&labels[index]);
-        int64_t above = parent == GK_HELD ? parent : gk_load_label(&labels[parent]);
+        int64_t parent = gk_load_label(&labels[index], freshness);
+        int64_t above = parent == GK_HELD ? parent : gk_load_label(&labels[parent], freshness);
         if (above == parent)
             return parent;
         gk_atomic_min(&labels[index], above);
@@ -48,12 +52,12 @@ GK_INLINE int64_t gk_find_root(int64_t *labels, int64_t index) {
 }
 
 /* If another thread gave the larger root a parent first, that parent is joined in its place. */
-GK_INLINE void gk_unite(int64_t *labels, int64_t a, int64_t b) {
-    while ((a = gk_find_root(labels, a)) != (b = gk_find_root(labels, b))) {
+GK_INLINE void gk_unite(int64_t *labels, int64_t a, int64_t b, gk_freshness freshness) {
+    while ((a = gk_find_root(labels, a, freshness)) != (b = gk_find_root(labels, b, freshness))) {
         int64_t larger = gk_max(a, b);
         b = gk_min(a, b);
         a = gk_atomic_min(&labels[larger], b);
-        if (a == larger)
+        if (freshness == GK_CACHED && a == larger) /* Another look might not show the join. */
             return;
     }
 }

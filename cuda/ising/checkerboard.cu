@@ -9,19 +9,10 @@
 namespace gk {
 namespace {
 
-#ifndef SWEEP_THREADS
-#define SWEEP_THREADS 128
-#endif
-#ifndef SWEEP_BLOCKS
-#define SWEEP_BLOCKS 4
-#endif
-#ifndef TALLEST
-#define TALLEST 16
-#endif
-#ifndef WHOLE_TALLEST
-#define WHOLE_TALLEST 4
-#endif
-constexpr int WHOLE_THREADS = 512;
+/* Four blocks leave a thread the 128 registers that hold its lattice's masks. */
+constexpr int SWEEP_THREADS = 128, SWEEP_BLOCKS = 4, TALLEST = 16;
+/* A block that sweeps whole lattices stays within the 64 KiB of shared memory that any card has. */
+constexpr int WHOLE_THREADS = 512, WHOLE_TALLEST = 4;
 
 /* Columns are made taller, and so cheaper for each word, while there are still this many. */
 GK_DIAL(ising_busy_columns, 1 << 16)

@@ -27,10 +27,8 @@ bool sweeps_whole(const gk_ising_board *board);
 gk_status sweep_whole(gk_context *context, const gk_ising_system *system,
                       const gk_ising_round *round);
 
-#ifndef TILE_ROWS
-#define TILE_ROWS 128
-#endif
-constexpr int CLUSTER_TILE_ROWS = TILE_ROWS;
+/* Taller tiles save fewer joins than their idle threads cost. */
+constexpr int CLUSTER_TILE_ROWS = 32;
 gk_status bond_clusters(gk_context *context, const gk_ising_pass *pass);
 
 } // namespace gk

@@ -35,10 +35,10 @@ _GPU_CALL_SECONDS = 50e-6
 
 
 def _sweep_seconds(model: Model) -> tuple[float, float]:
-    """On the CPU and on the GPU, fitted to an H100 and its host."""
+    """On the CPU and on the GPU, roughly as on a server's cores and a Hopper card."""
     lattices, sites = model.temperature.size, math.prod(model.spins_shape)
     if model.algorithm == "swendsen_wang":
-        cpu, gpu = sites * 15e-9, 40e-6 + sites * 0.06e-9
+        cpu, gpu = sites * 15e-9, 100e-6 + sites * 0.03e-9
         shares = sites // (_SITES_PER_THREAD // 8)
     else:
         cpu = lattices * 0.2e-6 + sites * (0.6e-9, 0.3e-9, 0.2e-9)[_core.simd_level()]

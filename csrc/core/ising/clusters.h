@@ -121,7 +121,8 @@ GK_INLINE void gk_ising_join(const gk_ising_board *board, const gk_ising_cluster
     int end = gk_ising_string_length(board, string) - 1;
     if (along >> end)
         gk_unite(clusters->labels, first + gk_ising_run_at(along, end),
-                 gk_ising_next_string(board, string, GK_ISING_COLUMNS).index << clusters->run_bits);
+                 gk_ising_next_string(board, string, GK_ISING_COLUMNS).index << clusters->run_bits,
+                 GK_CACHED);
     bool is_joined = gk_ising_next_is_in_tile(board, string, clusters->tile_rows);
     GK_UNROLL
     for (int axis = 0; axis < GK_ISING_COLUMNS; axis++) {
@@ -134,7 +135,7 @@ GK_INLINE void gk_ising_join(const gk_ising_board *board, const gk_ising_cluster
              across &= across - 1) {
             int bit = gk_lowest_bit(across);
             gk_unite(clusters->labels, first + gk_ising_run_at(along, bit),
-                     (next << clusters->run_bits) + gk_ising_run_at(next_along, bit));
+                     (next << clusters->run_bits) + gk_ising_run_at(next_along, bit), GK_CACHED);
         }
     }
 }
@@ -150,7 +151,8 @@ GK_INLINE void gk_ising_flip(const gk_ising_system *system, const gk_ising_clust
     uint32_t starts = ~(along << 1) & gk_ising_string_sites(&system->board, string);
     for (int64_t item = string.index << clusters->run_bits; starts; item++) {
         /* Starting from the parent spares a write to a label that may not be read again. */
-        int64_t root = gk_find_root(clusters->labels, gk_load_label(&clusters->labels[item]));
+        int64_t parent = gk_load_label(&clusters->labels[item], GK_CACHED);
+        int64_t root = gk_find_root(clusters->labels, parent, GK_CACHED);
         flips |= gk_ising_take_run(&starts) * gk_ising_coin(clusters, root);
     }
     gk_ising_flip_string(&system->board, system->spins, string, flips);

@@ -108,12 +108,8 @@ GK_INLINE uint32_t gk_ising_events(const gk_philox_key *key, uint64_t place, uin
 
 /* Between two masks a pick is also a multiply-add, which a GPU runs beside its logic. */
 GK_INLINE uint32_t gk_ising_pick_mask(uint32_t bits, const uint32_t masks[2]) {
-#ifdef NO_IMAD
-    return gk_pick_bits(bits, masks[0], masks[1]);
-#else
     return GK_HOST_OR_GPU(gk_pick_bits(bits, masks[0], masks[1]),
                           bits * (masks[0] - masks[1]) + masks[0]);
-#endif
 }
 
 GK_INLINE uint32_t gk_ising_look_up(const uint32_t masks[GK_ISING_CASES], int dimensions,

@@ -43,13 +43,14 @@ GK_INLINE void gk_join(gk_visit *visit) {
     GK_EACH_AXIS (axis, visit->axis) {
         if (gk_is_free(on->medium[point->index]) &&
             gk_is_free(gk_medium_beyond(on, point, axis, GK_LOW)))
-            gk_unite(on->pieces.labels, point->index, point->index + point->toward[axis][GK_LOW]);
+            gk_unite(on->pieces.labels, point->index, point->index + point->toward[axis][GK_LOW],
+                     GK_LATEST);
     }
 }
 
 GK_INLINE void gk_flatten(gk_visit *visit) {
     int64_t *labels = visit->step->on_grid.pieces.labels, index = visit->point.index;
-    gk_atomic_min(&labels[index], gk_find_root(labels, index));
+    gk_atomic_min(&labels[index], gk_find_root(labels, index, GK_LATEST));
 }
 
 GK_INLINE void gk_number(gk_visit *visit) {
