@@ -87,114 +87,98 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture
+def take_path(threads):
+    """Sets the SIMD level or the threads that a path names, and gives its back end."""
+
+    def take(path):
+        if path.startswith("cuda"):
+            need_gpu()
+            return "cuda"
+        if path == "cpu-threaded":
+            threads(3)
+        else:
+            _core.cap_simd_level(SIMD_LEVELS.index(path))
+        return "cpu"
+
+    yield take
+    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+
+
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda-general", "cuda-generated"])
-def kernel(request, dials, threads):
+def kernel(request, dials, take_path):
     """A back end, held to one of its paths. Afterwards, checks that the path was taken."""
     path = request.param
     counters = ("ising_generated_steps", "parallel_waves")
     before = {name: _core.dial(name) for name in counters}
-    if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
-    elif path == "cpu-threaded":
-        threads(3)
+    if path == "cpu-threaded":
         dials(cpu_task_bytes=64, ising_worker_words=1, ising_tile_row_words=3, ising_tile_words=20)
-    else:
-        need_gpu()
+    elif path.startswith("cuda"):
         dials(ising_compile_words=0 if path == "cuda-generated" else NEVER)
         dials(ising_compile_max_gates=NEVER)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    yield take_path(path)
     ran = {name: _core.dial(name) > before[name] for name in counters}
     assert ran["ising_generated_steps"] == (path == "cuda-generated")
     assert ran["parallel_waves"] or path != "cpu-threaded"
 
 
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-pieces"])
-def counter(request, dials, threads):
+def counter(request, dials, take_path):
     """A back end for counting, where small keys may take the paths of large ones."""
     path = request.param
     if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
         dials(counting_cached_bytes=4096 << CPU_LEVELS.index(path))
     elif path == "cpu-threaded":
-        threads(3)
         dials(cpu_task_bytes=1000, counting_cached_bytes=1024, counting_piece_keys=4001)
         dials(counting_survey_bins=64, counting_counted_bins=500)
-    else:
-        need_gpu()
     if path == "cuda-pieces":
         dials(feed_piece_bytes=10007, counting_survey_bins=64, counting_narrow_index_limit=0)
         dials(counting_counted_bins=500)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    return take_path(path)
 
 
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-pieces"])
-def drawer(request, dials, threads):
+def drawer(request, dials, take_path):
     """A back end for random numbers, where small draws may take the paths of large ones."""
     path = request.param
-    if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
-    elif path == "cpu-threaded":
-        threads(3)
+    if path == "cpu-threaded":
         dials(cpu_task_bytes=1000, random_task_referrals=1, xorwow_round_values=9000)
-    else:
-        need_gpu()
     if path == "cuda-pieces":
         dials(produce_min_piece_bytes=50_001, random_round_tiles=3, xorwow_round_values=5000)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    return take_path(path)
 
 
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-panels"])
-def multiplier(request, dials, threads):
+def multiplier(request, dials, take_path):
     """A back end for modular work, where small products may be cut up as large ones are."""
     path = request.param
-    if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
-    elif path == "cpu-threaded":
-        threads(3)
+    if path == "cpu-threaded":
         dials(cpu_task_bytes=100)
-    else:
-        need_gpu()
     if "-" in path:
         dials(modular_scratch_bytes=100_000)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    return take_path(path)
 
 
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-launches"])
-def solving(request, dials, threads):
+def solving(request, dials, take_path):
     """A back end for Poisson solves, where small grids may take the paths of large ones."""
     path = request.param
-    if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
-    elif path == "cpu-threaded":
-        threads(3)
+    if path == "cpu-threaded":
         dials(cpu_task_bytes=1000)
-    else:
-        need_gpu()
     if path == "cuda-launches":
         dials(poisson_block_points=6, poisson_busy_blocks=1, poisson_shared_bytes=0)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    return take_path(path)
 
 
 @pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-tall", "cuda-launches"])
-def sweeper(request, dials, threads):
+def sweeper(request, dials, take_path):
     """A back end for simulations, where small lattices may take the paths of large ones."""
     path = request.param
-    if path in CPU_LEVELS:
-        _core.cap_simd_level(SIMD_LEVELS.index(path))
-    elif path == "cpu-threaded":
-        threads(3)
+    if path == "cpu-threaded":
         dials(ising_stretch_words=3, cpu_task_bytes=64)
-    else:
-        need_gpu()
     if "-" in path:
         dials(ising_round_sweeps=3, ising_round_tallies=5, produce_min_piece_bytes=52)
         dials(ising_busy_columns=1)
     if path == "cuda-launches":
         dials(ising_whole_columns=0)
-    yield "cuda" if path.startswith("cuda") else "cpu"
-    _core.cap_simd_level(SIMD_LEVELS.index(INFO.simd))
+    return take_path(path)
