@@ -64,6 +64,12 @@ def test_rows_on_both_sides_of_each_cut_off(backend, dtype, span, length):
     check_sorts(keys, backend)
 
 
+@pytest.mark.parametrize("bits", [9, 16, 17, 24, 25, 40, 41])
+def test_argsort_on_both_sides_of_each_width_that_keys_narrow_to(gpu, bits):
+    keys = draw_keys(np.random.default_rng(0), 7300, "int64", 2**bits, -77) * 4
+    assert_same(counting.argsort(keys, backend="cuda"), np.argsort(keys, stable=True))
+
+
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("span", [300, 2**40])
 def test_patterns(counter, pattern, span):

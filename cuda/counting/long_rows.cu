@@ -3,7 +3,8 @@
  * A pass counts the digits in each group of tiles, scans the counts in the order (row, digit,
  * group), and moves the keys. A block orders its tile in shared memory, and so writes whole runs.
  * For argsort each key carries its index in the row, in 32 bits if the row allows: the first pass
- * makes it and the last widens it.
+ * makes it and the last widens it. If only the order is wanted, a key keeps just the bits that are
+ * yet to be sorted, in the smallest type that holds them.
  */
 #include <algorithm>
 
@@ -26,7 +27,8 @@ struct Pass {
     uint32_t row_tiles, group_tiles, row_groups;
     int64_t *group_offsets;
     uint32_t *tile_offsets; /* DIGITS for each tile, from the offsets of its group. */
-    void *sorted;           /* Or null. */
+    void *moved_keys;       /* Or null. */
+    int narrowed_size;      /* Of what is left of a bin, or 0 if keys move whole. */
     const void *indices;    /* Null in the first pass. */
     void *moved_indices;
     bool is_last;
@@ -53,7 +55,7 @@ struct Tile {
 
 template <class Key>
 __device__ __forceinline__ void count_tile(const Pass &pass, const Tile &tile, uint32_t *counts) {
-    constexpr int LOADS = 8;
+    constexpr int LOADS = sizeof(Key) < 4 ? 14 : 8;
     Coder<Key> coder(pass.keys);
     const Key *keys = static_cast<const Key *>(pass.keys.data) + tile.first;
     for (int first = threadIdx.x; first < tile.count; first += LOADS * BLOCK_THREADS) {
@@ -93,7 +95,8 @@ template <class Key, class Index> struct Staging {
     static constexpr int ITEM_BYTES = sizeof(Key) + (INDEXED ? sizeof(Index) : 0);
     /* A run's two ends cost the most to write, so a tile is as large as 64 KiB of shared memory
      * and the registers of two blocks allow. */
-    static constexpr int ITEMS = std::min(104 / ITEM_BYTES, INDEXED ? 14 : 24);
+    static constexpr int SHARED_BYTES_EACH = 104, ITEMS_IN_REGISTERS = INDEXED ? 14 : 24;
+    static constexpr int ITEMS = std::min(SHARED_BYTES_EACH / ITEM_BYTES, ITEMS_IN_REGISTERS);
     static constexpr int TILE = ITEMS * RANK_THREADS;
 
     Ranker ranker;
@@ -101,6 +104,18 @@ template <class Key, class Index> struct Staging {
     Key keys[TILE];
     Index indices[INDEXED ? TILE : 1];
 };
+
+template <class Key>
+__device__ __forceinline__ void store_narrowed(const Pass &pass, int64_t place, WordOf<Key> rest) {
+    if (pass.narrowed_size == 1)
+        static_cast<uint8_t *>(pass.moved_keys)[place] = uint8_t(rest);
+    else if (sizeof(Key) == 2 || pass.narrowed_size == 2)
+        static_cast<uint16_t *>(pass.moved_keys)[place] = uint16_t(rest);
+    else if (sizeof(Key) == 4 || pass.narrowed_size == 4)
+        static_cast<uint32_t *>(pass.moved_keys)[place] = uint32_t(rest);
+    else
+        static_cast<uint64_t *>(pass.moved_keys)[place] = rest;
+}
 
 template <class Key, class Index>
 __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile, Items items) {
@@ -126,8 +141,10 @@ __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile, It
     uint32_t places[ITEMS];
 #pragma unroll
     for (int item = 0; item < ITEMS; item++)
-        places[item] = items.is_key(item) ? pass.digit().of(coder.bin(keys[item])) : DIGITS - 1;
-    int start = shared.ranker.rank(items, places);
+        places[item] =
+            items.is_key(item) ? pass.digit().of(coder.bin(keys[item])) : pass.digit().last();
+    /* Without indices, a thread has too many items to spare registers for the choice. */
+    int start = shared.ranker.rank(items, places, Shared::INDEXED ? pass.digit_bits : DIGIT_BITS);
     if (pass.thread_has_digit())
         shared.targets[threadIdx.x] = target - start;
 #pragma unroll
@@ -147,8 +164,10 @@ __device__ __forceinline__ void move_tile(const Pass &pass, const Tile &tile, It
             break;
         Key key = shared.keys[at];
         int64_t place = shared.targets[pass.digit().of(coder.bin(key))] + at;
-        if (!Shared::INDEXED || pass.sorted)
-            static_cast<Key *>(pass.sorted)[place] = key;
+        if (Shared::INDEXED && pass.narrowed_size > 0)
+            store_narrowed<Key>(pass, place, coder.bin(key) >> pass.digit_bits);
+        else if (!Shared::INDEXED || pass.moved_keys)
+            static_cast<Key *>(pass.moved_keys)[place] = key;
         if constexpr (Shared::INDEXED) {
             if (pass.is_last)
                 static_cast<int64_t *>(pass.moved_indices)[place] = shared.indices[at];
@@ -177,44 +196,71 @@ gk_status fill_buffers(gk_context *context, int passes, size_t bytes, void *(&bu
     return GK_OK;
 }
 
-template <class Key, class Index>
-gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_t *order) {
-    using Shared = Staging<Key, Index>;
-    Digits digits(GK_BIT_LENGTH(keys.last_bin));
-    Pass pass = {};
-    pass.keys = keys;
-    pass.tile_keys = Shared::TILE;
-    pass.row_tiles = uint32_t(gk_ceil_div(keys.length, Shared::TILE));
-    int64_t rows = keys.count / keys.length, tiles = rows * pass.row_tiles;
-    int64_t waves = tiles * BLOCK_THREADS / hardware(context).resident_threads;
-    pass.group_tiles = uint32_t(gk_clamp(waves / 2, 1, MAX_GROUP_TILES));
-    pass.row_groups = uint32_t(gk_ceil_div(pass.row_tiles, pass.group_tiles));
-    int64_t groups = rows * pass.row_groups;
+int size_for(int bits) { return bits > 32 ? 8 : bits > 16 ? 4 : bits > 8 ? 2 : 1; }
 
+template <class Index> int tile_keys_of(int size) {
+    return size == 8   ? Staging<uint64_t, Index>::TILE
+           : size == 4 ? Staging<uint32_t, Index>::TILE
+           : size == 2 ? Staging<uint16_t, Index>::TILE
+                       : Staging<uint8_t, Index>::TILE;
+}
+
+/* Tiles only grow as keys narrow, so the first pass has the most. */
+gk_status take_offsets(gk_context *context, int tile_keys, Pass &pass, int64_t **totals) {
+    int64_t rows = pass.keys.count / pass.keys.length;
+    int64_t row_tiles = gk_ceil_div(pass.keys.length, tile_keys);
+    int64_t waves = rows * row_tiles * BLOCK_THREADS / hardware(context).resident_threads;
+    pass.group_tiles = uint32_t(gk_clamp(waves / 2, 1, MAX_GROUP_TILES));
+    int64_t groups = rows * gk_ceil_div(row_tiles, pass.group_tiles);
+    GK_TRY(gk_scratch(context, &backend, (SCAN_TOTALS + groups * DIGITS + 1) * sizeof **totals,
+                      (void **)totals));
+    pass.group_offsets = *totals + SCAN_TOTALS;
+    return gk_scratch(context, &backend, rows * row_tiles * DIGITS * sizeof(uint32_t),
+                      (void **)&pass.tile_offsets);
+}
+
+template <class Key, class Index>
+gk_status run_pass(gk_context *context, Pass pass, int64_t *totals) {
+    using Shared = Staging<Key, Index>;
+    pass.tile_keys = Shared::TILE;
+    pass.row_tiles = uint32_t(gk_ceil_div(pass.keys.length, Shared::TILE));
+    pass.row_groups = uint32_t(gk_ceil_div(pass.row_tiles, pass.group_tiles));
+    int64_t rows = pass.keys.count / pass.keys.length, groups = rows * pass.row_groups;
+    GK_TRY(launch(context, count_digits<Key>, Grid{groups}, pass));
+    GK_TRY(scan_with(context, pass.group_offsets, groups << pass.digit_bits, totals));
+    return launch(context, move_keys<Key, Index>,
+                  Grid{rows * pass.row_tiles, RANK_THREADS, sizeof(Shared)}, pass);
+}
+
+template <class Index>
+gk_status sort_with(gk_context *context, const gk_keys &keys, void *sorted, int64_t *order) {
+    Digits digits(GK_BIT_LENGTH(keys.last_bin));
+    auto size_after = [&](Digit digit) { return size_for(digits.bits - digit.shift - digit.bits); };
     const gk_scratch_block *mark = context->scratch;
     void *key_buffers[2] = {sorted}, *index_buffers[2] = {order};
-    GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Key), key_buffers));
-    if (Shared::INDEXED)
+    int buffered_size = sorted ? keys.size : size_after(digits[0]);
+    GK_TRY(fill_buffers(context, digits.count, keys.count * buffered_size, key_buffers));
+    if (order)
         GK_TRY(fill_buffers(context, digits.count, keys.count * sizeof(Index), index_buffers));
+    Pass pass = {};
+    pass.keys = keys;
     int64_t *totals;
-    GK_TRY(gk_scratch(context, &backend, (SCAN_TOTALS + groups * DIGITS + 1) * sizeof *totals,
-                      (void **)&totals));
-    pass.group_offsets = totals + SCAN_TOTALS;
-    GK_TRY(gk_scratch(context, &backend, tiles * DIGITS * sizeof(uint32_t),
-                      (void **)&pass.tile_offsets));
+    GK_TRY(take_offsets(context, tile_keys_of<Index>(keys.size), pass, &totals));
 
     for (int number = 0; number < digits.count; number++) {
         int passes_left = digits.count - 1 - number;
-        pass.keys.shift = keys.shift + digits[number].shift;
         pass.digit_bits = digits[number].bits;
         pass.is_last = passes_left == 0;
-        pass.sorted = pass.is_last ? sorted : key_buffers[passes_left % 2];
+        pass.moved_keys = pass.is_last ? sorted : key_buffers[passes_left % 2];
+        pass.narrowed_size = sorted || pass.is_last ? 0 : size_after(digits[number]);
         pass.moved_indices = index_buffers[passes_left % 2];
-        GK_TRY(launch(context, count_digits<Key>, Grid{groups}, pass));
-        GK_TRY(scan_with(context, pass.group_offsets, groups << pass.digit_bits, totals));
-        GK_TRY(launch(context, move_keys<Key, Index>, Grid{tiles, RANK_THREADS, sizeof(Shared)},
-                      pass));
-        pass.keys.data = pass.sorted;
+        GK_TRY(with_unsigned(pass.keys.size, [&](auto key) {
+            return run_pass<decltype(key), Index>(context, pass, totals);
+        }));
+        pass.keys.data = pass.moved_keys;
+        pass.keys.shift += pass.digit_bits;
+        if (pass.narrowed_size > 0)
+            pass.keys = {pass.moved_keys, pass.narrowed_size, keys.count, keys.length, 0, 0, 0, 0};
         pass.indices = pass.moved_indices;
     }
     gk_rewind_scratch(context, mark);
@@ -224,14 +270,11 @@ gk_status sort_as(gk_context *context, const gk_keys &keys, void *sorted, int64_
 } // namespace
 
 gk_status sort_long_rows(gk_context *context, const gk_keys *keys, void *sorted, int64_t *order) {
-    return with_unsigned(keys->size, [&](auto key) {
-        using Key = decltype(key);
-        if (!order)
-            return sort_as<Key, NoIndex>(context, *keys, sorted, order);
-        if (keys->length <= gk_read(&counting_narrow_index_limit))
-            return sort_as<Key, uint32_t>(context, *keys, sorted, order);
-        return sort_as<Key, uint64_t>(context, *keys, sorted, order);
-    });
+    if (!order)
+        return sort_with<NoIndex>(context, *keys, sorted, order);
+    if (keys->length <= gk_read(&counting_narrow_index_limit))
+        return sort_with<uint32_t>(context, *keys, sorted, order);
+    return sort_with<uint64_t>(context, *keys, sorted, order);
 }
 
 } // namespace gk

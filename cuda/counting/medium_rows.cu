@@ -56,7 +56,7 @@ __device__ __forceinline__ void sort_tile(const Plan &plan, int64_t first, Items
                              of_row.of(origins[item] / length << DIGIT_BITS);
             places[item] = items.is_key(item) ? value : DIGITS - 1;
         }
-        shared.ranker.rank(items, places);
+        shared.ranker.rank(items, places, DIGIT_BITS);
 #pragma unroll
         for (int item = 0; item < ITEMS; item++)
             if (items.is_key(item))

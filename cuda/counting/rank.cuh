@@ -11,15 +11,16 @@
 namespace gk {
 
 constexpr int RANK_THREADS = 512;
-constexpr int DIGIT_BITS = 8;
+constexpr int DIGIT_BITS = 8, SHORT_DIGIT_BITS = 6; /* Each bit costs a vote. */
 constexpr int DIGITS = 1 << DIGIT_BITS;
 
 /* Some of a bin's bits. */
 struct Digit {
     int shift, bits;
 
+    __device__ uint32_t last() const { return (1u << bits) - 1; }
     template <class Word> __device__ uint32_t of(Word bin) const {
-        return uint32_t(bin >> shift) & ((1u << bits) - 1);
+        return uint32_t(bin >> shift) & last();
     }
 };
 
@@ -53,19 +54,15 @@ struct Items {
 struct alignas(16) Ranker {
     uint16_t counters[RANK_THREADS / WARP][DIGITS];
 
-    /* Takes each item's digit in `places`, and leaves its new place there. Returns to thread d
-     * where digit d starts. Every thread has passed a barrier by then, and one must follow. */
-    template <int ITEMS>
-    __device__ __forceinline__ int rank(Items items, uint32_t (&places)[ITEMS]) {
-        uint16_t *own = counters[warp_index()];
-        static_assert(sizeof counters[0] == WARP * sizeof(uint4));
-        reinterpret_cast<uint4 *>(own)[lane_index()] = {0, 0, 0, 0};
-        __syncwarp();
+    /* Leaves each item's count among the warp's equal digits above its digit. */
+    template <int BITS, int ITEMS>
+    __device__ __forceinline__ static void count_in_warp(uint16_t *own, Items items,
+                                                         uint32_t (&places)[ITEMS]) {
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             if (item < items.each) {
                 uint32_t digit = places[item];
-                uint32_t same = lanes_with_same<DIGIT_BITS>(digit);
+                uint32_t same = lanes_with_same<BITS>(digit);
                 uint32_t up_to_here = own[digit] + __popc(same << (WARP - 1 - lane_index()));
                 __syncwarp();
                 if (same >> lane_index() == 1)
@@ -74,6 +71,21 @@ struct alignas(16) Ranker {
                 places[item] = up_to_here * DIGITS + digit;
             }
         }
+    }
+
+    /* Takes each item's digit, of `bits` bits, in `places`, and leaves its new place there. Returns
+     * to thread d where digit d starts. Every thread has passed a barrier by then, and one must
+     * follow. */
+    template <int ITEMS>
+    __device__ __forceinline__ int rank(Items items, uint32_t (&places)[ITEMS], int bits) {
+        uint16_t *own = counters[warp_index()];
+        static_assert(sizeof counters[0] == WARP * sizeof(uint4));
+        reinterpret_cast<uint4 *>(own)[lane_index()] = {0, 0, 0, 0};
+        __syncwarp();
+        if (bits <= SHORT_DIGIT_BITS)
+            count_in_warp<SHORT_DIGIT_BITS>(own, items, places);
+        else
+            count_in_warp<DIGIT_BITS>(own, items, places);
         __syncthreads();
         int start = turn_counts_into_starts();
         __syncthreads();
