@@ -175,6 +175,7 @@ def solving(request, dials, take_path):
         dials(cpu_task_bytes=1000)
     if path == "cuda-launches":
         dials(poisson_block_points=6, poisson_busy_blocks=1, poisson_shared_bytes=0)
+        dials(poisson_busy_warps=1)
     return take_path(path)
 
 

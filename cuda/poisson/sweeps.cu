@@ -1,101 +1,154 @@
-/* Classic iterations in 2D that do many sweeps for each pass over memory.
- *
- * A fused pass loads a tile with a margin. Each stage spoils one more ring of the margin, and the
- * core is still right after the last. A thread keeps a strip of one column in registers, so only
- * the neighbours to its sides come from shared memory.
- */
+/* Classic iterations in 2D that do many sweeps for each pass over memory. */
 #include "poisson/poisson.cuh"
 
 namespace gk {
 namespace {
 
-constexpr int SIDE = 64, STRIP = SIDE * SIDE / BLOCK_THREADS;
-constexpr int MARGIN = FUSED_STAGES, CORE = SIDE - 2 * MARGIN;
-constexpr int WARPS = BLOCK_THREADS / WARP;
-constexpr unsigned EVEN_ROWS = 0x55555555;
-static_assert(FUSED_STAGES <= GK_PART_SUMS && FUSED_STAGES % 2 == 0);
-
 struct Tiles {
+    int height;
     unsigned across, count, parts;
 };
 
-Tiles cover(const gk_box &box, int side) {
+Tiles cover(const gk_box &box, int height, int width) {
     Tiles tiles;
-    tiles.across = gk_ceil_div(box.shape[2], side);
-    tiles.count = tiles.across * gk_ceil_div(box.shape[1], side);
+    tiles.height = height;
+    tiles.across = gk_ceil_div(box.shape[2], width);
+    tiles.count = tiles.across * gk_ceil_div(box.shape[1], height);
     tiles.parts = gk_ceil_div(tiles.count, gk_ceil_div(tiles.count, gk_most_parts(&box)));
     return tiles;
 }
 
-__device__ __forceinline__ bool is_in_core(int at) { return at >= MARGIN && at < MARGIN + CORE; }
+/* ---- Fused sweeps ----
+ *
+ * A warp streams down a tile and its margin, with everything in registers. Each stage works one row
+ * behind the one before, and spoils one more ring of the margin, so the tile itself stays right.
+ */
 
-__global__ __launch_bounds__(BLOCK_THREADS,
-                             2) void sweep_strips(const __grid_constant__ gk_sweeps sweeps,
-                                                  Tiles tiles) {
-    __shared__ double cells[SIDE][SIDE], squares[FUSED_STAGES][WARPS];
-    int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE * STRIP;
-    int left = x > 0 ? x - 1 : x, right = x + 1 < SIDE ? x + 1 : x;
-    int64_t columns = sweeps.grid.box.shape[2];
-    if (lane_index() < FUSED_STAGES)
-        squares[lane_index()][warp_index()] = 0;
-    for (unsigned tile = blockIdx.x; tile < tiles.count; tile += tiles.parts) {
-        int64_t row = int64_t{tile / tiles.across} * CORE - MARGIN + y;
-        int64_t column = int64_t{tile % tiles.across} * CORE - MARGIN + x;
-        int64_t first = row * columns + column;
-        double u[STRIP], source[STRIP];
-        unsigned free = 0, kept = 0; /* A bit for each point of the strip. */
+constexpr int COLUMNS = 2; /* For each lane. */
+constexpr int MARGIN = FUSED_STAGES, WIDTH = WARP * COLUMNS - 2 * MARGIN;
+constexpr int ROWS_AHEAD = 3;
+constexpr int RESIDENT_WARPS = 8; /* So few can have all the registers that a thread may. */
+static_assert(FUSED_STAGES <= GK_PART_SUMS && FUSED_STAGES % 2 == 0 && MARGIN % COLUMNS == 0);
+
+/* A tall tile spends less on its margin, so long as there are enough tiles to fill a GPU. */
+constexpr int LEAST_HEIGHT = 8, MOST_HEIGHT = 128;
+GK_DIAL(poisson_busy_warps, 1024)
+
+struct Row {
+    double u[COLUMNS], source[COLUMNS], medium[COLUMNS];
+};
+
+/* Points outside the grid are fixed at 0. */
+__device__ __forceinline__ Row read_row(const gk_sweeps &sweeps, int64_t first, unsigned inside) {
+    Row row;
 #pragma unroll
-        for (int at = 0; at < STRIP; at++) {
-            bool inside = gk_is_inside(&sweeps, row + at, column);
-            u[at] = inside ? sweeps.from[first + at * columns] : 0;
-            source[at] = inside ? sweeps.source[first + at * columns] : 0;
-            free |= unsigned{inside} << at;
-            kept |= unsigned{inside && is_in_core(x) && is_in_core(y + at)} << at;
-        }
-        if (sweeps.medium) {
-#pragma unroll
-            for (int at = 0; at < STRIP; at++)
-                if (free >> at & 1 && sweeps.medium[first + at * columns] == 0)
-                    free ^= 1 << at;
-        }
-        for (int stage = 0; stage < sweeps.stages; stage++) {
-#pragma unroll
-            for (int at = 0; at < STRIP; at++)
-                cells[y + at][x] = u[at];
-            __syncthreads();
-            unsigned moving = free;
-            if (sweeps.red_black)
-                moving &= EVEN_ROWS << ((row + column + stage) & 1);
-            double above = cells[y > 0 ? y - 1 : y][x], square = 0;
-#pragma unroll
-            for (int at = 0; at < STRIP; at++) {
-                double below = at + 1 < STRIP ? u[at + 1] : cells[min(y + STRIP, SIDE - 1)][x];
-                double residual = gk_flat_residual(&sweeps, source[at], u[at], above + below,
-                                                   cells[y + at][left] + cells[y + at][right]);
-                above = u[at];
-                if (moving >> at & 1)
-                    u[at] = GK_MULTIPLY_ADD(sweeps.rate, residual, u[at]);
-                residual *= sweeps.scale;
-                if ((free & kept) >> at & 1)
-                    square = GK_MULTIPLY_ADD(residual, residual, square);
-            }
-            square = warp_reduce(square, Sum());
-            if (lane_index() == 0)
-                squares[stage][warp_index()] += square;
-            __syncthreads();
-        }
-#pragma unroll
-        for (int at = 0; at < STRIP; at++)
-            if (kept >> at & 1)
-                sweeps.to[first + at * columns] = u[at];
+    for (int at = 0; at < COLUMNS; at++) {
+        bool is_inside = inside >> at & 1;
+        row.u[at] = is_inside ? sweeps.from[first + at] : 0;
+        row.source[at] = is_inside ? sweeps.source[first + at] : 0;
+        row.medium[at] = is_inside && sweeps.medium ? sweeps.medium[first + at] : is_inside;
     }
-    if (threadIdx.x < FUSED_STAGES) {
-        double square = 0;
-        for (int warp = 0; warp < WARPS; warp++)
-            square += squares[threadIdx.x][warp];
-        sweeps.partial_sums[threadIdx.x * tiles.parts + blockIdx.x] = square;
+    return row;
+}
+
+struct Pipeline {
+    double above[FUSED_STAGES][COLUMNS], centre[FUSED_STAGES][COLUMNS];
+    double source[FUSED_STAGES][COLUMNS];
+    unsigned free[COLUMNS], moving[COLUMNS], counted[COLUMNS]; /* A bit for each stage's centre. */
+
+    /* Takes `row` in, and leaves there what the last stage makes of the row MARGIN above it. */
+    __device__ __forceinline__ void advance(const gk_sweeps &sweeps, Row &row, double *squares) {
+#pragma unroll
+        for (int stage = 0; stage < FUSED_STAGES; stage++) {
+            double left = __shfl_up_sync(ALL_LANES, centre[stage][COLUMNS - 1], 1);
+            double beyond = __shfl_down_sync(ALL_LANES, centre[stage][0], 1);
+#pragma unroll
+            for (int at = 0; at < COLUMNS; at++) {
+                double u = centre[stage][at], own_source = source[stage][at];
+                double right = at + 1 < COLUMNS ? centre[stage][at + 1] : beyond;
+                double residual = gk_flat_residual(&sweeps, own_source, u,
+                                                   above[stage][at] + row.u[at], left + right);
+                centre[stage][at] = row.u[at];
+                source[stage][at] = row.source[at];
+                row.u[at] = above[stage][at] = left = u;
+                row.source[at] = own_source;
+                if (moving[at] >> stage & 1)
+                    row.u[at] = GK_MULTIPLY_ADD(sweeps.rate, residual, u);
+                residual *= sweeps.scale;
+                if (counted[at] >> stage & 1)
+                    squares[stage] = GK_MULTIPLY_ADD(residual, residual, squares[stage]);
+            }
+        }
+    }
+
+    /* Of the row just taken in. Colours alternate both by row and by stage, so all the stages of a
+     * column move together. `diagonal` is the row plus the lane's first column. */
+    __device__ __forceinline__ void note_roles(const gk_sweeps &sweeps, const Row &row,
+                                               int64_t diagonal, bool is_in_tile) {
+#pragma unroll
+        for (int at = 0; at < COLUMNS; at++) {
+            bool is_free = row.medium[at] > 0, rests = sweeps.red_black && (diagonal + at) & 1;
+            free[at] = free[at] << 1 | is_free;
+            moving[at] = rests ? 0 : free[at] & ((1u << sweeps.stages) - 1);
+            counted[at] = counted[at] << 1 | (is_free && is_in_tile);
+        }
+    }
+};
+
+__device__ __forceinline__ void stream_tile(const gk_sweeps &sweeps, int64_t top, int64_t left,
+                                            int height, double *squares) {
+    int64_t rows = sweeps.grid.box.shape[1], columns = sweeps.grid.box.shape[2];
+    int x = lane_index() * COLUMNS - MARGIN;
+    int64_t column = left + x;
+    bool is_in_width = x >= 0 && x < WIDTH;
+    unsigned inside = 0;
+#pragma unroll
+    for (int at = 0; at < COLUMNS; at++)
+        inside |= unsigned{gk_is_inside(&sweeps, top, column + at)} << at;
+    int start = int(-gk_min(MARGIN, top)), end = int(gk_min(height + MARGIN, rows - top));
+    auto read = [&](int y) {
+        return read_row(sweeps, (top + y) * columns + column, y < end ? inside : 0);
+    };
+
+    Row coming[ROWS_AHEAD];
+#pragma unroll
+    for (int ahead = 0; ahead < ROWS_AHEAD; ahead++)
+        coming[ahead] = read(start + ahead);
+    Pipeline pipeline = {};
+#pragma unroll FUSED_STAGES /* Values then pass down the stages with no moves between registers.   \
+                             */
+    for (int y = start; y < height + MARGIN; y++) {
+        Row row = coming[0];
+#pragma unroll
+        for (int ahead = 1; ahead < ROWS_AHEAD; ahead++)
+            coming[ahead - 1] = coming[ahead];
+        coming[ROWS_AHEAD - 1] = read(y + ROWS_AHEAD);
+        pipeline.advance(sweeps, row, squares);
+        pipeline.note_roles(sweeps, row, top + y + column, is_in_width && y >= 0 && y < height);
+#pragma unroll
+        for (int at = 0; at < COLUMNS; at++)
+            if (y >= MARGIN && is_in_width && inside >> at & 1)
+                sweeps.to[(top + y - MARGIN) * columns + column + at] = row.u[at];
     }
 }
+
+__global__ void __launch_bounds__(WARP, RESIDENT_WARPS)
+    sweep_streams(const __grid_constant__ gk_sweeps sweeps, Tiles tiles) {
+    double squares[FUSED_STAGES] = {};
+    for (unsigned tile = blockIdx.x; tile < tiles.count; tile += tiles.parts) {
+        int64_t top = int64_t{tile / tiles.across} * tiles.height;
+        int height = int(gk_min(tiles.height, sweeps.grid.box.shape[1] - top));
+        stream_tile(sweeps, top, int64_t{tile % tiles.across} * WIDTH, height, squares);
+    }
+#pragma unroll
+    for (int stage = 0; stage < FUSED_STAGES; stage++) {
+        double square = warp_reduce(squares[stage], Sum());
+        if (lane_index() == 0)
+            sweeps.partial_sums[stage * tiles.parts + blockIdx.x] = square;
+    }
+}
+
+/* ---- Block Jacobi ---- */
 
 constexpr int TILE = GK_JACOBI_TILE, FRAMED = TILE + 2;
 static_assert(TILE * TILE == BLOCK_THREADS);
@@ -143,11 +196,10 @@ __global__ void record_squares(const double *partial_sums, int parts, int stages
         records[blockIdx.x] = square;
 }
 
-gk_status sweep(gk_context *context, void (*kernel)(gk_sweeps, Tiles), int side,
+gk_status sweep(gk_context *context, void (*kernel)(gk_sweeps, Tiles), Tiles tiles, int threads,
                 const gk_sweeps &sweeps) {
-    Tiles tiles = cover(sweeps.grid.box, side);
     int each = sweeps.red_black ? 2 : 1;
-    GK_TRY(launch(context, kernel, Grid{tiles.parts}, sweeps, tiles));
+    GK_TRY(launch(context, kernel, Grid{tiles.parts, threads}, sweeps, tiles));
     return launch(context, record_squares, Grid{sweeps.stages / each}, sweeps.partial_sums,
                   static_cast<int>(tiles.parts), each, sweeps.records);
 }
@@ -155,11 +207,16 @@ gk_status sweep(gk_context *context, void (*kernel)(gk_sweeps, Tiles), int side,
 } // namespace
 
 gk_status sweep_fused(gk_context *context, const gk_sweeps *sweeps) {
-    return sweep(context, sweep_strips, CORE, *sweeps);
+    const gk_box &box = sweeps->grid.box;
+    int64_t strip_rows = gk_ceil_div(box.shape[2], WIDTH) * box.shape[1];
+    int64_t height = gk_ceil_div(strip_rows, gk_read(&poisson_busy_warps));
+    Tiles tiles = cover(box, int(gk_clamp(height, LEAST_HEIGHT, MOST_HEIGHT)), WIDTH);
+    return sweep(context, sweep_streams, tiles, WARP, *sweeps);
 }
 
 gk_status sweep_tiles(gk_context *context, const gk_sweeps *sweeps) {
-    return sweep(context, sweep_within_tiles, TILE, *sweeps);
+    return sweep(context, sweep_within_tiles, cover(sweeps->grid.box, TILE, TILE), BLOCK_THREADS,
+                 *sweeps);
 }
 
 } // namespace gk

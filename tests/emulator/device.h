@@ -57,6 +57,11 @@ template <class T> T __shfl_up_sync(unsigned lanes, T value, unsigned distance) 
     return __shfl_sync(lanes, value, threadIdx.x - (threadIdx.x % 32 < distance ? 0 : distance));
 }
 
+template <class T> T __shfl_down_sync(unsigned lanes, T value, unsigned distance) {
+    return __shfl_sync(lanes, value,
+                       threadIdx.x + (threadIdx.x % 32 + distance > 31 ? 0 : distance));
+}
+
 inline uint32_t __match_any_sync(unsigned, uint32_t value) {
     const uint64_t *offered = emulator::machine->exchange(value);
     uint32_t lanes = 0;
