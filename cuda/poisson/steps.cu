@@ -121,14 +121,30 @@ template <Visitor VISIT, int AXIS> __device__ __forceinline__ void visit_box(con
     }
 }
 
-__global__ __launch_bounds__(CYCLE_THREADS) void run_in_block(const gk_step *__restrict__ steps,
-                                                              int count) {
-    for (const gk_step *step = steps; step < steps + count; step++) {
+/* A step is mostly waiting for memory, so the block fetches the next one's description meanwhile.
+ */
+__global__ __launch_bounds__(CYCLE_THREADS) void run_in_block(const gk_step *steps, int count) {
+    constexpr int WORDS = sizeof(gk_step) / sizeof(uint32_t);
+    static_assert(WORDS <= CYCLE_THREADS);
+    __shared__ union {
+        gk_step step;
+        uint32_t words[WORDS];
+    } staged[2];
+    auto fetch = [&](int at) {
+        bool is_wanted = at < count && threadIdx.x < WORDS;
+        return is_wanted ? reinterpret_cast<const uint32_t *>(steps + at)[threadIdx.x] : 0;
+    };
+    uint32_t word = fetch(0);
+    for (int at = 0; at < count; at++) {
+        if (threadIdx.x < WORDS)
+            staged[at % 2].words[threadIdx.x] = word;
+        __syncthreads();
+        word = fetch(at + 1);
+        const gk_step *step = &staged[at % 2].step;
 #define VISIT_IF_CHOSEN(kind, function, terms, axis)                                               \
     if (gk_step_is(step, kind, axis))                                                              \
         visit_box<function, axis>(*step);
         GK_CYCLE_STEPS(VISIT_IF_CHOSEN)
-        __syncthreads();
     }
 }
 

@@ -27,21 +27,42 @@ GK_TEAM double gk_end_volume(const gk_chains *chains, int end) {
     return chains->sides[end].distance == 0 ? 0.5 : 1;
 }
 
-/* An edge of the lines themselves holds all of its low point, and nothing of its high one. */
-GK_TEAM gk_edge gk_edge_at(const gk_chains *chains, const gk_tier *tier, bool is_lowest,
-                           const gk_bundle *bundle, int64_t index) {
-    gk_lanes zero = {0};
-    if (is_lowest) {
-        double volume = index == 0 ? gk_end_volume(chains, GK_LOW) : 1;
-        gk_lanes source = gk_read_point(&chains->lines, bundle, index) * (chains->scale * volume);
-        gk_edge edge = {zero + 1, {bundle->excess * volume, zero}, {source, zero}};
-        return edge;
-    }
+GK_TEAM gk_edge gk_stored_edge(const gk_chains *chains, const gk_bundle *bundle, int64_t index) {
     gk_lanes terms[GK_EDGE_TERMS];
     GK_UNROLL_FULLY
     for (int term = 0; term < GK_EDGE_TERMS; term++)
-        terms[term] = *gk_in_tier(chains, tier->edges, index * GK_EDGE_TERMS + term, bundle);
+        terms[term] = *gk_in_tier(chains, chains->tier.edges, index * GK_EDGE_TERMS + term, bundle);
     gk_edge edge = {terms[0], {terms[1], terms[2]}, {terms[3], terms[4]}};
+    return edge;
+}
+
+typedef struct gk_segment {
+    bool is_lowest;
+    int64_t start, count; /* Its first edge, and how many the tier has from there on. */
+    gk_lanes points[GK_SEGMENT];
+} gk_segment;
+
+/* The lowest tier's points are all read first, so that the reads overlap. */
+GK_TEAM void gk_open_segment(const gk_chains *chains, bool is_lowest, const gk_bundle *bundle,
+                             int64_t number, gk_segment *segment) {
+    segment->is_lowest = is_lowest;
+    segment->start = number * GK_SEGMENT;
+    segment->count = chains->tier.edge_count - segment->start;
+    GK_UNROLL
+    for (int at = 0; at < GK_SEGMENT; at++)
+        if (is_lowest && (at == 0 || at < segment->count))
+            segment->points[at] = gk_read_point(&chains->lines, bundle, segment->start + at);
+}
+
+/* An edge of the lines themselves holds all of its low point, and nothing of its high one. */
+GK_TEAM gk_edge gk_edge_at(const gk_chains *chains, const gk_bundle *bundle,
+                           const gk_segment *segment, int at) {
+    if (!segment->is_lowest)
+        return gk_stored_edge(chains, bundle, segment->start + at);
+    gk_lanes zero = {0};
+    double volume = segment->start + at == 0 ? gk_end_volume(chains, GK_LOW) : 1;
+    gk_lanes source = segment->points[at] * (chains->scale * volume);
+    gk_edge edge = {zero + 1, {bundle->excess * volume, zero}, {source, zero}};
     return edge;
 }
 
@@ -64,18 +85,19 @@ GK_TEAM gk_middle gk_eliminate(gk_edge *joined, gk_edge next) {
 }
 
 GK_TEAM void gk_condense(const gk_chains *chains, bool is_lowest, const gk_bundle *bundle,
-                         int64_t segment) {
-    int64_t start = segment * GK_SEGMENT, count = chains->tier.edge_count - start;
-    gk_edge joined = gk_edge_at(chains, &chains->tier, is_lowest, bundle, start);
+                         int64_t number) {
+    gk_segment segment;
+    gk_open_segment(chains, is_lowest, bundle, number, &segment);
+    gk_edge joined = gk_edge_at(chains, bundle, &segment, 0);
     GK_UNROLL
     for (int at = 1; at < GK_SEGMENT; at++)
-        if (at < count)
-            gk_eliminate(&joined, gk_edge_at(chains, &chains->tier, is_lowest, bundle, start + at));
+        if (at < segment.count)
+            gk_eliminate(&joined, gk_edge_at(chains, bundle, &segment, at));
     gk_lanes terms[GK_EDGE_TERMS] = {joined.link, joined.excess[GK_LOW], joined.excess[GK_HIGH],
                                      joined.source[GK_LOW], joined.source[GK_HIGH]};
     GK_UNROLL_FULLY
     for (int term = 0; term < GK_EDGE_TERMS; term++)
-        *gk_in_tier(chains, chains->above.edges, segment * GK_EDGE_TERMS + term, bundle) =
+        *gk_in_tier(chains, chains->above.edges, number * GK_EDGE_TERMS + term, bundle) =
             terms[term];
 }
 
@@ -88,16 +110,18 @@ GK_TEAM void gk_write_value(const gk_chains *chains, bool is_lowest, const gk_bu
 }
 
 GK_TEAM void gk_expand(const gk_chains *chains, bool is_lowest, const gk_bundle *bundle,
-                       int64_t segment) {
-    int64_t start = segment * GK_SEGMENT, count = chains->tier.edge_count - start;
-    gk_lanes low = *gk_in_tier(chains, chains->above.values, segment, bundle);
-    gk_lanes value = *gk_in_tier(chains, chains->above.values, segment + 1, bundle);
+                       int64_t number) {
+    gk_segment segment;
+    gk_open_segment(chains, is_lowest, bundle, number, &segment);
+    int64_t start = segment.start, count = segment.count;
+    gk_lanes low = *gk_in_tier(chains, chains->above.values, number, bundle);
+    gk_lanes value = *gk_in_tier(chains, chains->above.values, number + 1, bundle);
     gk_lanes known[GK_SEGMENT], high[GK_SEGMENT];
-    gk_edge joined = gk_edge_at(chains, &chains->tier, is_lowest, bundle, start);
+    gk_edge joined = gk_edge_at(chains, bundle, &segment, 0);
     GK_UNROLL
     for (int at = 1; at < GK_SEGMENT; at++) {
         if (at < count) {
-            gk_edge next = gk_edge_at(chains, &chains->tier, is_lowest, bundle, start + at);
+            gk_edge next = gk_edge_at(chains, bundle, &segment, at);
             gk_middle middle = gk_eliminate(&joined, next);
             known[at] = middle.own + middle.low * low;
             high[at] = middle.high;
@@ -136,7 +160,7 @@ GK_TEAM void gk_solve_ends(const gk_chains *chains, const gk_bundle *bundle) {
                        gk_quotient_or_zero(source, excess + walls[GK_LOW]));
         return;
     }
-    gk_edge edge = gk_edge_at(chains, &chains->tier, false, bundle, 0);
+    gk_edge edge = gk_stored_edge(chains, bundle, 0);
     gk_lanes link = edge.link + (wraps ? 1 : 0);
     excess += edge.excess[GK_HIGH];
     source += edge.source[GK_HIGH];
