@@ -89,9 +89,9 @@ __device__ __forceinline__ void transform_bundle(const gk_transform &plan, const
         for (int load = 0; load < LOADS; load++) {
             int j = min(first + load * step, plan.length - 1);
             const double *source = lines.source + j * lines.stride;
-            given[load] = gk_times({pair.real < 0 ? 0 : source[pair.real],
-                                    pair.imaginary < 0 ? 0 : source[pair.imaginary]},
-                                   plan.before[j]);
+            given[load] = gk_multiplied({pair.real < 0 ? 0 : source[pair.real],
+                                         pair.imaginary < 0 ? 0 : source[pair.imaginary]},
+                                        plan.before[j]);
         }
 #pragma unroll
         for (int load = 0; load < LOADS; load++)

@@ -32,7 +32,7 @@ GK_TEAM gk_cell gk_plus_stretched(gk_cell sum, gk_cell a, double factor) {
                       GK_MULTIPLY_ADD(a.imaginary, factor, sum.imaginary));
 }
 
-GK_TEAM gk_cell gk_times(gk_cell a, gk_complex factor) {
+GK_TEAM gk_cell gk_multiplied(gk_cell a, gk_complex factor) {
     return gk_plus_stretched(gk_stretched(a, factor.real), gk_times_i(a), factor.imaginary);
 }
 
@@ -52,7 +52,7 @@ GK_TEAM gk_cell gk_turned_by_sixteenths(gk_cell a, int sixteenths) {
     if (sixteenths % 2 == 1) {
         gk_complex root = {sixteenths % 4 == 1 ? cosine : sine,
                            sixteenths % 4 == 1 ? sine : cosine};
-        a = gk_times(a, root);
+        a = gk_multiplied(a, root);
     }
     return sixteenths >= 4 ? gk_times_i(a) : a;
 }
@@ -124,7 +124,7 @@ GK_TEAM void gk_run_butterfly(gk_bank bank, gk_pass pass, int radix, int number,
         GK_UNROLL_FULLY
         for (int at = 0; at < radix; at++) {
             gk_cell *cell = &cells[at % even * odd + at % odd];
-            *cell = gk_times(*cell, factors[(int64_t)at * pass.period]);
+            *cell = gk_multiplied(*cell, factors[(int64_t)at * pass.period]);
         }
     }
     GK_UNROLL_FULLY
@@ -154,8 +154,9 @@ GK_TEAM void gk_run_pass(const gk_transform *transform, gk_bank bank, gk_pass pa
 
 GK_TEAM gk_cell gk_result_at(const gk_transform *transform, gk_bank bank, int k) {
     int mirror = k + transform->length;
-    return gk_plus(gk_times(*gk_cell_at(bank, transform->picks[k]), transform->after[k]),
-                   gk_times(*gk_cell_at(bank, transform->picks[mirror]), transform->after[mirror]));
+    return gk_plus(
+        gk_multiplied(*gk_cell_at(bank, transform->picks[k]), transform->after[k]),
+        gk_multiplied(*gk_cell_at(bank, transform->picks[mirror]), transform->after[mirror]));
 }
 
 #endif

@@ -53,7 +53,7 @@ static gk_status run_pass(gk_solve *solve, gk_sweeps *sweeps, int64_t done) {
     on->mask = on->medium ? on->medium : on->source; /* Reading something is faster than asking. */
     on->masked_up_to = on->medium ? 0 : -INFINITY;
     on->record = is_black ? NULL : sweeps->records;
-    return gk_run(solve, GK_RELAX, sweeps->from, sweeps->to);
+    return gk_run_on_u(solve, GK_RELAX, sweeps->from, sweeps->to);
 }
 
 /* Iterates from grids[0], by way of the other two, and says which of those holds the result. */
@@ -122,5 +122,5 @@ static gk_status iterate(gk_solve *solve) {
     return GK_OK;
 }
 
-const gk_method gk_classic_method = {
+const gk_solver_ops gk_classic_method = {
     .plan_bytes = sizeof(classic_plan), .lay_out = lay_out, .iterate = iterate};

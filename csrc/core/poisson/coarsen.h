@@ -47,7 +47,7 @@ GK_INLINE float gk_link(const gk_level *level, const gk_point *point, int axis, 
     return level->links[axis][point->index + (end == GK_LOW ? point->toward[axis][GK_LOW] : 0)];
 }
 
-GK_INLINE void gk_invert(gk_visit *visit) {
+GK_INLINE void gk_invert_diagonal(gk_visit *visit) {
     const gk_level *level = &visit->step->on_level.level;
     float diagonal = level->excess[visit->point.index];
     GK_EACH_AXIS (axis, visit->axis) {

@@ -217,9 +217,9 @@ static gk_status invert(gk_solve *solve, const double *source, double *target) {
 static gk_status refine(gk_solve *solve) {
     double *change;
     GK_TRY(gk_spare_grid(solve, GK_SECOND_GRID, &change));
-    GK_TRY(gk_run(solve, GK_MEASURE, solve->u, change));
+    GK_TRY(gk_run_on_u(solve, GK_MEASURE, solve->u, change));
     GK_TRY(invert(solve, change, change));
-    GK_TRY(gk_run(solve, GK_ADD, change, solve->u));
+    GK_TRY(gk_run_on_u(solve, GK_ADD, change, solve->u));
     return gk_judge_centred(solve, 1);
 }
 
@@ -235,7 +235,7 @@ static gk_status iterate(gk_solve *solve) {
     return GK_OK;
 }
 
-const gk_method gk_direct_method = {.plan_bytes = sizeof(direct_plan),
-                                    .set_up = set_up,
-                                    .lay_out = lay_out_tiers,
-                                    .iterate = iterate};
+const gk_solver_ops gk_direct_method = {.plan_bytes = sizeof(direct_plan),
+                                        .set_up = set_up,
+                                        .lay_out = lay_out_tiers,
+                                        .iterate = iterate};

@@ -222,7 +222,7 @@ static gk_status update(gk_solve *solve, const float *direction, double **spare)
     solve->step.on_grid.rough_residual = ((hierarchy *)solve->solver->plan)->rungs->source;
     solve->u = *spare;
     *spare = before;
-    return gk_run(solve, GK_UPDATE, before, solve->u);
+    return gk_run_on_u(solve, GK_UPDATE, before, solve->u);
 }
 
 static gk_status find_direction(gk_solve *solve, const float *last, float *next) {
@@ -264,9 +264,9 @@ static gk_status iterate(gk_solve *solve) {
     return GK_OK;
 }
 
-const gk_method gk_multigrid_method = {.plan_bytes = sizeof(hierarchy),
-                                       .set_up = set_up,
-                                       .lay_out = lay_out_vectors,
-                                       .move_in = move_in,
-                                       .iterate = iterate,
-                                       .tear_down = tear_down};
+const gk_solver_ops gk_multigrid_method = {.plan_bytes = sizeof(hierarchy),
+                                           .set_up = set_up,
+                                           .lay_out = lay_out_vectors,
+                                           .move_in = move_in,
+                                           .iterate = iterate,
+                                           .tear_down = tear_down};

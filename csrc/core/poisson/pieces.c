@@ -69,9 +69,9 @@ gk_status gk_balance_source(gk_solve *solve) {
     return gk_look(solve);
 }
 
-gk_status gk_centre(gk_solve *solve) {
+gk_status gk_centre_u(gk_solve *solve) {
     if (solve->solver->pieces.count == 0)
         return GK_OK;
-    GK_TRY(gk_run(solve, GK_SIZE_UP, solve->u, NULL));
+    GK_TRY(gk_run_on_u(solve, GK_SIZE_UP, solve->u, NULL));
     return subtract_means(solve, solve->u, false);
 }

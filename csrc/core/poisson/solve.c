@@ -13,14 +13,14 @@
 
 /* ---- For the methods ---- */
 
-gk_status gk_run(gk_solve *solve, gk_step_kind kind, const double *u, double *target) {
+gk_status gk_run_on_u(gk_solve *solve, gk_step_kind kind, const double *u, double *target) {
     solve->step.on_grid.u = u;
     solve->step.on_grid.target = target;
     return gk_run_step(solve->context, &solve->step, kind, &solve->batch);
 }
 
 gk_status gk_measure_u(gk_solve *solve, const double *u) {
-    return gk_run(solve, solve->step.on_grid.medium ? GK_MEASURE : GK_MEASURE_BOX, u, NULL);
+    return gk_run_on_u(solve, solve->step.on_grid.medium ? GK_MEASURE : GK_MEASURE_BOX, u, NULL);
 }
 
 size_t gk_grid_bytes(const gk_solve *solve) {
@@ -100,7 +100,7 @@ gk_status gk_judge(gk_solve *solve, int64_t iterations) {
 }
 
 gk_status gk_judge_centred(gk_solve *solve, int64_t iterations) {
-    GK_TRY(gk_centre(solve));
+    GK_TRY(gk_centre_u(solve));
     GK_TRY(gk_measure_u(solve, solve->u));
     return gk_judge(solve, iterations);
 }
@@ -120,7 +120,7 @@ static gk_status check_input(gk_solve *solve, int sum) {
 
 static gk_status assemble_source(gk_solve *solve) {
     GK_TRY(tell(solve));
-    GK_TRY(gk_run(solve, GK_ASSEMBLE, NULL, solve->solver->source));
+    GK_TRY(gk_run_on_u(solve, GK_ASSEMBLE, NULL, solve->solver->source));
     return check_input(solve, 1);
 }
 
@@ -156,14 +156,14 @@ static gk_status solve_group(gk_solve *solve, gk_field guess) {
     GK_TRY(prepare_source(solve));
     if (solve->has_guess) {
         on->input = guess;
-        GK_TRY(gk_run(solve, GK_READ_GUESS, NULL, solve->u));
+        GK_TRY(gk_run_on_u(solve, GK_READ_GUESS, NULL, solve->u));
         GK_TRY(check_input(solve, 0));
     }
     GK_TRY(solve->has_guess ? gk_judge_centred(solve, 0) : decide(solve, 0));
     GK_TRY(solve->solver->method->iterate(solve));
     if (solve->u == on->output && !on->medium)
         return GK_OK;
-    return gk_run(solve, GK_WRITE_RESULT, solve->u, NULL);
+    return gk_run_on_u(solve, GK_WRITE_RESULT, solve->u, NULL);
 }
 
 /* A member that has finished keeps its last residual. */

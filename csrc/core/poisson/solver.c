@@ -76,9 +76,9 @@ gk_status gk_make_room(gk_context *context, gk_poisson *solver, int64_t members)
 gk_status gk_poisson_create(gk_context *context, const gk_grid *grid, gk_poisson_method method,
                             double omega, const gk_given *medium, gk_medium_census census,
                             gk_poisson **created) {
-    const gk_method *chosen = method == GK_DIRECT      ? &gk_direct_method
-                              : method == GK_MULTIGRID ? &gk_multigrid_method
-                                                       : &gk_classic_method;
+    const gk_solver_ops *chosen = method == GK_DIRECT      ? &gk_direct_method
+                                  : method == GK_MULTIGRID ? &gk_multigrid_method
+                                                           : &gk_classic_method;
     GK_TRY(gk_malloc(context, sizeof **created + chosen->plan_bytes, (void **)created));
     gk_poisson *solver = *created;
     *solver = (gk_poisson){.backend = context->backend,

@@ -44,23 +44,23 @@ gk_status gk_furnish(gk_context *context, gk_poisson *solver, int store, gk_layo
 typedef struct gk_solve gk_solve;
 
 /* `set_up`, `move_in` and `tear_down` may be null. */
-typedef struct gk_method {
+typedef struct gk_solver_ops {
     size_t plan_bytes; /* Of `plan`, which starts as zeros. */
     gk_status (*set_up)(gk_context *context, gk_poisson *solver, const double *medium);
     gk_layout lay_out; /* Its part of the workspace, for `capacity` members. */
     gk_status (*move_in)(gk_context *context, gk_poisson *solver); /* To a new workspace. */
     gk_status (*iterate)(gk_solve *solve);
     void (*tear_down)(gk_poisson *solver);
-} gk_method;
+} gk_solver_ops;
 
-extern const gk_method gk_classic_method, gk_multigrid_method, gk_direct_method;
+extern const gk_solver_ops gk_classic_method, gk_multigrid_method, gk_direct_method;
 
 struct __attribute__((aligned(16))) gk_poisson {
     const gk_backend *backend;
     int gpu;
     gk_grid grid;
     gk_poisson_method name;
-    const gk_method *method;
+    const gk_solver_ops *method;
     void *plan; /* It follows this struct in memory. */
     double omega, mean_coefficient;
     gk_holding stores[GK_STORE_COUNT];
@@ -98,7 +98,7 @@ gk_status gk_find_pieces(gk_context *context, gk_poisson *solver, const double *
                          gk_medium_census census);
 /* Subtracts a constant from each floating piece: of the source as just assembled, or of u. */
 gk_status gk_balance_source(gk_solve *solve);
-gk_status gk_centre(gk_solve *solve);
+gk_status gk_centre_u(gk_solve *solve);
 
 /* ---- solve.c ---- */
 
@@ -127,7 +127,7 @@ struct gk_solve {
 };
 
 /* Runs the solve's step, which reads `u` and writes `target`. */
-gk_status gk_run(gk_solve *solve, gk_step_kind kind, const double *u, double *target);
+gk_status gk_run_on_u(gk_solve *solve, gk_step_kind kind, const double *u, double *target);
 /* The residual of `u`, into the states. */
 gk_status gk_measure_u(gk_solve *solve, const double *u);
 /* Room for another u. The first grid is for `u` itself, if the result is not float64. */

@@ -46,7 +46,7 @@
     X(GK_SUBTRACT, gk_subtract, 2, GK_ANY_AXIS)                                                    \
     X(GK_CONDUCT, gk_conduct, 0, GK_ANY_AXIS)                                                      \
     X(GK_GAUGE, gk_gauge, 3, GK_ANY_AXIS)                                                          \
-    X(GK_INVERT, gk_invert, 0, GK_ANY_AXIS)                                                        \
+    X(GK_INVERT, gk_invert_diagonal, 0, GK_ANY_AXIS)                                               \
     GK_ALONG_EACH_AXIS(X, GK_WEIGH, gk_weigh)                                                      \
     GK_ALONG_EACH_AXIS(X, GK_COARSEN, gk_coarsen)
 

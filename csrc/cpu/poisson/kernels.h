@@ -34,7 +34,7 @@ GK_SIMD_DECLARE(gk_step_kernels, gk_step_kernels);
 GK_SIMD_DECLARE(gk_line_kernels, gk_line_kernels);
 
 /* Where a transform keeps a cell. Without gaps, a butterfly's cells would share one cache set. */
-GK_INLINE int64_t gk_padded(int64_t position) {
+GK_INLINE int64_t gk_padded_position(int64_t position) {
     return position + (position >> 6) + (position >> 11);
 }
 

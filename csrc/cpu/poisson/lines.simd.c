@@ -53,7 +53,9 @@ typedef struct {
 } gk_cell;
 typedef gk_cell *gk_bank;
 
-GK_INLINE gk_cell *gk_cell_at(gk_bank bank, int position) { return bank + gk_padded(position); }
+GK_INLINE gk_cell *gk_cell_at(gk_bank bank, int position) {
+    return bank + gk_padded_position(position);
+}
 
 #include "core/poisson/butterfly.h"
 #include "core/poisson/chain.h"
@@ -66,10 +68,11 @@ static void transform(const gk_transform *restrict plan, const gk_lines *restric
     gk_bundle imaginary = bundle_of(lines, middle + first, start + lines->count);
     for (int j = 0; j < plan->length; j++) {
         gk_cell given = {gk_read_point(lines, &real, j), gk_read_point(lines, &imaginary, j)};
-        *gk_cell_at(bank, j) = gk_times(given, plan->before[j]);
+        *gk_cell_at(bank, j) = gk_multiplied(given, plan->before[j]);
     }
     memset(gk_cell_at(bank, plan->length), 0,
-           (size_t)(gk_padded(plan->size) - gk_padded(plan->length)) * sizeof *bank);
+           (size_t)(gk_padded_position(plan->size) - gk_padded_position(plan->length)) *
+               sizeof *bank);
     for (int pass = 0; pass < plan->pass_count; pass++)
         gk_run_pass(plan, bank, plan->passes[pass], 0, 1);
     for (int k = 0; k < plan->length; k++) {

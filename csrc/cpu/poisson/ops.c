@@ -49,7 +49,8 @@ typedef struct {
 
 static transform_job plan_transform(const gk_transform *transform, const gk_lines *lines) {
     const gk_line_kernels *kernels = GK_SIMD_SELECT(gk_line_kernels);
-    int64_t bytes = gk_padded(transform->size) * kernels->lanes * (int64_t)sizeof(gk_complex);
+    int64_t bytes =
+        gk_padded_position(transform->size) * kernels->lanes * (int64_t)sizeof(gk_complex);
     return (transform_job){kernels,
                            transform,
                            lines,
