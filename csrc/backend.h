@@ -246,8 +246,9 @@ struct gk_product;
 struct gk_split;
 struct gk_swaps;
 
-/* Times, in multiply-adds of planes. */
+/* Times, in any one unit. */
 typedef struct gk_modular_costs {
+    double term;    /* For a multiply-add of planes. */
     double small;   /* For a multiply-add of a small product, */
     double gather;  /* for each entry of its `a`, */
     double latency; /* and for each of its terms, however few the entries. */
@@ -276,7 +277,7 @@ typedef struct gk_modular_ops {
     gk_status (*find_pivots)(gk_context *context, const struct gk_panel *panel);
     gk_status (*swap_rows)(gk_context *context, const struct gk_swaps *swaps);
 
-    gk_modular_costs costs;
+    gk_modular_costs (*costs)(void);
     int64_t direct_terms;             /* The most for one small or skinny product. */
     int64_t scratch_bytes, sum_bytes; /* The most for a product, and of that for its sums. */
     int64_t plane_outputs;            /* The most in one product of planes. */

@@ -83,9 +83,6 @@ template <int THREADS, class T> __device__ __forceinline__ T sum_of_earlier_warp
     return warp_reduce(own, [](T a, T b) { return a + b; });
 }
 
-/* CUDA's 64-bit atomics take this type, which is not uint64_t. */
-using Atomic64 = unsigned long long;
-
 template <class T> __device__ __forceinline__ uint64_t atomic_add(T *address, uint64_t value) {
     static_assert(sizeof(T) == sizeof(Atomic64));
     return atomicAdd(reinterpret_cast<Atomic64 *>(address), Atomic64{value});

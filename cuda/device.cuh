@@ -9,6 +9,9 @@ namespace gk {
 /* Unless a launch says otherwise. */
 constexpr int BLOCK_THREADS = 256;
 
+/* CUDA's 64-bit atomics take this type, which is not uint64_t. */
+using Atomic64 = unsigned long long;
+
 __device__ __forceinline__ int64_t thread_index() {
     return static_cast<int64_t>(blockIdx.x) * BLOCK_THREADS + threadIdx.x;
 }

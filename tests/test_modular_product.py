@@ -148,6 +148,12 @@ def test_the_planner_takes_no_needless_product(modulus, dtypes, products):
     assert increase("modular_plane_products", call) == products
 
 
+def test_the_planner_spares_narrow_instructions_the_planes(take_path):
+    a = np.ones((65, 65), np.uint64)
+    call = partial(matmul, a, a, 2**64 - 59, backend=take_path("baseline"))
+    assert increase("modular_plane_products", call) == 0
+
+
 def test_the_planner_gives_vectors_to_the_skinny_kernel(backend):
     a, vector = np.ones((50, 6000), np.uint8), np.ones(6000, np.uint32)
     for pair in [(a, vector), (vector, a.T)]:

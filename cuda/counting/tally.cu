@@ -220,9 +220,10 @@ __global__ void __launch_bounds__(THREADS, 2)
 
 template <class Kind> gk_status tally_as(gk_context *context, const gk_tally &tally) {
     const gk_keys &keys = tally.keys;
-    constexpr int ROUND = LOADS * THREADS;
+    constexpr int ROUND = LOADS * THREADS, BLOCKS_PER_MULTIPROCESSOR = 12;
     /* Enough blocks to balance the load, and if possible rows few enough to fit the cache. */
-    int64_t tile_keys = keys.count / (12 * hardware(context).multiprocessors);
+    int64_t tile_keys =
+        keys.count / (BLOCKS_PER_MULTIPROCESSOR * hardware(context).multiprocessors);
     int64_t fitting_keys = (Kind::SLOTS / gk_bins(&keys) - 1) * keys.length;
     if (keys.length < MAX_TILE && fitting_keys >= ROUND)
         tile_keys = gk_min(tile_keys, fitting_keys);

@@ -9,6 +9,8 @@
 
 namespace gk {
 
+constexpr int64_t ISING_WORDS_PER_ROUND = int64_t{1} << 31;
+
 gk_status pack_spins(gk_context *context, gk_spin_code code, const void *spins, int64_t count,
                      uint32_t *bits, int64_t *first_bad);
 gk_status unpack_spins(gk_context *context, gk_spin_code code, const uint32_t *bits, int64_t count,

@@ -9,16 +9,16 @@ namespace {
 GK_DIAL(ising_compile_words, 1 << 27)
 /* Beyond this many gates the tables are faster. */
 GK_DIAL(ising_compile_max_gates, 200)
-/* A strip reads four rows more than it writes, but short strips spread more evenly. */
-GK_DIAL(ising_strip_rows, 128)
 GK_DIAL(ising_generated_steps, 0)
+
+/* A strip reads four rows more than it writes, but short strips spread more evenly. */
+constexpr int STRIP_ROWS = 128;
 
 Strips cut_into_strips(const gk_context *context, const gk_ising_step &step) {
     const gk_ising_layout &layout = step.layout;
     bool wide = layout.pitch >= 32 && gk_ising_step_words(&layout) <= INT32_MAX;
     /* Rows this short leave a warp's threads far apart, unless their strips are short too. */
-    int64_t highest =
-        wide && layout.row_words < 4 ? 4 * layout.row_words : gk_read(&ising_strip_rows);
+    int64_t highest = wide && layout.row_words < 4 ? 4 * layout.row_words : STRIP_ROWS;
     int64_t height = gk_min(
         gk_ceil_div(gk_ising_step_words(&layout), hardware(context).resident_threads), highest);
     int64_t per_lattice = gk_ceil_div(layout.rows, height);
@@ -48,6 +48,6 @@ gk_status advance(gk_context *context, gk_ising_rule *rule, const gk_ising_run *
 
 } // namespace
 
-const gk_ising_ops ising = {pack_spins, unpack_spins, change_pitch, advance, int64_t{1} << 31};
+const gk_ising_ops ising = {pack_spins, unpack_spins, change_pitch, advance, ISING_WORDS_PER_ROUND};
 
 } // namespace gk

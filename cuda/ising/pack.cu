@@ -74,11 +74,10 @@ __device__ Chunk<Element> load(gk_spin_code code, const Element *spins, int64_t 
     return chunk;
 }
 
-/* `bad_from_end` starts at zero, and becomes count - index for the first element that is no spin.
- */
+/* Also searches, as `find_first` wants, for elements that are no spins. */
 template <class Element>
 __global__ void pack(gk_spin_code code, const Element *spins, int64_t count, uint32_t *bits,
-                     unsigned long long *bad_from_end) {
+                     Atomic64 *bad_from_end) {
     using Spins = Chunk<Element>;
     Spins chunks[CHUNKS_PER_THREAD];
 #pragma unroll
@@ -92,11 +91,11 @@ __global__ void pack(gk_spin_code code, const Element *spins, int64_t count, uin
         uint32_t strays = 0;
         for (int quad = 0; quad < 4; quad++)
             strays |= chunks[turn].quads[quad] ^ expected.quads[quad];
-        if (strays && static_cast<unsigned long long>(count - first) > *bad_from_end) {
+        if (strays && static_cast<Atomic64>(count - first) > *bad_from_end) {
             int64_t bad = first;
             while (bad + 1 < count && (spins[bad] == code.up || spins[bad] == code.down))
                 bad++;
-            atomicMax(bad_from_end, static_cast<unsigned long long>(count - bad));
+            atomicMax(bad_from_end, static_cast<Atomic64>(count - bad));
         }
 
         uint32_t word = signs << first % 32;
@@ -144,17 +143,13 @@ int64_t packing_threads(gk_spin_code code, int64_t count) {
 
 gk_status pack_spins(gk_context *context, gk_spin_code code, const void *spins, int64_t count,
                      uint32_t *bits, int64_t *first_bad) {
-    unsigned long long *bad_from_end, seen;
-    GK_TRY(gk_scratch(context, &backend, sizeof seen, reinterpret_cast<void **>(&bad_from_end)));
-    GK_TRY(clear(context, bad_from_end, sizeof seen));
-    GK_TRY(with_unsigned(code.size, [&](auto element) {
-        using Element = decltype(element);
-        return launch(context, pack<Element>, packing_threads(code, count), code,
-                      static_cast<const Element *>(spins), count, bits, bad_from_end);
-    }));
-    GK_TRY(download(context, &seen, bad_from_end, sizeof seen));
-    *first_bad = count - static_cast<int64_t>(seen);
-    return GK_OK;
+    return find_first(context, count, first_bad, [&](Atomic64 *bad_from_end) {
+        return with_unsigned(code.size, [&](auto element) {
+            using Element = decltype(element);
+            return launch(context, pack<Element>, packing_threads(code, count), code,
+                          static_cast<const Element *>(spins), count, bits, bad_from_end);
+        });
+    });
 }
 
 gk_status unpack_spins(gk_context *context, gk_spin_code code, const uint32_t *bits, int64_t count,

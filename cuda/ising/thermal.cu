@@ -24,7 +24,8 @@ gk_status visit(gk_context *context, const gk_ising_pass *pass, int64_t count) {
 
 } // namespace
 
-const gk_thermal_ops thermal = {update_colour, tally_spins,   sweeps_whole,      sweep_whole,
-                                visit,         bond_clusters, CLUSTER_TILE_ROWS, int64_t{1} << 31};
+const gk_thermal_ops thermal = {
+    update_colour, tally_spins,   sweeps_whole,      sweep_whole,
+    visit,         bond_clusters, CLUSTER_TILE_ROWS, ISING_WORDS_PER_ROUND};
 
 } // namespace gk

@@ -24,14 +24,10 @@ __global__ void look_for_fractions(gk_dtype dtype, const void *values, int64_t c
 
 gk_status find_fraction(gk_context *context, gk_dtype dtype, const void *values, int64_t count,
                         int64_t *first) {
-    Atomic64 *from_end, seen;
-    GK_TRY(gk_scratch(context, &backend, sizeof seen, reinterpret_cast<void **>(&from_end)));
-    GK_TRY(clear(context, from_end, sizeof seen));
-    GK_TRY(launch(context, look_for_fractions, gk_ceil_div(count, SEARCH_RUN), dtype, values, count,
-                  from_end));
-    GK_TRY(download(context, &seen, from_end, sizeof seen));
-    *first = count - static_cast<int64_t>(seen);
-    return GK_OK;
+    return find_first(context, count, first, [&](Atomic64 *from_end) {
+        return launch(context, look_for_fractions, gk_ceil_div(count, SEARCH_RUN), dtype, values,
+                      count, from_end);
+    });
 }
 
 template <bool WIDE, gk_kind KIND = GK_UINT, int SIZE = 0>
@@ -95,9 +91,14 @@ gk_status swap_rows(gk_context *context, const gk_swaps *swaps) {
     return launch(context, swap_in_columns, swaps->columns, *swaps);
 }
 
+/* An H100 does 700 multiply-adds of planes in a picosecond. */
+gk_modular_costs costs() {
+    return {/* term */ 1,     /* small */ 300, /* gather */ 3000, /* latency */ 9e7,
+            /* skinny */ 180, /* split */ 700, /* sum */ 1900,    /* call */ 7e9};
+}
+
 } // namespace
 
-/* An H100 does 700 multiply-adds of planes in a picosecond. */
 const gk_modular_ops modular = {
     find_fraction,
     multiply_small,
@@ -108,9 +109,7 @@ const gk_modular_ops modular = {
     test_zero,
     find_pivots,
     swap_rows,
-    {/* small */ 300, /* gather */ 3000, /* latency */ 9e7, /* skinny */ 180, /* split */ 700,
-     /* sum */ 1900,
-     /* call */ 7e9},
+    costs,
     /* direct_terms */ GK_MAX_OUTPUTS,
     /* scratch_bytes */ int64_t{3} << 30,
     /* sum_bytes */ int64_t{3} << 30,

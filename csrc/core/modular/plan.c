@@ -161,7 +161,8 @@ typedef struct {
 
 static double cost_of_planes(const gk_modular_costs *costs, gk_extent extent, plane_counts counts) {
     gk_extent padded = gk_padded(extent);
-    double of_output = (double)padded.inner * counts.products + costs->sum * counts.sums;
+    double of_output =
+        costs->term * (double)padded.inner * counts.products + costs->sum * counts.sums;
     return costs->call * (counts.calls + 2) + count_outputs(padded) * of_output +
            costs->split * plane_bytes(padded, counts.a_planes, counts.b_planes);
 }
@@ -219,8 +220,9 @@ static gk_product_method cheapest_method(const gk_modular_costs *costs, const gk
 static void plan_method(const gk_modular_ops *ops, const gk_product *product,
                         gk_product_plan *plan) {
     plan->method = product->extent.inner == 0 ? GK_SMALL : gk_read(&modular_method);
+    gk_modular_costs costs = ops->costs();
     if (!plan->method)
-        plan->method = cheapest_method(&ops->costs, product, plan);
+        plan->method = cheapest_method(&costs, product, plan);
     if (plan->method == GK_SMALL || plan->method == GK_SKINNY) {
         plan->panel.inner = terms_at_once(product->extent.inner, ops->direct_terms);
         return;

@@ -204,6 +204,18 @@ static gk_status swap_rows(gk_context *context, const gk_swaps *swaps) {
     return GK_OK;
 }
 
+/* Products of planes gain far more from wide instructions than the rest does. */
+static gk_modular_costs costs(void) {
+    static const double TERMS[] = {[GK_BASELINE] = 16, [GK_AVX2] = 3, [GK_AVX512] = 1};
+    return (gk_modular_costs){.term = TERMS[gk_simd_level()],
+                              .small = 200,
+                              .gather = 100,
+                              .skinny = 70,
+                              .split = 250,
+                              .sum = 300,
+                              .call = 3e5};
+}
+
 const gk_modular_ops gk_cpu_modular = {
     .find_fraction = find_fraction,
     .multiply_small = multiply_small,
@@ -214,7 +226,7 @@ const gk_modular_ops gk_cpu_modular = {
     .test_zero = test_zero,
     .find_pivots = find_pivots,
     .swap_rows = swap_rows,
-    .costs = {.small = 200, .gather = 100, .skinny = 70, .split = 250, .sum = 300, .call = 3e5},
+    .costs = costs,
     .direct_terms = 1 << 16,
     .scratch_bytes = 1 << 30,
     .sum_bytes = 1 << 26,
