@@ -65,9 +65,11 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 /* ---- Combining: a thread takes a stack, so that a warp reads and writes along rows ---- */
 
 template <bool WIDE> constexpr int STACK_HEIGHT = WIDE ? 4 : 8;
+/* Told that it may have these registers, the compiler starts all of a plane's reads at once. */
+constexpr int RESIDENT_BLOCKS = 4;
 
 template <bool WIDE>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS)
     combine_stacks(const __grid_constant__ gk_combine combine, int64_t stacks) {
     if (thread_index() >= stacks)
         return;

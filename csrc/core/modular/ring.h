@@ -98,6 +98,22 @@ GK_INLINE gk_dot gk_dot_of(uint64_t value) {
     return dot;
 }
 
+#ifdef __CUDA_ARCH__ /* The compiler would compare, and not use the carry flag. */
+GK_INLINE void gk_add_product(bool wide, gk_dot *dot, uint64_t a, uint64_t b) {
+    if (wide) {
+        gk_u128 product = (gk_u128)a * b;
+        asm("add.cc.u64 %0, %0, %3; addc.cc.u64 %1, %1, %4; addc.u32 %2, %2, 0;"
+            : "+l"(dot->low), "+l"(dot->high), "+r"(dot->carries)
+            : "l"((uint64_t)product), "l"((uint64_t)(product >> 64)));
+        return;
+    }
+    asm("{ .reg .u32 low, high; mov.b64 {low, high}, %0;"
+        "  mad.lo.cc.u32 low, %2, %3, low; madc.hi.cc.u32 high, %2, %3, high; addc.u32 %1, %1, 0;"
+        "  mov.b64 %0, {low, high}; }"
+        : "+l"(dot->low), "+r"(dot->carries)
+        : "r"((uint32_t)a), "r"((uint32_t)b));
+}
+#else
 GK_INLINE void gk_add_product(bool wide, gk_dot *dot, uint64_t a, uint64_t b) {
     if (wide) {
         gk_u128 product = (gk_u128)a * b, sum = ((gk_u128)dot->high << 64 | dot->low) + product;
@@ -106,18 +122,11 @@ GK_INLINE void gk_add_product(bool wide, gk_dot *dot, uint64_t a, uint64_t b) {
         dot->carries += sum < product;
         return;
     }
-#ifdef __CUDA_ARCH__ /* The compiler would compare, and not use the carry flag. */
-    asm("{ .reg .u32 low, high; mov.b64 {low, high}, %0;"
-        "  mad.lo.cc.u32 low, %2, %3, low; madc.hi.cc.u32 high, %2, %3, high; addc.u32 %1, %1, 0;"
-        "  mov.b64 %0, {low, high}; }"
-        : "+l"(dot->low), "+r"(dot->carries)
-        : "r"((uint32_t)a), "r"((uint32_t)b));
-#else
     uint64_t product = (uint64_t)(uint32_t)a * (uint32_t)b;
     dot->low += product;
     dot->carries += dot->low < product;
-#endif
 }
+#endif
 
 GK_INLINE uint64_t gk_reduce_dot(bool wide, const gk_ring *ring, gk_dot dot) {
     if (wide) {
