@@ -135,16 +135,16 @@ def _agree(module: Any, got: Any, expected: Any) -> bool:
 def _gpu_row(case: Case, size: int, quick: bool) -> Row:
     arguments = case.arguments(size)
     call = partial(case.call, *map(gpukit.to_device, arguments), backend="cuda")
-    seconds = median_seconds(call, quick)
+    work, seconds = f"cuda: {case.describe(size)}", median_seconds(call, quick)
     name, function = _GPU_PEERS[case.function]
     module = gpu_library(name.partition(".")[0])
     if module is None:
         correct = _agree(np, _on_host(call()), case.call(*arguments, backend="cpu"))
-        return Row(case.describe(size), seconds, name, None, correct)
+        return Row(work, seconds, name, None, correct)
     own = [module.from_dlpack(gpukit.to_device(array)) for array in arguments]
     peer = partial(finished, module, function, module, *own)
     correct = _agree(module, call(), peer())
-    return Row(case.describe(size), seconds, name, median_seconds(peer, quick), correct)
+    return Row(work, seconds, name, median_seconds(peer, quick), correct)
 
 
 def _on_host(result: Any) -> Any:
@@ -157,7 +157,7 @@ def _round_trip(size: int, quick: bool) -> Row:
     call = partial(case.call, keys, backend="cuda")
     correct = np.array_equal(call(), np.repeat(np.arange(case.span), np.bincount(keys)))
     peer_seconds = cupy and median_seconds(lambda: cupy.sort(cupy.asarray(keys)).get(), quick)
-    work = f"{case.describe(size)}, NumPy in and out"
+    work = f"cuda: {case.describe(size)}, NumPy in and out"
     return Row(work, median_seconds(call, quick), "cupy.sort", peer_seconds, correct)
 
 
@@ -166,8 +166,8 @@ def _cpu_row(case: Case, size: int, quick: bool) -> Row:
     call = partial(case.call, *arguments, backend="cpu")
     peer = partial(_CPU_PEERS[case.function], *arguments)
     correct = _agree(np, call(), peer())
-    times = median_seconds(call, quick), median_seconds(peer, quick)
-    return Row(f"CPU {case.describe(size)}", times[0], f"numpy.{case.function}", times[1], correct)
+    work, seconds = f"cpu: {case.describe(size)}", median_seconds(call, quick)
+    return Row(work, seconds, f"numpy.{case.function}", median_seconds(peer, quick), correct)
 
 
 def rows(quick: bool) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-HEADING = f"{'work':58}{'gpukit':>11}  {'peer':24}{'':>11}{'ratio':>9}  result"
+HEADING = f"{'work':64}{'gpukit':>11}  {'peer':24}{'':>11}{'ratio':>9}  result"
 
 _MIN_CALLS, _MAX_CALLS = 3, 1000
 
@@ -39,7 +39,7 @@ class Row:
         peer = "absent" if self.peer_seconds is None else format_seconds(self.peer_seconds)
         ratio = "" if self.ratio is None else f"{self.ratio:.{1 if self.ratio > 3 else 2}f}x"
         return (
-            f"{self.work:58}{format_seconds(self.seconds):>11}  {self.peer:24}{peer:>11}{ratio:>9}"
+            f"{self.work:64}{format_seconds(self.seconds):>11}  {self.peer:24}{peer:>11}{ratio:>9}"
             f"  {'ok' if self.correct else 'WRONG'}"
         )
 

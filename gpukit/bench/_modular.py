@@ -128,18 +128,20 @@ def _gpu_rows(quick: bool) -> Iterator[Row]:
             name, move = ("device copy", _copy) if a.ndim > 2 else ("device read", _read)
             peer = name, _cupy_seconds(partial(move, a.nbytes + b.nbytes + product.nbytes), quick)
         correct = _is_product(a, b, product, case.modulus)
-        yield Row(case.describe(a, b), median_seconds(multiply, quick), *peer, correct)
+        yield Row(f"cuda: {case.describe(a, b)}", median_seconds(multiply, quick), *peer, correct)
 
     for modulus, rank in [(_PRIME, side), (_PRIME, side // 2), (2, side), (_MODULI[3], side)]:
         matrix = gpukit.to_device(_known_rank(side, rank, modulus, "cuda"))
         find = partial(modular.matrix_rank, matrix, modulus)
-        work = f"matrix_rank, n = {side}, rank {rank}, mod {_name_of(modulus)}"
+        work = f"cuda: matrix_rank, n = {side}, rank {rank}, mod {_name_of(modulus)}"
         yield Row(work, median_seconds(find, quick), *dgemm, find() == rank)
     matrix = gpukit.to_device(_known_rank(side, side, _PRIME, "cuda"))
     invert = partial(modular.inv, matrix, _PRIME)
     identity = gpukit.to_numpy(modular.matmul(matrix, invert(), _PRIME))
     correct = np.array_equal(identity, np.eye(side, dtype=bool))
-    yield Row(f"inv, n = {side}, mod 2^31 - 1", median_seconds(invert, quick), *dgemm, correct)
+    yield Row(
+        f"cuda: inv, n = {side}, mod 2^31 - 1", median_seconds(invert, quick), *dgemm, correct
+    )
 
 
 def _flint_seconds(matrix: NDArray[Any], modulus: int, work: str, quick: bool) -> float | None:
@@ -158,7 +160,7 @@ def _cpu_rows(quick: bool) -> Iterator[Row]:
         case = Case(modulus, (side, side), (side, side))
         a, b = case.operands()
         multiply = partial(modular.matmul, a, b, modulus, backend="cpu")
-        work, seconds = f"CPU {case.describe(a, b)}", median_seconds(multiply, quick)
+        work, seconds = f"cpu: {case.describe(a, b)}", median_seconds(multiply, quick)
         correct = _is_product(a, b, multiply(), modulus)
         yield Row(work, seconds, "FLINT", _flint_seconds(a, modulus, "product", quick), correct)
         if modulus == 65521:
@@ -166,7 +168,7 @@ def _cpu_rows(quick: bool) -> Iterator[Row]:
             yield Row(work, seconds, "NumPy float64 product", floats, correct)
     matrix = _known_rank(side, side, _PRIME, "cpu")
     find = partial(modular.matrix_rank, matrix, _PRIME, backend="cpu")
-    work, seconds = f"CPU matrix_rank, n = {side}, mod 2^31 - 1", median_seconds(find, quick)
+    work, seconds = f"cpu: matrix_rank, n = {side}, mod 2^31 - 1", median_seconds(find, quick)
     yield Row(work, seconds, "FLINT", _flint_seconds(matrix, _PRIME, "rank", quick), find() == side)
 
 

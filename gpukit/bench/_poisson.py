@@ -212,7 +212,7 @@ def _small_row(quick: bool) -> Row:
     i, j = np.indices((130, 130)) - 1
     rhs = (100.0 * i + j)[1:-1, 1:-1].copy()
     call = partial(poisson.solve, rhs, boundary=i * i + j * j)
-    work, seconds = "128^2 with a ring, NumPy in and out", median_seconds(call, quick)
+    work, seconds = "small call: 128^2 with a ring, NumPy in and out", median_seconds(call, quick)
     return Row(
         work, seconds, "SciPy DST and back", _scipy_seconds(rhs, quick), _is_right(call(), rhs)
     )

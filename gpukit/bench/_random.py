@@ -85,7 +85,7 @@ def _gpu_row(case: Case, size: int, quick: bool) -> Row:
     correct = np.array_equal(values[:_CHECKED], start) and np.array_equal(values, whole)
     seconds = median_seconds(partial(case.draw, rng, size), quick)
     peer_seconds = _peer_seconds(case, size, quick)
-    return Row(case.describe(size), seconds, case.peer, peer_seconds, correct)
+    return Row(f"cuda: {case.describe(size)}", seconds, case.peer, peer_seconds, correct)
 
 
 def _host_row(case: Case, size: int, backend: str, quick: bool) -> Row:
@@ -94,9 +94,7 @@ def _host_row(case: Case, size: int, backend: str, quick: bool) -> Row:
     seconds, peer_seconds = (
         median_seconds(partial(case.draw, rng, size), quick) for rng in (ours, numpys)
     )
-    work = (
-        f"{case.describe(size)}, NumPy out" if backend == "cuda" else f"CPU {case.describe(size)}"
-    )
+    work = f"{backend}: {case.describe(size)}" + (", NumPy out" if backend == "cuda" else "")
     return Row(work, seconds, "NumPy", peer_seconds, correct)
 
 
@@ -110,12 +108,12 @@ def _xorwow_row(streams: int, size: int, device: str, quick: bool) -> Row:
     )
     correct = np.array_equal(values[-checked:, -columns:], twin.uniform(checked))
     seconds = median_seconds(partial(table.uniform, rows), quick)
-    work = f"Xorwow.uniform, 2^{size.bit_length() - 1} values in {streams} columns"
+    work = f"{device}: Xorwow.uniform, 2^{size.bit_length() - 1} values in {streams} columns"
     if device == "cuda":
         peer_seconds = _curand_seconds("XORWOW", size, quick)
         return Row(work, seconds, "cuRAND XORWOW", peer_seconds, correct)
     peer = partial(np.random.default_rng(0).random, size, np.float32)
-    return Row(f"CPU {work}", seconds, "NumPy float32", median_seconds(peer, quick), correct)
+    return Row(work, seconds, "NumPy float32", median_seconds(peer, quick), correct)
 
 
 def _small_row(quick: bool) -> Row:
@@ -124,7 +122,7 @@ def _small_row(quick: bool) -> Row:
     seconds, peer_seconds = (
         median_seconds(partial(rng.normal, size=100), quick) for rng in (ours, numpys)
     )
-    return Row("normal, 100 values, NumPy out", seconds, "NumPy", peer_seconds, correct)
+    return Row("small call: normal, 100 values", seconds, "NumPy", peer_seconds, correct)
 
 
 def rows(quick: bool) -> Iterator[Row]:

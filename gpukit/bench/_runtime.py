@@ -26,12 +26,13 @@ def _transfers(quick: bool) -> Iterator[Row]:
     upload = cupy and median_seconds(upload_with_cupy, quick)
     download = cupy and median_seconds(partial(cupy.asnumpy, cupy.asarray(host)), quick)
     seconds = median_seconds(partial(gpukit.to_device, host), quick)
-    yield Row(f"to_device, {label}", seconds, "cupy.asarray", upload, correct)
+    yield Row(f"cuda: to_device, {label}", seconds, "cupy.asarray", upload, correct)
     seconds = median_seconds(partial(gpukit.to_numpy, device), quick)
-    yield Row(f"to_numpy, {label}", seconds, "cupy.asnumpy", download, correct)
+    yield Row(f"cuda: to_numpy, {label}", seconds, "cupy.asnumpy", download, correct)
     seconds = median_seconds(partial(gpukit.to_numpy, device, out=pinned), quick)
     correct = np.array_equal(pinned, host)
-    yield Row(f"to_numpy, {label}, into pinned memory", seconds, "cupy.asnumpy", download, correct)
+    work = f"cuda: to_numpy, {label}, into pinned memory"
+    yield Row(work, seconds, "cupy.asnumpy", download, correct)
 
 
 def _small_step(quick: bool) -> Row:
