@@ -121,8 +121,7 @@ template <Visitor VISIT, int AXIS> __device__ __forceinline__ void visit_box(con
     }
 }
 
-/* A step is mostly waiting for memory, so the block fetches the next one's description meanwhile.
- */
+/* A step mostly waits for memory, so the block fetches the next one's description meanwhile. */
 __global__ __launch_bounds__(CYCLE_THREADS) void run_in_block(const gk_step *steps, int count) {
     constexpr int WORDS = sizeof(gk_step) / sizeof(uint32_t);
     static_assert(WORDS <= CYCLE_THREADS);

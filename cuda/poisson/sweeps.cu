@@ -115,8 +115,8 @@ __device__ __forceinline__ void stream_tile(const gk_sweeps &sweeps, int64_t top
     for (int ahead = 0; ahead < ROWS_AHEAD; ahead++)
         coming[ahead] = read(start + ahead);
     Pipeline pipeline = {};
-#pragma unroll FUSED_STAGES /* Values then pass down the stages with no moves between registers.   \
-                             */
+    /* Unrolled so far, values pass down the stages with no moves between registers. */
+#pragma unroll FUSED_STAGES
     for (int y = start; y < height + MARGIN; y++) {
         Row row = coming[0];
 #pragma unroll

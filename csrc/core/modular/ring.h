@@ -102,7 +102,8 @@ GK_INLINE gk_dot gk_dot_of(uint64_t value) {
 GK_INLINE void gk_add_product(bool wide, gk_dot *dot, uint64_t a, uint64_t b) {
     if (wide) {
         gk_u128 product = (gk_u128)a * b;
-        asm("add.cc.u64 %0, %0, %3; addc.cc.u64 %1, %1, %4; addc.u32 %2, %2, 0;"
+        asm("{ .reg .u64 low; add.cc.u64 low, %0, %3; addc.cc.u64 %1, %1, %4; addc.u32 %2, %2, 0;"
+            "  mov.b64 %0, low; }"
             : "+l"(dot->low), "+l"(dot->high), "+r"(dot->carries)
             : "l"((uint64_t)product), "l"((uint64_t)(product >> 64)));
         return;
