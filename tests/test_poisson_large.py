@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 from support import assert_same
 
 from gpukit import _core
-from gpukit.poisson import Dirichlet, Neumann, Solver, solve
+from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver, solve
 
 pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore:the source does not balance")]
 
@@ -119,7 +119,7 @@ def test_float32_is_rounded_last(backend, method):
 def test_back_ends_agree_on_many_tiles(gpu, method):
     rhs = uniform((7001, 6900) if method == "jacobi" else (2100, 2200))
     options = {"fixed": rhs < 0.01, "method": method, "maxiter": 8}
-    with pytest.warns(UserWarning, match="did not converge"):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
         on_cpu, on_gpu = (solve(rhs, **options, backend=name) for name in ("cpu", "cuda"))
     assert_close(on_gpu.u, on_cpu.u, 1e-13)
     assert_close(on_gpu.history, on_cpu.history, 1e-12)
