@@ -91,14 +91,44 @@ typedef struct gk_caller {
     gk_status (*add_result)(gk_context *context, const char *name, gk_array *array);
 } gk_caller;
 
+enum { GK_MAX_BUFFERS = 32 };
+
+typedef struct gk_buffer_use {
+    struct gk_buffer *buffer;
+    bool writes;
+} gk_buffer_use;
+
+/* What a call's work must come after. */
+typedef struct gk_dependencies {
+    /* The current streams of the arrays' libraries. The work runs on the first, if there is one,
+     * and otherwise on the calling thread's own. */
+    void *library_streams[2];
+    bool own_stream;
+    bool unknown_streams;
+    int buffer_count;
+    gk_buffer_use buffers[GK_MAX_BUFFERS];
+} gk_dependencies;
+
 struct gk_context {
     const gk_backend *backend; /* Where the work runs. */
     const gk_caller *caller;
+    int gpu; /* The one GPU that the work or its arrays are on, or GK_NO_GPU. */
 
-    int gpu;               /* The one GPU that the work or its arrays are on, or GK_NO_GPU. */
-    bool foreign_writers;  /* Another library may be using an operand, on an unknown stream. */
-    void *stream;          /* Set while the call is on that GPU. */
+    /* Set before the call opens. */
+    gk_dependencies after;
+    bool must_complete;       /* Before it returns, even in an asynchronous block. */
+    bool never_waits;         /* The job's promise. To break it while `deferred` is an error. */
+    const char *uncapturable; /* A reason, other than waiting, to stay out of a graph. */
+
+    /* Set while it is open. */
+    void *stream;
+    bool deferred;  /* It returns with its work queued: it is asynchronous, or `capturing`. */
+    bool capturing; /* Its work goes into a CUDA graph, to run later and any number of times. */
     void *outer_gpu_state; /* What the thread had selected before. */
+    int outer_capture_mode;
+    struct gk_mailbox *mailbox;
+    size_t mapped_bytes;
+    struct gk_record *records;
 
     struct gk_scratch_block *scratch;
     size_t host_bytes_claimed;
@@ -129,6 +159,31 @@ gk_status gk_scratch(gk_context *context, const gk_backend *backend, size_t byte
 
 /* Frees early all scratch taken since `context->scratch` was `mark`. */
 void gk_rewind_scratch(gk_context *context, const struct gk_scratch_block *mark);
+
+/* Host memory that the back end's kernels read and write too, so that a value crosses with no copy.
+ * It lives until the call's work is done, and is aligned to 64 bytes. The host reads it after
+ * `wait`. Kernels must use no atomics on it. A call has GK_MAPPED_BYTES in all, and none while it
+ * is captured. */
+enum { GK_MAPPED_BYTES = 256 << 10 };
+gk_status gk_mapped_scratch(gk_context *context, size_t bytes, void **memory);
+
+/* Looks for bad data without waiting for it. `record` becomes zeroed mapped memory, in which the
+ * job puts what a message would need, and kernels what they find; they must not read it. `check`
+ * gets it once the work is done, and what that returns is the status of the call, or of its
+ * asynchronous block. Nothing checks the replays of a graph. */
+enum { GK_MAX_RECORD_BYTES = 4 << 10 };
+typedef gk_status (*gk_checker)(gk_context *context, const void *record);
+gk_status gk_check_later(gk_context *context, gk_checker check, size_t bytes, void **record);
+
+/* Unless the call is deferred, waits and makes those checks now. */
+gk_status gk_check_unless_deferred(gk_context *context);
+
+/* Between the parts of a long job: waits, unless the call is deferred, and then polls. */
+gk_status gk_pace(gk_context *context);
+
+/* For what a captured call's kernels use: `release(object)` runs when the graph is gone, or at
+ * once if this fails. */
+gk_status gk_keep_for_graph(gk_context *context, void (*release)(void *object), void *object);
 
 double gk_seconds(void);
 
@@ -195,17 +250,34 @@ typedef struct gk_gpu_runtime {
     gk_status (*describe)(gk_context *context, int gpu, gk_gpu_properties *properties);
     gk_status (*locate)(gk_context *context, const void *memory, int *gpu);
 
-    /* Select `context->gpu` and this thread's stream on it, and undo that. */
+    /* Select `context->gpu` and the call's stream on it, and undo that. */
     gk_status (*enter)(gk_context *context);
     void (*leave)(gk_context *context);
-    /* Order this thread's stream after another stream; wait for every stream. */
+
+    /* Order the call's stream after another, where null is the thread's own; or after an event. */
     gk_status (*follow)(gk_context *context, void *stream);
+    gk_status (*follow_event)(gk_context *context, void *event);
+    /* Wait for the call's stream at its end; for every stream; for an event. */
+    gk_status (*finish)(gk_context *context);
     gk_status (*wait_for_all)(gk_context *context);
+    gk_status (*wait_for_event)(gk_context *context, void *event);
+    /* Records `*event` on the call's stream, and creates it first if it is null. */
+    gk_status (*record_event)(gk_context *context, void **event);
+    gk_status (*query_event)(gk_context *context, void *event, bool *is_done);
+
+    gk_status (*is_capturing)(gk_context *context, void *stream, bool *capturing);
+    /* CUDA calls `destroy(object)` on a thread of its own, where no CUDA call is allowed, once the
+     * graph being captured is gone. That happens even if this fails. */
+    gk_status (*attach_to_graph)(gk_context *context, void (*destroy)(void *), void *object);
 
     /* The bytes that the call could still allocate. Takes tens of microseconds. */
     gk_status (*room)(gk_context *context, size_t *bytes);
-    /* Frees memory that outlived its call, from any thread. `shared`: another library saw it. */
-    void (*retire)(int gpu, void *memory, size_t bytes, bool shared);
+    /* Memory that outlives its call, and so is no part of a graph. It is freed from any thread,
+     * after `event` unless that is null. `shared`: it may be in use on unknown streams. */
+    gk_status (*allocate_lasting)(gk_context *context, size_t bytes, void **memory);
+    void (*retire)(int gpu, void *memory, size_t bytes, void *event, bool shared);
+    /* Gives back what the pool holds beyond its share, which a deferred call cannot wait to do. */
+    void (*trim)(gk_context *context);
     gk_status (*allocate_pinned)(gk_context *context, size_t bytes, void **memory);
     void (*release_pinned)(void *memory);
     void (*release_unused)(void);

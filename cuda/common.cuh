@@ -31,8 +31,6 @@ inline cudaStream_t stream(const gk_context *context) {
     return static_cast<cudaStream_t>(context->stream);
 }
 
-gk_status wait(gk_context *context);
-
 /* False before CUDA starts, and in a child forked after it did, where no CUDA call is safe. */
 bool started();
 
@@ -46,13 +44,19 @@ template <class Work> void on_gpu(int gpu, Work work) {
     }
 }
 
+/* ---- streams.cu ---- */
+
+gk_status wait(gk_context *context);
+
 /* ---- memory.cu ---- */
 
 gk_status create_pool(gk_context *context);
 gk_status allocate(gk_context *context, size_t bytes, void **memory);
 void release(gk_context *context, void *memory, size_t bytes);
 gk_status room(gk_context *context, size_t *bytes);
-void retire(int gpu, void *memory, size_t bytes, bool shared);
+gk_status allocate_lasting(gk_context *context, size_t bytes, void **memory);
+void retire(int gpu, void *memory, size_t bytes, void *event, bool shared);
+void trim_if_too_large(gk_context *context);
 void empty_pool(gk_context *context);
 gk_status allocate_pinned(gk_context *context, size_t bytes, void **memory);
 void release_pinned(void *memory);
@@ -74,29 +78,44 @@ extern const struct gk_random_ops random_ops;
 extern const struct gk_modular_ops modular_ops;
 extern const struct gk_poisson_ops poisson_ops;
 
-/* ---- Launches ---- */
+/* ---- launch.cu ---- */
 
 /* 2**31 blocks are more than any card has memory to need. */
 struct Grid {
     int64_t blocks;
     int threads = BLOCK_THREADS;
     size_t shared_bytes = 0; /* For `shared_memory`. */
-    /* Threads share a kernel's limit, so one whose `shared_bytes` vary must always give this. */
-    size_t max_shared_bytes = 0;
+    /* For `grid_barrier`. There must then be no more blocks than `resident_blocks` gives. */
+    bool cooperative = false;
 };
+
+/* Both remember what they have asked of the driver. */
+gk_status allow_shared_bytes(gk_context *context, const void *kernel, size_t bytes);
+gk_status resident_blocks_of(gk_context *context, const void *kernel, Grid grid, int *blocks);
+
+/* How many blocks with the threads and shared memory of `grid` the GPU can run at once. */
+template <class... Parameters>
+gk_status resident_blocks(gk_context *context, void (*kernel)(Parameters...), Grid grid,
+                          int *blocks) {
+    return resident_blocks_of(context, reinterpret_cast<const void *>(kernel), grid, blocks);
+}
 
 template <class... Parameters, class... Arguments>
 gk_status launch(gk_context *context, void (*kernel)(Parameters...), Grid grid,
                  Arguments... arguments) {
     if (grid.shared_bytes > 0)
-        GK_CUDA(context, cudaFuncSetAttribute(
-                             kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(gk_max(grid.shared_bytes, grid.max_shared_bytes))));
+        GK_TRY(
+            allow_shared_bytes(context, reinterpret_cast<const void *>(kernel), grid.shared_bytes));
+    cudaLaunchAttribute cooperative = {};
+    cooperative.id = cudaLaunchAttributeCooperative;
+    cooperative.val.cooperative = 1;
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
     config.blockDim = dim3(grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
     config.stream = stream(context);
+    config.attrs = &cooperative;
+    config.numAttrs = grid.cooperative;
     return check(context, cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel launch");
 }
 

@@ -122,7 +122,8 @@ gk_status compile(gk_context *context, const char *source, Headers headers, Prog
     return status;
 }
 
-gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument) {
+gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument,
+                         size_t) {
     auto blocks = static_cast<unsigned>(gk_ceil_div(threads, BLOCK_THREADS));
     CUresult result =
         driver().cuLaunchKernel(static_cast<CUfunction>(program.kernel), blocks, 1, 1,

@@ -24,7 +24,8 @@ struct Program {
 /* `source` defines `extern "C" __global__ void generated(Argument)`. The program stays empty if
  * NVRTC is not installed, or does not know this GPU. */
 gk_status compile(gk_context *context, const char *source, Headers headers, Program *program);
-gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument);
+gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument,
+                         size_t argument_bytes);
 void unload(Program program);
 
 } // namespace gk

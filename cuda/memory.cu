@@ -1,14 +1,14 @@
 /* Device memory, from one stream-ordered pool for each GPU, and pinned host memory.
  *
  * When another library drops one of our buffers, its kernels may still be queued, on streams that
- * we cannot know. Such a buffer waits in quarantine, and the next allocation waits for the whole
- * GPU before it takes it back. Dropping an array therefore does not block, unless the pool has
- * to shrink.
+ * we cannot know. Such a buffer waits in quarantine, and the next allocation that may wait does so
+ * for the whole GPU before it takes it back. Dropping an array therefore does not block, unless
+ * the pool has to shrink. Under capture, scratch becomes the graph's own memory.
  */
 #include <atomic>
 #include <new>
 
-#include "common.cuh"
+#include "streams.cuh"
 
 namespace gk {
 namespace {
@@ -39,7 +39,7 @@ void account(Pool &pool, int64_t bytes) {
 void end_quarantine(gk_context *context) {
     Quarantined *waiting = pools[context->gpu].quarantine.exchange(nullptr);
     if (waiting)
-        cudaDeviceSynchronize();
+        wait_for_all(context);
     while (waiting) {
         Quarantined *next = waiting->next;
         cudaFreeAsync(waiting->memory, stream(context));
@@ -54,21 +54,11 @@ void trim(gk_context *context, size_t kept_bytes) {
     cudaMemPoolTrimTo(pools[context->gpu].handle, kept_bytes);
 }
 
-void trim_if_too_large(gk_context *context) {
-    Pool &pool = pools[context->gpu];
-    size_t allowed =
-        pool.live_bytes + hardware(context).memory / 100 * gk_tunable_get(&gpu_kept_percent);
-    uint64_t reserved = 0;
-    cudaMemPoolGetAttribute(pool.handle, cudaMemPoolAttrReservedMemCurrent, &reserved);
-    if (reserved > allowed)
-        trim(context, allowed);
-}
-
 void quarantine(gk_context *context, void *memory, size_t bytes) {
     Pool &pool = pools[context->gpu];
     auto *waiting = new (std::nothrow) Quarantined{pool.quarantine, memory};
     if (!waiting) {
-        cudaDeviceSynchronize();
+        wait_for_all(context);
         return release(context, memory, bytes);
     }
     while (!pool.quarantine.compare_exchange_weak(waiting->next, waiting)) {
@@ -78,6 +68,16 @@ void quarantine(gk_context *context, void *memory, size_t bytes) {
 }
 
 } // namespace
+
+void trim_if_too_large(gk_context *context) {
+    Pool &pool = pools[context->gpu];
+    size_t allowed =
+        pool.live_bytes + hardware(context).memory / 100 * gk_tunable_get(&gpu_kept_percent);
+    uint64_t reserved = 0;
+    cudaMemPoolGetAttribute(pool.handle, cudaMemPoolAttrReservedMemCurrent, &reserved);
+    if (reserved > allowed)
+        trim(context, allowed);
+}
 
 gk_status create_pool(gk_context *context) {
     cudaMemPoolProps properties = {};
@@ -94,14 +94,16 @@ gk_status create_pool(gk_context *context) {
 
 gk_status allocate(gk_context *context, size_t bytes, void **memory) {
     Pool &pool = pools[context->gpu];
-    end_quarantine(context);
+    if (!context->deferred)
+        end_quarantine(context);
     size_t capacity = gk_min(hardware(context).memory, gk_tunable_get(&gpu_budget_bytes));
     cudaError_t error = cudaErrorMemoryAllocation;
     if (bytes + pool.live_bytes <= capacity)
         error = cudaMallocFromPoolAsync(memory, gk_max(bytes, 1), pool.handle, stream(context));
     if (error == cudaErrorMemoryAllocation) {
         cudaGetLastError();
-        empty_pool(context);
+        if (!context->capturing)
+            empty_pool(context);
         return gk_fail(context, GK_MEMORY_ERROR,
                        "cannot allocate %zu bytes on cuda:%d, which has %zu in all, %zu of them "
                        "in use by gpukit",
@@ -115,7 +117,19 @@ gk_status allocate(gk_context *context, size_t bytes, void **memory) {
 void release(gk_context *context, void *memory, size_t bytes) {
     cudaFreeAsync(memory, stream(context));
     account(pools[context->gpu], -static_cast<int64_t>(bytes));
-    trim_if_too_large(context);
+    if (!context->deferred)
+        trim_if_too_large(context);
+}
+
+gk_status allocate_lasting(gk_context *context, size_t bytes, void **memory) {
+    if (!context->capturing)
+        return allocate(context, bytes, memory);
+    void *captured = context->stream;
+    context->stream = own_stream(context);
+    gk_status status = allocate(context, bytes, memory);
+    cudaStreamSynchronize(stream(context));
+    context->stream = captured;
+    return status;
 }
 
 gk_status room(gk_context *context, size_t *bytes) {
@@ -130,9 +144,12 @@ gk_status room(gk_context *context, size_t *bytes) {
     return GK_OK;
 }
 
-void retire(int gpu, void *memory, size_t bytes, bool shared) {
-    on_gpu(gpu,
-           [=](gk_context *context) { (shared ? quarantine : release)(context, memory, bytes); });
+void retire(int gpu, void *memory, size_t bytes, void *event, bool shared) {
+    on_gpu(gpu, [=](gk_context *context) {
+        if (event)
+            follow_event(context, event);
+        (shared ? quarantine : release)(context, memory, bytes);
+    });
 }
 
 void empty_pool(gk_context *context) { trim(context, 0); }
@@ -146,8 +163,10 @@ gk_status allocate_pinned(gk_context *context, size_t bytes, void **memory) {
 }
 
 void release_pinned(void *memory) {
-    if (started())
-        cudaFreeHost(memory);
+    if (!started())
+        return;
+    RelaxedCapture relaxed;
+    cudaFreeHost(memory);
 }
 
 } // namespace gk

@@ -10,6 +10,7 @@
 
 #include "common.cuh"
 #include "driver.cuh"
+#include "streams.cuh"
 
 namespace gk {
 namespace {
@@ -23,6 +24,7 @@ struct Gpu {
     std::atomic<bool> ready;
     Hardware hardware;
     cudaStream_t streams[STREAMS];
+    void *anchor; /* Keeps mapped the page in which `wait_for_all` allocates. */
 };
 
 Gpu gpus[GK_MAX_GPUS];
@@ -124,40 +126,29 @@ gk_status select_gpu(gk_context *context) {
     for (cudaStream_t &stream : gpu.streams)
         if (!stream)
             GK_CUDA(context, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    if (!gpu.anchor)
+        GK_CUDA(context, cudaMalloc(&gpu.anchor, 1));
     GK_TRY(create_pool(context));
     gpu.ready = true;
     return GK_OK;
 }
 
 void leave(gk_context *context) {
+    exchange_capture_mode(context->outer_capture_mode);
     restore_driver_context(context->outer_gpu_state);
     context->stream = nullptr;
 }
 
 gk_status enter(gk_context *context) {
-    static std::atomic<unsigned> threads_seen;
-    thread_local unsigned own_stream = threads_seen++ % STREAMS;
     context->outer_gpu_state = current_driver_context();
+    context->outer_capture_mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
     gk_status status = select_gpu(context);
+    void *of_library = context->after.library_streams[0];
     if (status == GK_OK)
-        context->stream = gpus[context->gpu].streams[own_stream];
+        context->stream = of_library ? of_library : own_stream(context);
     else
         leave(context);
     return status;
-}
-
-gk_status follow(gk_context *context, void *other) {
-    cudaEvent_t event;
-    GK_CUDA(context, cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-    cudaError_t error = cudaEventRecord(event, static_cast<cudaStream_t>(other));
-    if (error == cudaSuccess)
-        error = cudaStreamWaitEvent(stream(context), event, 0);
-    cudaEventDestroy(event);
-    return check(context, error, "waiting for the array's stream");
-}
-
-gk_status wait_for_all(gk_context *context) {
-    return check(context, cudaDeviceSynchronize(), "earlier work on the GPU");
 }
 
 const char *cure_for(cudaError_t error) {
@@ -167,6 +158,7 @@ const char *cure_for(cudaError_t error) {
     case cudaErrorJitCompilerNotFound:
     case cudaErrorUnsupportedPtxVersion:
         return "update the driver, reinstall gpukit with this GPU in GPUKIT_CUDA_ARCHS";
+    case cudaErrorStreamCaptureImplicit: return "make the call on a stream other than the default";
     default: return "check the GPU with nvidia-smi and restart Python";
     }
 }
@@ -202,8 +194,10 @@ gk_status check(gk_context *context, cudaError_t error, const char *what) {
 
 const Hardware &hardware(const gk_context *context) { return gpus[context->gpu].hardware; }
 
-gk_status wait(gk_context *context) {
-    return check(context, cudaStreamSynchronize(stream(context)), "the work of this call");
+cudaStream_t own_stream(const gk_context *context) {
+    static std::atomic<unsigned> threads_seen;
+    thread_local unsigned index = threads_seen++ % STREAMS;
+    return gpus[context->gpu].streams[index];
 }
 
 bool started() { return running && !forked; }
@@ -220,9 +214,18 @@ const gk_gpu_runtime gk_gpu = {
     .enter = gk::enter,
     .leave = gk::leave,
     .follow = gk::follow,
+    .follow_event = gk::follow_event,
+    .finish = gk::finish,
     .wait_for_all = gk::wait_for_all,
+    .wait_for_event = gk::wait_for_event,
+    .record_event = gk::record_event,
+    .query_event = gk::query_event,
+    .is_capturing = gk::is_capturing,
+    .attach_to_graph = gk::attach_to_graph,
     .room = gk::room,
+    .allocate_lasting = gk::allocate_lasting,
     .retire = gk::retire,
+    .trim = gk::trim_if_too_large,
     .allocate_pinned = gk::allocate_pinned,
     .release_pinned = gk::release_pinned,
     .release_unused = gk::release_unused,

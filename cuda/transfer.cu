@@ -8,7 +8,7 @@
 #include <cstring>
 #include <mutex>
 
-#include "common.cuh"
+#include "streams.cuh"
 
 namespace gk {
 namespace {
@@ -52,6 +52,7 @@ struct Transfer {
 
 cudaError_t move_through(Slot &slot, const Transfer &transfer, int64_t start, size_t bytes) {
     cudaStream_t queue = stream(transfer.context);
+    RelaxedCapture relaxed;
     RETURN_IF_FAILED(cudaSetDevice(transfer.context->gpu));
     char *target = transfer.target + start;
     const char *source = transfer.source + start;
@@ -94,7 +95,9 @@ gk_status move_through_ring(Transfer &transfer) {
         gk_clamp(transfer.bytes / SLOTS, gk_tunable_get(&ring_min_chunk_bytes), SLOT_BYTES);
     int64_t chunks = gk_ceil_div(transfer.bytes, transfer.chunk_bytes);
     gk_counter_add(&ring_chunks, chunks);
-    GK_TRY(gk_parallel_for(transfer.context, chunks, gk_workers_for(gk_min(chunks, MAX_WORKERS)),
+    /* That handle means another stream on each thread. */
+    int64_t workers = stream(transfer.context) == cudaStreamPerThread ? 1 : MAX_WORKERS;
+    GK_TRY(gk_parallel_for(transfer.context, chunks, gk_workers_for(gk_min(chunks, workers)),
                            move_chunk, &transfer));
     return check(transfer.context, transfer.error, "a transfer");
 }
@@ -119,6 +122,7 @@ bool is_pinned(const char *memory) {
 
 gk_status move(gk_context *context, void *target, const void *source, size_t bytes,
                cudaMemcpyKind direction) {
+    GK_TRY(check_may_wait(context));
     Transfer transfer = {.context = context,
                          .target = static_cast<char *>(target),
                          .source = static_cast<const char *>(source),

@@ -4,6 +4,7 @@ import importlib as _importlib
 import typing as _typing
 
 from gpukit import _public
+from gpukit._asynchronous import asynchronous
 from gpukit._core import BackendError, DeviceArray
 from gpukit._memory import pinned_empty, release_memory, to_device, to_numpy
 from gpukit._runtime import Info, backends, get_num_threads, info, set_num_threads
@@ -16,6 +17,7 @@ __all__ = [
     "Info",
     "Report",
     "__version__",
+    "asynchronous",
     "backends",
     "counting",
     "get_num_threads",

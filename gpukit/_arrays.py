@@ -11,19 +11,11 @@ from numpy.typing import NDArray
 from gpukit import _core
 from gpukit._containers import arrays_in, is_dask_collection, is_sequence
 from gpukit._core import DeviceArray
+from gpukit._frameworks import Library, library_of
 from gpukit._messages import shortened, unreadable
 from gpukit._places import Operand, on_host
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # Plain and managed memory.
-_ARRAY_CLASSES = {"cupy": "ndarray", "torch": "Tensor", "jax": "Array"}
-
-
-def library_of(value: object) -> str | None:
-    """The name of the library that `value` is an array of, if results can be its arrays too."""
-    for library, name in _ARRAY_CLASSES.items():
-        if isinstance(value, getattr(sys.modules.get(library), name, ())):
-            return library
-    return None
 
 
 def _on_gpu(value: Any) -> DeviceArray | None:
@@ -33,10 +25,7 @@ def _on_gpu(value: Any) -> DeviceArray | None:
             device_type, gpu = value.__dlpack_device__()
             if device_type not in _DLPACK_CUDA_DEVICES:
                 return None
-            if library_of(value) != "torch":
-                return _core.view_dlpack(value, gpu)
-            with sys.modules["torch"].cuda.device(gpu):  # It has its own idea of the current GPU.
-                return _core.view_dlpack(value, gpu)
+            return _core.view_dlpack(value, gpu)
     if hasattr(value, "__cuda_array_interface__"):
         return _core.view_array_interface(value)
     return None
@@ -78,8 +67,6 @@ def _hands_over_a_cache(value: Any) -> bool:
 
 def _host_memory(name: str, value: Any) -> NDArray[Any]:
     """Some objects hand over a copy even when told not to, and then a new one each time."""
-    if library_of(value) == "torch":
-        return _host_values(name, value)  # A view, though PyTorch does not take `copy=False`.
     views: list[NDArray[Any]] = []
     if not (is_dask_collection(value) or _hands_over_a_cache(value)):
         with contextlib.suppress(TypeError, ValueError):
@@ -93,22 +80,21 @@ def _host_memory(name: str, value: Any) -> NDArray[Any]:
     return np.asarray(views[0])
 
 
+def library_operand(library: Library, name: str, array: Any, writing: bool) -> Operand:
+    array = library.checked(name, array, writing)
+    if (view := library.view(name, array) or _on_gpu(array)) is not None:
+        return view
+    return _host_values(name, array)  # A view, though PyTorch does not take `copy=False`.
+
+
 def as_operand(name: str, value: Any, *, writing: bool = False) -> Operand:
     """A view of `value`; unless `writing`, a new array if it has no memory to view."""
     if type(value) is np.ndarray or type(value) is DeviceArray:
         return value
     if type(value) is float and not writing:
         return np.asarray(value)
-    library = library_of(value)
-    if library == "jax" and writing:
-        raise ValueError(f"{name} is a JAX array, which cannot be changed: leave {name} out")
-    if library == "torch":
-        if value.requires_grad:
-            raise ValueError(f"{name} requires gradients: pass {name}.detach() instead")
-        if value.is_neg() or value.is_conj():  # The memory does not hold the values yet.
-            if writing:
-                raise ValueError(f"{name} is a negated or conjugated view: pass a plain tensor")
-            value = value.resolve_conj().resolve_neg()
+    if (library := library_of(value)) is not None:
+        return library_operand(library, name, value, writing)
     if (view := _on_gpu(value)) is not None:
         return view
     return _host_memory(name, value) if writing else _host_values(name, value)
@@ -131,7 +117,7 @@ def dtype_name(operand: Operand) -> str:
 def dtype_kind(operand: Operand) -> str:
     """NumPy's letter for the kind of dtype, with bfloat16 among the floats."""
     if isinstance(operand, DeviceArray):
-        return "f" if operand._dtype_name == "bfloat16" else operand.dtype.kind
+        return operand._kind
     return "f" if operand.dtype.type.__name__ == "bfloat16" else operand.dtype.kind
 
 

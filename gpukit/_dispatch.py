@@ -1,7 +1,6 @@
 """The one place that chooses where a call runs, and what kind of array it returns."""
 
 import re
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, TypeVarTuple
@@ -11,11 +10,12 @@ from numpy.typing import NDArray
 
 from gpukit import _core
 from gpukit._aliasing import may_alias
-from gpukit._arrays import as_operand, check_room, library_of
+from gpukit._arrays import as_operand, check_room, library_operand
 from gpukit._choice import Choice, Cost, warn_once_of
 from gpukit._core import DeviceArray
+from gpukit._frameworks import Library, StreamLibrary, capturing_stream, library_of
 from gpukit._messages import brief
-from gpukit._places import NO_GPU, Dispatch, Operand, copy_to, copy_to_host, home_of
+from gpukit._places import NO_GPU, Dispatch, Operand, copy_to_host
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
@@ -38,19 +38,6 @@ def checked_backend(backend: str | None) -> str | None:
     return Placement("cpu", backend).backend
 
 
-def _convert(array: Operand, library: str | None) -> Any:
-    if library is None:
-        return array
-    module = sys.modules[library]
-    if library == "jax":
-        if module.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
-            return array  # JAX would narrow it.
-        if not isinstance(array, DeviceArray):
-            return module.device_put(array, module.devices("cpu")[0])
-        return module.numpy.from_dlpack(array)
-    return module.from_dlpack(array)
-
-
 class Call:
     """Collects one call's arrays, runs it, and returns results of their kind."""
 
@@ -63,39 +50,47 @@ class Call:
         "_out",
         "_result_on_gpu",
         "_seen_input",
+        "_streaming",
     )
 
     def __init__(self, device: int = NO_GPU) -> None:
         """`device` is the GPU for the results of a job that has no input."""
         self._gpu = device
         self._gpu_name = "device"
-        self._library: str | None = None
+        self._library: Library | None = None
         self._host_inputs: list[NDArray[Any]] = []
         self._out: object = None
         self._aliased_out: NDArray[Any] | None = None  # Written last, from a copy.
         self._result_on_gpu = device != NO_GPU
         self._seen_input = False
+        self._streaming: StreamLibrary | None = None  # The work runs on its current stream.
 
-    def _place(self, name: str, operand: DeviceArray) -> None:
-        gpu = home_of(operand)
-        if self._gpu not in (NO_GPU, gpu):
+    def _place(self, name: str, gpu: int, library: Library | None) -> None:
+        if self._gpu != gpu and self._gpu != NO_GPU:
             raise ValueError(
                 f"{name} is on cuda:{gpu}, but {self._gpu_name} is on cuda:{self._gpu}: "
                 "move one with gpukit.to_device"
             )
         self._gpu, self._gpu_name = gpu, name
+        if isinstance(library, StreamLibrary) and self._streaming is None:
+            self._streaming = library
 
     def input(self, name: str, value: object) -> Operand:
         """The first input on a GPU sets the results' kind; if there is none, the first input."""
-        operand = as_operand(name, value)
-        on_gpu = isinstance(operand, DeviceArray)
-        if not self._seen_input or (on_gpu and not self._result_on_gpu):
-            self._library = None if operand is value else library_of(value)
-            self._result_on_gpu = on_gpu
-            self._seen_input = True
+        operand: Operand
+        if type(value) is np.ndarray:
+            library, operand = None, value
+        elif (library := library_of(value)) is not None:
+            operand = library_operand(library, name, value, False)
+        else:
+            operand = as_operand(name, value)
         if isinstance(operand, DeviceArray):
-            self._place(name, operand)
+            if not (self._seen_input and self._result_on_gpu):
+                self._library, self._result_on_gpu, self._seen_input = library, True, True
+            self._place(name, operand._gpu, library)
             return operand
+        if not self._seen_input:
+            self._library, self._result_on_gpu, self._seen_input = library, False, True
         if operand.dtype.char in _BYTES_TO_CONVERT:
             check_room(operand.size, _BYTES_TO_CONVERT[operand.dtype.char])
         self._host_inputs.append(operand)
@@ -106,17 +101,35 @@ class Call:
         if out is None:
             return None
         self._out = out
-        operand = as_operand("out", out, writing=True)
-        if operand is not out and library_of(out) == "torch" and not out.is_inference():
-            # A backward pass that saved the old values can then object.
-            sys.modules["torch"].autograd.graph.increment_version(out)
+        if (library := library_of(out)) is not None:
+            operand = library_operand(library, "out", out, True)
+            library.mark_written(out)
+        else:
+            operand = as_operand("out", out, writing=True)
         if isinstance(operand, DeviceArray):
-            self._place("out", operand)
+            self._place("out", operand._gpu, library)
         elif operand.flags.writeable and any(may_alias(operand, a) for a in self._host_inputs):
             check_room(operand.size, operand.itemsize)
             self._aliased_out = operand
             return np.empty(operand.shape, operand.dtype)
         return operand
+
+    def _dispatch(self, gpu: int, progress: Callable[[int], None] | None) -> Dispatch:
+        """For work on `gpu`."""
+        stream, allocate = 0, None
+        if (library := self._streaming) is not None:
+            stream = library.current_stream(self._gpu)
+            allocate = library.allocate if library is self._library else None
+        elif self._gpu != NO_GPU:  # Run beside a capture, the call would be missing from its graph.
+            stream = capturing_stream(self._gpu)
+        return {
+            "gpu": self._gpu if gpu == NO_GPU else gpu,
+            "work_on_gpu": gpu != NO_GPU,
+            "result_on_gpu": self._result_on_gpu,
+            "stream": stream,
+            "allocate": allocate,
+            "progress": progress,
+        }
 
     def _named_gpu(self, name: str, backend: object) -> int:
         if backend == "cpu":
@@ -143,24 +156,29 @@ class Call:
 
         A job whose back ends round differently asks for a `steady` choice, which tries nothing out.
         """
-
-        def run_on(gpu: int) -> Result:
-            dispatch: Dispatch = {
-                "gpu": max(gpu, self._gpu),
-                "work_on_gpu": gpu != NO_GPU,
-                "result_on_gpu": self._result_on_gpu,
-                "progress": progress,
-            }
-            return function(dispatch, *arguments)
-
         if backend is not None:
-            return run_on(self._named_gpu("backend", backend))
-        if self._gpu != NO_GPU:
-            return run_on(self._gpu)
-        if preferred := _core.preferred_backend():
-            return run_on(self._named_gpu("GPUKIT_BACKEND", preferred))
-        if (estimate := cost()) is None:
-            return run_on(NO_GPU)
+            gpu = self._named_gpu("backend", backend)
+        elif self._gpu != NO_GPU:
+            gpu = self._gpu
+        elif preferred := _core.preferred_backend():
+            gpu = self._named_gpu("GPUKIT_BACKEND", preferred)
+        elif (estimate := cost()) is None:
+            gpu = NO_GPU
+        else:
+            return self._run_on_faster(function, arguments, estimate, progress, steady)
+        return function(self._dispatch(gpu, progress), *arguments)
+
+    def _run_on_faster(
+        self,
+        function: Callable[[Dispatch, *Arguments], Result],
+        arguments: tuple[*Arguments],
+        estimate: Cost,
+        progress: Callable[[int], None] | None,
+        steady: bool,
+    ) -> Result:
+        def run_on(gpu: int) -> Result:
+            return function(self._dispatch(gpu, progress), *arguments)
+
         choice, start = Choice(None if steady else function, estimate), time.perf_counter()
         try:
             result = run_on(NO_GPU if choice.backend == "cpu" else 0)
@@ -183,9 +201,15 @@ class Call:
             copy_to_host(array, self._aliased_out)
         if self._out is not None:
             return self._out
-        if self._result_on_gpu and not isinstance(array, DeviceArray):
-            array = copy_to(self._gpu, array)
-        return _convert(array, self._library)
+        if isinstance(array, DeviceArray):
+            if (allocated := array._library_result) is not None:
+                return allocated
+            must_copy = isinstance(self._library, StreamLibrary)
+        else:
+            must_copy = self._result_on_gpu
+        if must_copy:
+            return self.result(_core.copy(self._dispatch(self._gpu, None), array, None))
+        return array if self._library is None else self._library.convert(array)
 
 
 class Placement:

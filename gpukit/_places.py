@@ -12,6 +12,10 @@ NO_GPU = _core.NO_GPU
 
 Operand: TypeAlias = NDArray[Any] | DeviceArray
 
+# Takes a shape, C-ordered strides in elements, a dtype's name and a GPU. Gives an array, and its
+# address.
+Allocator: TypeAlias = Callable[[tuple[int, ...], tuple[int, ...], str, int], tuple[Any, int]]
+
 
 class Dispatch(TypedDict):
     """Where one call of the C core runs. Every wrapper takes it as its first argument."""
@@ -19,11 +23,13 @@ class Dispatch(TypedDict):
     gpu: int  # The one GPU that the work or any array is on, or NO_GPU.
     work_on_gpu: bool
     result_on_gpu: bool
+    stream: int  # The caller's. With 0 it is that of the arrays' library, or else gpukit's own.
+    allocate: Allocator | None  # For results on the GPU, which are then views, ordered on `stream`.
     progress: Callable[[int], None] | None
 
 
 def home_of(array: object) -> int:
-    return array.__dlpack_device__()[1] if isinstance(array, DeviceArray) else NO_GPU
+    return array._gpu if isinstance(array, DeviceArray) else NO_GPU
 
 
 def place_of(dispatch: Dispatch) -> int:
@@ -34,7 +40,14 @@ def place_of(dispatch: Dispatch) -> int:
 def dispatch_to(place: int) -> Dispatch:
     """The work and its result are both there."""
     on_gpu = place != NO_GPU
-    return {"gpu": place, "work_on_gpu": on_gpu, "result_on_gpu": on_gpu, "progress": None}
+    return {
+        "gpu": place,
+        "work_on_gpu": on_gpu,
+        "result_on_gpu": on_gpu,
+        "stream": 0,
+        "allocate": None,
+        "progress": None,
+    }
 
 
 def copy_to_host(array: Operand, out: Operand | None = None) -> NDArray[Any]:

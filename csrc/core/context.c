@@ -32,7 +32,7 @@ gk_status gk_fail(gk_context *context, gk_status status, const char *format, ...
     return status;
 }
 
-static void schedule_poll(gk_context *context) {
+void gk_schedule_poll(gk_context *context) {
     context->next_poll = gk_seconds() + 1e-6 * (double)gk_tunable_get(&poll_microseconds);
 }
 
@@ -44,8 +44,14 @@ gk_status gk_poll(gk_context *context) {
     if (!gk_poll_due(context))
         return GK_OK;
     GK_TRY(context->caller->report(context));
-    schedule_poll(context);
+    gk_schedule_poll(context);
     return GK_OK;
+}
+
+gk_status gk_pace(gk_context *context) {
+    if (!context->deferred)
+        GK_TRY(context->backend->wait(context));
+    return gk_poll(context);
 }
 
 void gk_commit(gk_context *context) { context->committed = context->writes_in_place; }
@@ -73,38 +79,23 @@ gk_status gk_scratch(gk_context *context, const gk_backend *backend, size_t byte
     return GK_OK;
 }
 
+static void release_block(gk_context *context, struct gk_scratch_block **link) {
+    struct gk_scratch_block *block = *link;
+    *link = block->next;
+    block->backend->release(context, block->memory, block->bytes);
+    free(block);
+}
+
 void gk_rewind_scratch(gk_context *context, const struct gk_scratch_block *mark) {
-    while (context->scratch != mark) {
-        struct gk_scratch_block *block = context->scratch;
-        context->scratch = block->next;
-        block->backend->release(context, block->memory, block->bytes);
-        free(block);
-    }
+    while (context->scratch != mark)
+        release_block(context, &context->scratch);
 }
 
-gk_status gk_open(gk_context *context) {
-    schedule_poll(context);
-    if (context->gpu == GK_NO_GPU)
-        return GK_OK;
-    int count;
-    GK_TRY(gk_gpu.count(context, &count));
-    if (context->gpu >= count)
-        return gk_fail(context, GK_BACKEND_ERROR,
-                       "there is no cuda:%d: choose one from cuda:0 to cuda:%d, or check "
-                       "CUDA_VISIBLE_DEVICES",
-                       context->gpu, count - 1);
-    GK_TRY(gk_gpu.enter(context));
-    return context->foreign_writers ? gk_gpu.wait_for_all(context) : GK_OK;
-}
-
-gk_status gk_close(gk_context *context, gk_status status) {
-    if (context->stream) {
-        gk_status waited = gk_gpu.backend->wait(context);
-        if (status == GK_OK)
-            status = waited;
+void gk_release_gpu_scratch(gk_context *context) {
+    for (struct gk_scratch_block **link = &context->scratch; *link;) {
+        if ((*link)->backend == gk_gpu.backend)
+            release_block(context, link);
+        else
+            link = &(*link)->next;
     }
-    gk_rewind_scratch(context, NULL);
-    if (context->stream)
-        gk_gpu.leave(context);
-    return status;
 }

@@ -70,7 +70,7 @@ static bool follow_stream(PyObject *number, int gpu) {
         return refuse("has a stream that is neither None nor a positive int");
     gk_call call;
     gk_call_init(&call, gpu);
-    return GK_RUN(&call, gk_gpu.follow(&call.context, stream));
+    return GK_RUN_UNORDERED(&call, gk_gpu.follow(&call.context, stream));
 }
 
 static bool read_interface(PyObject *interface, gk_device_array *array) {
@@ -97,7 +97,7 @@ static bool read_interface(PyObject *interface, gk_device_array *array) {
         return refuse("points to memory that is on no GPU");
     /* None should mean that no work is pending, but Numba says it of its default stream too. */
     PyObject *stream = entry(interface, "stream");
-    array->unordered = !stream;
+    array->ordering = stream ? GK_OWN_STREAM : GK_UNORDERED;
     return !stream || gk_array_size(&array->view) == 0 || follow_stream(stream, array->view.gpu);
 }
 

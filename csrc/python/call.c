@@ -1,7 +1,7 @@
 /* The GIL, errors, Ctrl-C and progress. */
 #include "python/python.h"
 
-#include "core/context.h"
+#include "core/call.h"
 
 PyObject *gk_backend_error;
 
@@ -36,28 +36,45 @@ static gk_status find_library(gk_context *context, const char *name, char *path,
 static const gk_caller python_caller = {
     .report = report,
     .find_library = find_library,
-    .add_result = gk_operand_add_result,
+    .add_result = gk_result_add,
 };
 
 void gk_call_init(gk_call *call, int gpu) {
-    *call =
-        (gk_call){.context = {.backend = &gk_cpu_backend, .caller = &python_caller, .gpu = gpu}};
+    *call = (gk_call){.context = {.backend = &gk_cpu_backend,
+                                  .caller = &python_caller,
+                                  .gpu = gpu,
+                                  .must_complete = true}};
 }
 
 int gk_call_from_dispatch(PyObject *dispatch, void *address) {
     gk_call *call = address;
     int gpu, work_on_gpu, result_on_gpu;
-    PyObject *progress;
-    if (!gk_parse_record(dispatch, "ippO",
-                         GK_KEYS("gpu", "work_on_gpu", "result_on_gpu", "progress"), &gpu,
-                         &work_on_gpu, &result_on_gpu, &progress))
+    unsigned long long stream;
+    PyObject *allocate, *progress;
+    if (!gk_parse_record(
+            dispatch, "ippKOO",
+            GK_KEYS("gpu", "work_on_gpu", "result_on_gpu", "stream", "allocate", "progress"), &gpu,
+            &work_on_gpu, &result_on_gpu, &stream, &allocate, &progress))
         return 0;
     gk_call_init(call, gpu);
+    call->context.must_complete = false;
     if (work_on_gpu)
         call->context.backend = gk_gpu.backend;
+    else
+        gk_require_completion(&call->context, "it works on the CPU");
+    if (stream)
+        gk_depend_on_stream(&call->context, (void *)(uintptr_t)stream);
     call->result_on_gpu = result_on_gpu;
+    call->allocate = allocate == Py_None ? NULL : allocate;
     call->progress = progress == Py_None ? NULL : progress;
     return 1;
+}
+
+static bool resume_python(gk_call *call, gk_status status) {
+    PyEval_RestoreThread(call->thread);
+    if (status != GK_OK)
+        gk_raise(&call->context, status);
+    return status == GK_OK;
 }
 
 bool gk_call_enter(gk_call *call) {
@@ -67,11 +84,18 @@ bool gk_call_enter(gk_call *call) {
 }
 
 bool gk_call_leave(gk_call *call, gk_status status) {
-    status = gk_close(&call->context, status);
-    PyEval_RestoreThread(call->thread);
-    if (status != GK_OK)
-        gk_raise(&call->context, status);
-    return status == GK_OK;
+    return resume_python(call, gk_close(&call->context, status));
+}
+
+bool gk_call_select(gk_call *call) {
+    call->thread = PyEval_SaveThread();
+    gk_status status = gk_select_gpu(&call->context);
+    return status == GK_OK || resume_python(call, status);
+}
+
+bool gk_call_deselect(gk_call *call, gk_status status) {
+    gk_gpu.leave(&call->context);
+    return resume_python(call, status);
 }
 
 PyObject *gk_call_results(gk_call *call, bool succeeded) {

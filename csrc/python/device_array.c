@@ -13,7 +13,7 @@ gk_device_array *gk_device_array_new(void) {
 
 static void dealloc(PyObject *self) {
     gk_device_array *array = (gk_device_array *)self;
-    if (array->buffer)
+    if (array->buffer && !array->owner)
         GK_WITHOUT_GIL(gk_buffer_release(array->buffer));
     Py_XDECREF(array->owner);
     PyObject_Free(self);
@@ -21,15 +21,14 @@ static void dealloc(PyObject *self) {
 }
 
 bool gk_device_array_share(gk_device_array *array) {
-    if (!array->buffer) {
+    if (array->owner) {
         PyErr_SetString(PyExc_BufferError, "a view of another library's array cannot be exported");
         return false;
     }
-    if (!atomic_exchange(&array->buffer->shared, true))
-        return true;
     gk_call call;
     gk_call_init(&call, array->view.gpu);
-    call.context.foreign_writers = true;
+    gk_use_buffer(&call.context, array->buffer, false);
+    array->buffer->has_unknown_readers = array->buffer->has_unknown_writers = true;
     return GK_RUN(&call, GK_OK);
 }
 
@@ -50,13 +49,26 @@ static PyObject *get_dtype_name(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *get_dense_order(PyObject *self, void *Py_UNUSED(closure)) {
+    if (gk_array_size(view_of(self)) == 0 || gk_is_clean(view_of(self)))
+        return PyUnicode_FromOrdinal('C');
     gk_array reversed;
     gk_reverse_axes(view_of(self), &reversed);
-    bool is_empty = gk_array_size(&reversed) == 0;
-    const char *order = is_empty || gk_is_clean(view_of(self)) ? "C"
-                        : gk_is_clean(&reversed)               ? "F"
-                                                               : NULL;
-    return Py_BuildValue("z", order);
+    return gk_is_clean(&reversed) ? PyUnicode_FromOrdinal('F') : Py_NewRef(Py_None);
+}
+
+static PyObject *get_kind(PyObject *self, void *Py_UNUSED(closure)) {
+    static const char LETTERS[] = {[GK_INT] = 'i',    [GK_UINT] = 'u',    [GK_FLOAT] = 'f',
+                                   [GK_BFLOAT] = 'f', [GK_COMPLEX] = 'c', [GK_BOOL] = 'b'};
+    return PyUnicode_FromOrdinal(LETTERS[view_of(self)->dtype.kind]);
+}
+
+static PyObject *get_gpu(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(view_of(self)->gpu);
+}
+
+static PyObject *get_library_result(PyObject *self, void *Py_UNUSED(closure)) {
+    const gk_device_array *array = (gk_device_array *)self;
+    return Py_NewRef(array->is_library_result ? array->owner : Py_None);
 }
 
 static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure)) {
@@ -113,6 +125,9 @@ static PyGetSetDef properties[] = {
     {"nbytes", get_nbytes, NULL, "The bytes that the elements take.", NULL},
     {"device", get_device, NULL, "The GPU that holds them, such as 'cuda:0'.", NULL},
     {"_dtype_name", get_dtype_name, NULL, NULL, NULL},
+    {"_kind", get_kind, NULL, NULL, NULL},
+    {"_gpu", get_gpu, NULL, NULL, NULL},
+    {"_library_result", get_library_result, NULL, NULL, NULL},
     {"_dense_order", get_dense_order, NULL, NULL, NULL},
     {"__cuda_array_interface__", gk_array_interface_export, NULL, NULL, NULL},
     {0},

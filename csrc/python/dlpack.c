@@ -172,13 +172,14 @@ PyObject *gk_dlpack_device(PyObject *self, PyObject *Py_UNUSED(args)) {
 /* ---- Import ---- */
 
 /* The producer orders this thread's stream, which the coming call will use, after its own work.
- * PyTorch and CuPy expect the array's GPU to be the current one meanwhile. */
-static PyObject *request_capsule(PyObject *producer, int gpu, bool *unordered) {
+ * Libraries expect the array's GPU to be the current one meanwhile. */
+static PyObject *request_capsule(PyObject *producer, int gpu, gk_ordering *ordering) {
     gk_call call;
     gk_call_init(&call, gpu);
-    if (!gk_call_enter(&call))
+    if (!gk_call_select(&call))
         return NULL;
     PyEval_RestoreThread(call.thread);
+    *ordering = GK_OWN_STREAM;
     unsigned long long stream = (uintptr_t)call.context.stream;
     PyObject *capsule =
         call_dlpack(producer, Py_BuildValue("{sKs(ii)}", "stream", stream, "max_version",
@@ -190,7 +191,7 @@ static PyObject *request_capsule(PyObject *producer, int gpu, bool *unordered) {
     if (!capsule && PyErr_ExceptionMatches(PyExc_RuntimeError)) { /* TensorFlow takes no stream. */
         PyErr_Clear();
         capsule = call_dlpack(producer, PyDict_New());
-        *unordered = true;
+        *ordering = GK_UNORDERED;
     }
     gk_gpu.leave(&call.context);
     return capsule;
@@ -227,7 +228,7 @@ static bool read_tensor(const dl_tensor *tensor, int gpu, gk_array *view) {
 
 /* The capsule keeps its name and lives as long as the view, so its own destructor frees it. */
 bool gk_dlpack_import(PyObject *producer, int gpu, gk_device_array *view) {
-    PyObject *capsule = request_capsule(producer, gpu, &view->unordered);
+    PyObject *capsule = request_capsule(producer, gpu, &view->ordering);
     if (!capsule)
         return false;
     view->owner = capsule;

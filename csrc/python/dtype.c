@@ -38,6 +38,17 @@ const char *gk_dtype_name(gk_dtype dtype) {
     return at < 0 ? NULL : dtypes[at].name;
 }
 
+int gk_dtype_from_name(PyObject *name, void *dtype) {
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    for (int at = 0; text && at < DTYPE_COUNT; at++) {
+        if (strcmp(text, dtypes[at].name) == 0) {
+            *(gk_dtype *)dtype = dtypes[at].dtype;
+            return true;
+        }
+    }
+    return text && gk_expect(false, "the name of a dtype");
+}
+
 static bool is_bfloat16(PyArray_Descr *descr) {
     PyObject *name = PyType_GetName(descr->typeobj);
     bool matches = name && PyUnicode_CompareWithASCIIString(name, "bfloat16") == 0;

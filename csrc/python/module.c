@@ -36,6 +36,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     return gk_result_if(module && add_types(module) && gk_add_runtime(module) &&
                             PyModule_AddFunctions(module, gk_operand_functions) == 0 &&
+                            PyModule_AddFunctions(module, gk_view_functions) == 0 &&
                             add_jobs(module),
                         module);
 }

@@ -28,12 +28,13 @@ extern PyObject *gk_backend_error;
 typedef struct gk_call {
     gk_context context; /* First, so that callbacks find the call from it. */
     bool result_on_gpu;
+    PyObject *allocate; /* Borrowed; the allocator of the results' library, unless null. */
     PyObject *progress; /* Borrowed; called with the job's progress unless null. */
     PyObject *results;  /* A dict of those that the core asked for, during GK_RUN_FOR_RESULTS. */
     PyThreadState *thread;
 } gk_call;
 
-/* A call on the CPU's back end, whose GPU, unless GK_NO_GPU, is `gpu`. */
+/* A call on the CPU's back end, whose GPU, unless GK_NO_GPU, is `gpu`. It is never deferred. */
 void gk_call_init(gk_call *call, int gpu);
 
 /* An O& converter from a gpukit._places.Dispatch. */
@@ -44,6 +45,12 @@ int gk_call_from_dispatch(PyObject *dispatch, void *address);
 #define GK_RUN(call, work) (gk_call_enter(call) && gk_call_leave((call), (work)))
 bool gk_call_enter(gk_call *call);
 bool gk_call_leave(gk_call *call, gk_status status);
+
+/* GK_RUN for work that needs only the GPU selected, with the thread's own stream. It waits for
+ * nothing. */
+#define GK_RUN_UNORDERED(call, work) (gk_call_select(call) && gk_call_deselect((call), (work)))
+bool gk_call_select(gk_call *call);
+bool gk_call_deselect(gk_call *call, gk_status status);
 
 /* GK_RUN for work that makes its own results. Gives a dict of them, or null. */
 #define GK_RUN_FOR_RESULTS(call, work)                                                             \
@@ -88,16 +95,29 @@ bool gk_dtype_from_numpy(const char *name, PyArray_Descr *descr, gk_dtype *dtype
 PyArray_Descr *gk_dtype_to_numpy(gk_dtype dtype);
 /* Null for a dtype that gpukit lacks. */
 const char *gk_dtype_name(gk_dtype dtype);
+/* An O& converter from such a name. */
+int gk_dtype_from_name(PyObject *name, void *dtype);
 
 /* ---- device_array.c ---- */
 
+/* How a call's work is put in order with the other users of an array. */
+typedef enum gk_ordering {
+    GK_BY_BUFFER,      /* The memory is ours, and its buffer knows. */
+    GK_LIBRARY_STREAM, /* The work runs on the current stream of the array's library. */
+    GK_OWN_STREAM,     /* Its library has made the thread's own stream wait, and expects no more. */
+    GK_UNORDERED,      /* Its library did not say which stream it is used on. */
+} gk_ordering;
+
+/* One with an owner is a view, which users never see, and which lasts for one call. */
 typedef struct gk_device_array {
     PyObject ob_base;
     gk_array view;
-    gk_buffer *buffer; /* Null in a view of another array, which users never see. */
-    PyObject *owner;   /* What keeps such a view's memory alive. */
+    PyObject *owner; /* What keeps a view's memory alive. */
+    gk_ordering ordering;
+    gk_buffer *buffer; /* For GK_BY_BUFFER. A view borrows its owner's. */
+    void *stream;      /* For GK_LIBRARY_STREAM. */
     bool read_only;
-    bool unordered; /* Its library did not say which stream it is used on. */
+    bool is_library_result; /* The owner is a result that its library has allocated. */
 } gk_device_array;
 
 extern PyTypeObject *gk_device_array_type;
@@ -106,7 +126,7 @@ extern PyType_Spec gk_device_array_spec;
 gk_device_array *gk_device_array_new(void);
 PyObject *gk_tuple_of(const int64_t *values, int count);
 
-/* Marks the buffer as seen by another library, after any work that earlier ones queued. */
+/* Marks the buffer as seen by another library, after all the work that is queued on it. */
 bool gk_device_array_share(gk_device_array *array);
 
 /* ---- dlpack.c and array_interface.c: the two ways to exchange GPU arrays ---- */
@@ -118,29 +138,33 @@ bool gk_dlpack_import(PyObject *producer, int gpu, gk_device_array *view);
 PyObject *gk_array_interface_export(PyObject *self, void *Py_UNUSED(closure));
 bool gk_array_interface_import(PyObject *producer, gk_device_array *view);
 
-/* ---- operand.c: arrays in and out ---- */
+/* ---- operand.c: arrays in, and out= ---- */
 
 /* `object` is a NumPy array or a DeviceArray, and outlives `array`. */
 bool gk_operand_input(gk_call *call, const char *name, PyObject *object, gk_array *array);
-
-/* A model with this shape and dtype, which may be too large to exist. */
-bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model);
 
 /* The result, with the shape and dtype of `model`: `out` once checked, or if that is None a new
  * array where the call wants it. Returns a new reference. */
 PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model, gk_array *array);
 
-/* A new NumPy array, wherever the call's results go. */
+/* ---- result.c: new arrays ---- */
+
+/* A model with this shape and dtype, which may be too large to exist. */
+bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model);
+
+/* A new array where the call's results go, before it runs; and a new NumPy array. */
+PyObject *gk_result_new(gk_call *call, const gk_array *model, gk_array *array);
 PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array);
 
 /* The `add_result` of gk_caller. */
-gk_status gk_operand_add_result(gk_context *context, const char *name, gk_array *array);
+gk_status gk_result_add(gk_context *context, const char *name, gk_array *array);
 
 /* ---- The module's contents, by topic ---- */
 
 bool gk_add_runtime(PyObject *module);
 
-extern PyMethodDef gk_operand_functions[], gk_majority_functions[], gk_mc_functions[],
-    gk_counting_functions[], gk_random_functions[], gk_modular_functions[], gk_poisson_functions[];
+extern PyMethodDef gk_operand_functions[], gk_view_functions[], gk_majority_functions[],
+    gk_mc_functions[], gk_counting_functions[], gk_random_functions[], gk_modular_functions[],
+    gk_poisson_functions[];
 
 #endif

@@ -1,6 +1,7 @@
 /* What the machine offers, and the settings. gpukit/_core/__init__.pyi has the signatures. */
 #include "python/python.h"
 
+#include "core/graph.h"
 #include "core/tunable.h"
 
 static PyObject *gpu_count(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
@@ -37,9 +38,26 @@ static PyObject *cuda_started(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
     return PyBool_FromLong(gk_gpu.started());
 }
 
+static PyObject *begin_asynchronous(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    gk_begin_asynchronous();
+    Py_RETURN_NONE;
+}
+
+static PyObject *end_asynchronous(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    gk_call call;
+    gk_call_init(&call, GK_NO_GPU);
+    return GK_RUN(&call, gk_end_asynchronous(&call.context)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static void release_unused(void) {
+    gk_release_orphans();
+    gk_release_idle_mailboxes();
+    gk_gpu.release_unused();
+}
+
 static PyObject *release_memory(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     if (gk_gpu.started())
-        GK_WITHOUT_GIL(gk_gpu.release_unused());
+        GK_WITHOUT_GIL(release_unused());
     Py_RETURN_NONE;
 }
 
@@ -108,6 +126,8 @@ static PyMethodDef functions[] = {
     {"describe_gpu", describe_gpu, METH_VARARGS, NULL},
     {"preferred_backend", preferred_backend, METH_NOARGS, NULL},
     {"cuda_started", cuda_started, METH_NOARGS, NULL},
+    {"begin_asynchronous", begin_asynchronous, METH_NOARGS, NULL},
+    {"end_asynchronous", end_asynchronous, METH_NOARGS, NULL},
     {"release_memory", release_memory, METH_NOARGS, NULL},
     {"check_host_memory", check_host_memory, METH_VARARGS, NULL},
     {"thread_count", thread_count, METH_NOARGS, NULL},

@@ -6,8 +6,7 @@
 const gk_poisson_ops gk::poisson_ops = {
     GK_POISSON_KERNELS(KERNEL_SLOT, KERNEL_SLOT)
     .sum_components = poisson::sum_components,
-    .mg_fused_steps = poisson::mg_fused_steps,
-    .mg_fused_points = 2048, /* With more, one block is slower than a launch. */
+    .multigrid = &poisson::multigrid_ops,
     .gauss_seidel = nullptr,
     .block_jacobi = poisson::block_jacobi,
     .fused_sweeps = poisson::fused_sweeps,

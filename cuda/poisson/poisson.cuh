@@ -30,9 +30,9 @@ GK_POISSON_KERNELS(GK_CUDA_POISSON_DECLARE, GK_CUDA_POISSON_DECLARE)
 gk_status sum_components(gk_context *context, const gk_poisson_loop *loop,
                          const gk_poisson_sum_components_args *args);
 
-/* ---- multigrid/fused_steps.cu ---- */
+/* ---- multigrid/ ---- */
 
-gk_status mg_fused_steps(gk_context *context, const gk_mg_step *steps, int count, int64_t systems);
+extern const gk_mg_ops multigrid_ops;
 
 /* ---- classic/sweeps.cu ---- */
 

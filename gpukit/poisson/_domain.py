@@ -114,7 +114,8 @@ class Domain:
     def _read(self, dispatch: Dispatch, coefficient: Values, fixed: Operand | None) -> None:
         try:
             made = _core.poisson.make_resistivity(
-                dispatch | {"result_on_gpu": dispatch["work_on_gpu"], "progress": None},
+                dispatch
+                | {"result_on_gpu": dispatch["work_on_gpu"], "allocate": None, "progress": None},
                 self.grid,
                 1.0 if isinstance(coefficient, float) else coefficient,
                 0.0 if fixed is None else fixed,

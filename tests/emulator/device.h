@@ -24,8 +24,8 @@ struct alignas(16) uint4 {
 namespace emulator {
 
 struct Machine {
-    dim3 thread, block, block_size;
-    void (*barrier)();
+    dim3 thread, block;
+    void (*barrier)(), (*grid_barrier)();
     /* Waits for the warp, and gives what each of its lanes offered. */
     const uint64_t *(*exchange)(uint64_t value);
     void *shared_memory;
@@ -37,8 +37,11 @@ extern Machine *machine;
 
 #define threadIdx (emulator::machine->thread)
 #define blockIdx (emulator::machine->block)
+extern dim3 blockDim, gridDim; /* Generated kernels cannot use these two. */
 
 inline void __syncthreads() { emulator::machine->barrier(); }
+
+inline void __threadfence() {}
 
 inline void __syncwarp() { emulator::machine->exchange(0); }
 
@@ -92,6 +95,8 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t places) {
 }
 
 template <class T> T __ldg(const T *address) { return *address; }
+
+template <class T> T __ldcg(const T *address) { return *address; }
 
 template <class T> void __stwb(T *address, T value) { *address = value; }
 

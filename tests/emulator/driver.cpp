@@ -4,9 +4,11 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <vector>
 
 #include "common.cuh"
 
@@ -71,11 +73,22 @@ gk_status compile(gk_context *context, const char *source, Headers headers, Prog
     return GK_OK;
 }
 
-gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument) {
-    return launch(context, reinterpret_cast<Entry *>(program.kernel), threads, emulator::machine,
-                  argument);
+gk_status launch_program(gk_context *context, Program program, int64_t threads, void *argument,
+                         size_t argument_bytes) {
+    std::vector<uint4> copied(gk_ceil_div(argument_bytes, sizeof(uint4)));
+    memcpy(copied.data(), argument, argument_bytes);
+    auto run = [=]() mutable {
+        return emulator::run_grid(
+            gk_ceil_div(threads, BLOCK_THREADS), BLOCK_THREADS, 0, false,
+            [&] { reinterpret_cast<Entry *>(program.kernel)(emulator::machine, copied.data()); });
+    };
+    return check(context, emulator::enqueue(stream(context), run), "a kernel launch");
 }
 
-void unload(Program program) { dlclose(program.module); }
+/* As cuModuleUnload does, this waits. */
+void unload(Program program) {
+    emulator::drain();
+    dlclose(program.module);
+}
 
 } // namespace gk

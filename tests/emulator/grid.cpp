@@ -1,12 +1,14 @@
 /* Runs a grid, one block at a time, with a fibre for each thread that has to wait.
  *
  * A thread runs until it ends or reaches a barrier or shuffle, so a missing barrier shows as a
- * read of what a later thread has yet to write.
+ * read of what a later thread has yet to write. A cooperative grid's blocks take turns, each until
+ * all its threads are at the grid's barrier.
  */
 #include <ucontext.h>
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "cuda_runtime.h"
@@ -21,6 +23,8 @@
 /* Kernels wait so often that checking the scheduler's steps would take longer than they do. */
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 #define UNCHECKED_INLINE UNCHECKED __attribute__((always_inline)) inline
+
+dim3 blockDim, gridDim;
 
 namespace emulator {
 namespace {
@@ -53,6 +57,7 @@ struct Scheduler {
     Meeting block, warps[MAX_THREADS / 32];
     uint64_t offered[2][MAX_THREADS];
     unsigned shuffles[MAX_THREADS];
+    Meeting *at_grid_barrier; /* Of the block that runs. Null unless the grid is cooperative. */
 };
 
 Scheduler &all = *new Scheduler{};
@@ -112,6 +117,12 @@ UNCHECKED_INLINE void attend(Meeting &meeting) {
 
 UNCHECKED void barrier() { attend(all.block); }
 
+UNCHECKED void grid_barrier() {
+    if (!all.at_grid_barrier)
+        __builtin_trap();
+    attend(*all.at_grid_barrier);
+}
+
 UNCHECKED const uint64_t *exchange(uint64_t value) {
     unsigned thread = threadIdx.x;
     uint64_t *offered = all.offered[all.shuffles[thread]++ % 2];
@@ -123,7 +134,7 @@ UNCHECKED const uint64_t *exchange(uint64_t value) {
 UNCHECKED void run_threads() {
     __sanitizer_finish_switch_fiber(nullptr, &all.main.stack, &all.main.stack_bytes);
     for (;;) {
-        while (all.started < machine->block_size.x) {
+        while (all.started < blockDim.x) {
             all.shuffles[all.started] = 0;
             threadIdx.x = all.started++;
             (*all.kernel)();
@@ -155,37 +166,73 @@ Fibre *idle_fibre() {
     return fibre;
 }
 
-/* False if threads are left waiting for others that never come. */
-bool run_block() {
-    all.started = all.finished = 0;
-    all.block = {machine->block_size.x, 0, nullptr, nullptr};
+/* Starts a block, or resumes the threads of one that wait at the grid's barrier. */
+void run_block(Meeting resumed) {
+    unsigned threads = blockDim.x;
+    all.started = resumed.arrived;
+    all.finished = 0;
+    all.block = {threads, 0, nullptr, nullptr};
     for (Meeting &warp : all.warps)
         warp = {32, 0, nullptr, nullptr};
-    while (all.ready || all.started < machine->block_size.x)
+    std::fill_n(all.shuffles, resumed.arrived, 0);
+    resumed.expected = resumed.arrived;
+    open_if_complete(resumed);
+    while (all.ready || all.started < threads)
         switch_to(all.ready ? take_ready() : idle_fibre());
-    return all.finished == machine->block_size.x;
+}
+
+using SharedMemory = std::vector<uint4>;
+
+/* Both are false if threads are left waiting for others that never come. */
+bool run_blocks(unsigned blocks, SharedMemory shared) {
+    all.at_grid_barrier = nullptr;
+    machine->shared_memory = shared.data();
+    for (unsigned block = 0; block < blocks; block++) {
+        blockIdx = dim3(block, 0, 0);
+        std::fill(shared.begin(), shared.end(), RUBBISH);
+        run_block({});
+        if (all.finished != blockDim.x)
+            return false;
+    }
+    return true;
+}
+
+bool run_cooperative_blocks(unsigned blocks, const SharedMemory &blank) {
+    std::vector<SharedMemory> shared(blocks, blank);
+    std::vector<Meeting> waiting(blocks);
+    for (unsigned threads = blocks * blockDim.x;;) {
+        unsigned arrived = 0, finished = 0;
+        for (unsigned block = 0; block < blocks; block++) {
+            blockIdx = dim3(block, 0, 0);
+            machine->shared_memory = shared[block].data();
+            all.at_grid_barrier = &waiting[block];
+            run_block(std::exchange(waiting[block], {MAX_THREADS + 1, 0, nullptr, nullptr}));
+            arrived += waiting[block].arrived;
+            finished += all.finished;
+        }
+        if (arrived != threads)
+            return finished == threads;
+    }
 }
 
 } // namespace
 
 Machine *machine = &all.machine;
 
-cudaError_t run_grid(unsigned blocks, unsigned threads, size_t shared_bytes,
+cudaError_t run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, bool cooperative,
                      const std::function<void()> &kernel) {
-    if (blocks == 0 || threads == 0 || threads > MAX_THREADS)
+    if (blocks == 0 || threads == 0 || threads > MAX_THREADS ||
+        (cooperative && blocks > MULTIPROCESSORS))
         return cudaErrorInvalidValue;
     std::lock_guard<std::mutex> lock(all.mutex);
-    std::vector<uint4> shared(shared_bytes / sizeof(uint4));
-    all.machine = {dim3(0, 0, 0), {}, dim3(threads), barrier, exchange, shared.data()};
+    all.machine = {dim3(0, 0, 0), {}, barrier, grid_barrier, exchange, nullptr};
+    blockDim = dim3(threads);
+    gridDim = dim3(blocks);
     all.kernel = &kernel;
     all.running = &all.main;
-    for (unsigned block = 0; block < blocks; block++) {
-        blockIdx = dim3(block, 0, 0);
-        std::fill(shared.begin(), shared.end(), RUBBISH);
-        if (!run_block())
-            return cudaErrorInvalidValue;
-    }
-    return cudaSuccess;
+    SharedMemory shared(shared_bytes / sizeof(uint4), RUBBISH);
+    bool ended = cooperative ? run_cooperative_blocks(blocks, shared) : run_blocks(blocks, shared);
+    return ended ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 } // namespace emulator

@@ -66,7 +66,8 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int gpu) {
-    *properties = {"Emulated GPU", GPU_MEMORY, 9, 0, 8, 8, emulator::SHARED_BYTES};
+    *properties = {"Emulated GPU",        GPU_MEMORY, 9, 0, emulator::MULTIPROCESSORS, 8,
+                   emulator::SHARED_BYTES};
     return gpu < GPUS ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -102,8 +103,24 @@ cudaError_t cudaMallocFromPoolAsync(void **memory, size_t bytes, cudaMemPool_t p
 }
 
 cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
-    std::lock_guard<std::mutex> lock(mutex);
-    stream->used -= release(memory);
+    auto free_now = [=] {
+        std::lock_guard<std::mutex> lock(mutex);
+        release(memory);
+        return cudaSuccess;
+    };
+    {
+        std::lock_guard<std::mutex> lock(mutex);
+        emulator::gpu_of(stream)->used -= blocks.at(static_cast<char *>(memory)).bytes;
+    }
+    if (!emulator::is_captured(stream))
+        return emulator::enqueue(stream, free_now, false);
+    emulator::when_graph_is_destroyed(free_now);
+    return cudaSuccess;
+}
+
+/* gpukit never touches what it allocates this way. */
+cudaError_t cudaMalloc(void **memory, size_t) {
+    *memory = gpus;
     return cudaSuccess;
 }
 
@@ -132,19 +149,30 @@ cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned) {
 }
 
 cudaError_t cudaFreeHost(void *memory) {
+    emulator::drain();
     std::lock_guard<std::mutex> lock(mutex);
     if (memory)
         release(memory);
     return cudaSuccess;
 }
 
+/* A copy to or from ordinary host memory waits, as it may on a real GPU. */
 cudaError_t cudaMemcpyAsync(void *target, const void *source, size_t bytes, cudaMemcpyKind,
                             cudaStream_t stream) {
-    memcpy(target, source, bytes);
-    return stream == emulator::current_gpu() ? cudaSuccess : cudaErrorInvalidValue;
+    cudaPointerAttributes to, from;
+    cudaPointerGetAttributes(&to, target);
+    cudaPointerGetAttributes(&from, source);
+    cudaError_t error = emulator::enqueue(stream, [=] {
+        memcpy(target, source, bytes);
+        return cudaSuccess;
+    });
+    bool waits = to.type == cudaMemoryTypeUnregistered || from.type == cudaMemoryTypeUnregistered;
+    return error == cudaSuccess && waits ? cudaStreamSynchronize(stream) : error;
 }
 
-cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t) {
-    memset(memory, value, bytes);
-    return cudaSuccess;
+cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t stream) {
+    return emulator::enqueue(stream, [=] {
+        memset(memory, value, bytes);
+        return cudaSuccess;
+    });
 }

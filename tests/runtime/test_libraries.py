@@ -106,7 +106,7 @@ def test_torch_views_and_refusals(torch):
     assert_same(out, EVOLVED.astype("f4"))
     with pytest.raises(ValueError, match=r"spins requires gradients: pass spins.detach\(\)"):
         evolve(spins.requires_grad_())
-    with pytest.raises(TypeError, match="8-bit elements"):
+    with pytest.raises(TypeError, match=r"spins has dtype torch\.float8_e5m2"):
         evolve(out.to(torch.float8_e5m2))
 
 

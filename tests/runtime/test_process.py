@@ -87,7 +87,7 @@ def interrupted(tunables, alarm):
 
     def interrupt(number, frame):
         nonlocal seen
-        if frame.f_code.co_name in ("run_on", "fill", "_fill"):  # The callers of the core.
+        if frame.f_code.co_name in ("run", "run_on", "fill", "_fill"):  # The callers of the core.
             seen += 1
             if seen == patience + 1:
                 raise KeyboardInterrupt

@@ -15,7 +15,7 @@ void gk_poisson_buffer_free(gk_poisson_buffer *buffer) {
         gk_cpu_backend.release(&(gk_context){.host_bytes_claimed = buffer->bytes}, buffer->memory,
                                buffer->bytes);
     else
-        gk_gpu.retire(buffer->gpu, buffer->memory, buffer->bytes, false);
+        gk_gpu.retire(buffer->gpu, buffer->memory, buffer->bytes, NULL, false);
     gk_counter_add(&poisson_kept_bytes, -(int64_t)buffer->bytes);
     *buffer = (gk_poisson_buffer){0};
 }

@@ -6,7 +6,6 @@
 #include "core/poisson/direct/fft.h"
 #include "core/poisson/direct/tridiagonal.h"
 #include "core/poisson/kernel_list.h"
-#include "core/poisson/multigrid/step.h"
 
 #define GK_POISSON_KERNEL_SLOT(name, ...)                                                          \
     gk_status (*name)(gk_context *, const gk_poisson_loop *, const name##_args *);
@@ -18,11 +17,7 @@ typedef struct gk_poisson_ops {
     gk_status (*sum_components)(gk_context *context, const gk_poisson_loop *loop,
                                 const gk_poisson_sum_components_args *args);
 
-    /* Runs steps of a V-cycle in one launch. They are in device memory, and none has more than
-     * `mg_fused_points` points. That is 0 on a back end that gains nothing by this. */
-    gk_status (*mg_fused_steps)(gk_context *context, const gk_mg_step *steps, int count,
-                                int64_t systems);
-    int64_t mg_fused_points;
+    const struct gk_mg_ops *multigrid; /* Null on a back end that gains nothing by them. */
 
     /* One iteration each. Only the CPU has Gauss-Seidel. */
     gk_status (*gauss_seidel)(gk_context *context, const gk_poisson_sweeps *sweeps);

@@ -45,8 +45,9 @@ gk_status advance(gk_context *context, gk_majority_rule *rule,
         gk_counter_add(&majority_generated_steps, range->count);
 
     for (int64_t done = 0; done < range->count; done++) {
-        GK_TRY(program.kernel ? launch_program(context, program, strips.threads, &strips)
-                              : step_with_tables(context, vote, strips));
+        GK_TRY(program.kernel
+                   ? launch_program(context, program, strips.threads, &strips, sizeof strips)
+                   : step_with_tables(context, vote, strips));
         strips.step = gk_majority_next_step(strips.step);
     }
     return GK_OK;

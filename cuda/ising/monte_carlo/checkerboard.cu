@@ -290,13 +290,11 @@ gk_status sweep_by_lattice(gk_context *context, const gk_mc_system *system,
     int per_block =
         static_cast<int>(gk_clamp(UPDATE_THREADS / strips.per_lattice, 1, layout.lattices));
     int threads = static_cast<int>(gk_round_up(per_block * strips.per_lattice, WARP));
-    auto shared_bytes_for = [](int threads, int height) {
-        return threads * ((height + 1) * sizeof(TiedWord) + (2 * height + 1) * sizeof(uint32_t));
-    };
+    size_t bytes_each =
+        (strips.height + 1) * sizeof(TiedWord) + (2 * strips.height + 1) * sizeof(uint32_t);
     Grid grid = {.blocks = gk_ceil_div(layout.lattices, per_block),
                  .threads = threads,
-                 .shared_bytes = shared_bytes_for(threads, strips.height),
-                 .max_shared_bytes = shared_bytes_for(BY_LATTICE_THREADS, BY_LATTICE_MAX_HEIGHT)};
+                 .shared_bytes = threads * bytes_each};
     return launch(context,
                   layout.dimensions == 2 ? sweep_by_lattice_kernel<2> : sweep_by_lattice_kernel<3>,
                   grid, *system, strips, per_block, threads, *range);

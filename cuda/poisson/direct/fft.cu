@@ -163,7 +163,6 @@ gk_status fft(gk_context *context, const gk_fft_plan *plan, const gk_poisson_lin
         return launch(context, fft_in_global_memory, grid, *plan, *lines, shape,
                       static_cast<complex_lanes *>(workspace));
     grid.shared_bytes = shape.values * sizeof(complex_lanes);
-    grid.max_shared_bytes = hardware(context).shared_bytes;
     bool has_even_strides = plan->passes[0].stride % 2 == 0 || plan->pass_count == 1;
     return launch(context,
                   has_even_strides ? fft_in_shared_memory<true> : fft_in_shared_memory<false>, grid,

@@ -1,4 +1,5 @@
 /* The V-cycle's small levels. One block for each system runs many steps, with a barrier between. */
+#include "core/poisson/multigrid/ops.h"
 #include "poisson/poisson.cuh"
 
 namespace gk::poisson {
@@ -70,10 +71,15 @@ __global__ __launch_bounds__(THREADS) void run_steps(const gk_mg_step *steps, in
     }
 }
 
-} // namespace
-
-gk_status mg_fused_steps(gk_context *context, const gk_mg_step *steps, int count, int64_t systems) {
+gk_status fused_steps(gk_context *context, const gk_mg_step *steps, int count, int64_t systems) {
     return launch(context, run_steps, Grid{systems, THREADS}, steps, count);
 }
+
+} // namespace
+
+const gk_mg_ops multigrid_ops = {
+    .fused_steps = fused_steps,
+    .fused_points = 2048, /* With more, one block is slower than a launch. */
+};
 
 } // namespace gk::poisson

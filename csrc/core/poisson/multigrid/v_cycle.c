@@ -11,12 +11,13 @@
 #include "core/context.h"
 #include "core/poisson/cg/preconditioner.h"
 #include "core/poisson/multigrid/hierarchy.h"
+#include "core/poisson/multigrid/ops.h"
 #include "core/poisson/ops.h"
 #include "core/tunable.h"
 
 enum { MAX_STEPS_PER_LEVEL = 6 };
 
-/* Lowers the back end's `mg_fused_points`. */
+/* Lowers the back end's `fused_points`. */
 GK_TUNABLE(poisson_fused_points, INT64_MAX)
 
 /* A level approximates the solution of A z = r. If it is not smoothed, all three are one vector. */
@@ -101,8 +102,9 @@ static gk_status run_step(gk_context *context, gk_poisson_loop loop, const gk_mg
 static gk_status apply(gk_context *context, void *self, const gk_poisson_loop *loop,
                        const float *p) {
     const multigrid *mg = self;
-    const gk_poisson_ops *ops = context->backend->poisson;
-    int64_t fused_points = gk_min(ops->mg_fused_points, gk_tunable_get(&poisson_fused_points));
+    const gk_mg_ops *ops = context->backend->poisson->multigrid;
+    int64_t fused_points =
+        ops ? gk_min(ops->fused_points, gk_tunable_get(&poisson_fused_points)) : 0;
     /* Level 0 is smoothed, so the last step is a postsmoothing sweep. It runs apart, to sum beta.
      */
     int last = mg->step_count - 1;
@@ -110,7 +112,7 @@ static gk_status apply(gk_context *context, void *self, const gk_poisson_loop *l
         fused = 0;
         while (i + fused < last && mg->steps[i + fused].box.points <= fused_points)
             fused++;
-        GK_TRY(fused ? ops->mg_fused_steps(context, mg->device_steps + i, fused, loop->systems)
+        GK_TRY(fused ? ops->fused_steps(context, mg->device_steps + i, fused, loop->systems)
                      : run_step(context, *loop, &mg->steps[i]));
     }
     return GK_POISSON_RUN(context, loop, gk_mg_postsmooth_with_beta,

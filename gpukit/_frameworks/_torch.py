@@ -1,0 +1,69 @@
+"""PyTorch's tensors. Their attributes take a tenth of the time of ``__dlpack__``."""
+
+import functools
+from typing import Any
+
+from gpukit import _core
+from gpukit._core import DeviceArray
+from gpukit._frameworks._library import DTYPE_NAMES, LEGACY_STREAM, StreamLibrary
+
+
+class PyTorch(StreamLibrary):
+    MODULE, ARRAY_CLASS = "torch", "Tensor"
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.OUT_OF_MEMORY = module.cuda.OutOfMemoryError
+        self._dtypes = {name: getattr(module, name, None) for name in DTYPE_NAMES}
+        self._names = {dtype: name for name, dtype in self._dtypes.items()}
+        self._device = functools.cache(functools.partial(module.device, "cuda"))
+
+    def checked(self, name: str, array: Any, writing: bool) -> Any:
+        if array.requires_grad:
+            raise ValueError(f"{name} requires gradients: pass {name}.detach() instead")
+        if not (array.is_neg() or array.is_conj()):
+            return array
+        if writing:
+            raise ValueError(f"{name} is a negated or conjugated view: pass a plain tensor")
+        return array.resolve_conj().resolve_neg()
+
+    def view(self, name: str, array: Any) -> DeviceArray | None:
+        if not array.is_cuda:
+            return None
+        if (dtype := self._names.get(array.dtype)) is None:
+            raise TypeError(
+                f"{name} has dtype {array.dtype}, but gpukit takes only bool, integers and floats "
+                "of 16 bits or more"
+            )
+        try:
+            address, shape, strides = array.data_ptr(), array.shape, array.stride()
+        except RuntimeError:
+            address, shape = 0, ()
+        if not address and 0 not in shape:
+            raise TypeError(
+                f"{name} is a tensor with no plain memory, as a sparse, distributed or mapped one "
+                "is: pass a dense tensor"
+            )
+        gpu = array.get_device()
+        stream = self.current_stream(gpu)
+        return _core.view_memory(array, address, shape, strides, True, dtype, gpu, stream)
+
+    def mark_written(self, array: Any) -> None:
+        if not array.is_inference():  # A backward pass that saved the old values can then object.
+            self.module.autograd.graph.increment_version(array)
+
+    def current_stream(self, gpu: int) -> int:
+        """As Triton reads it. The public `current_stream` takes longer than a launch."""
+        return self.module._C._cuda_getCurrentRawStream(gpu) or LEGACY_STREAM
+
+    def is_capturing(self, gpu: int) -> bool:
+        cuda = self.module.cuda
+        return bool(cuda.is_initialized() and cuda.is_current_stream_capturing())
+
+    def empty(
+        self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: str, gpu: int
+    ) -> tuple[Any, int]:
+        tensor = self.module.empty_strided(
+            shape, strides, dtype=self._dtypes[dtype], device=self._device(gpu)
+        )
+        return tensor, tensor.data_ptr()
