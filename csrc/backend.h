@@ -265,6 +265,11 @@ typedef struct gk_gpu_runtime {
     gk_status (*record_event)(gk_context *context, void **event);
     gk_status (*query_event)(gk_context *context, void *event, bool *is_done);
 
+    /* While any stream is captured in CUDA's default mode, an allocation or a wait on any thread
+     * spoils the capture, unless that thread's mode is relaxed, as `enter` makes it. These do that
+     * alone, and undo it. */
+    int (*relax_capture_mode)(void);
+    void (*restore_capture_mode)(int mode);
     gk_status (*is_capturing)(gk_context *context, void *stream, bool *capturing);
     /* CUDA calls `destroy(object)` on a thread of its own, where no CUDA call is allowed, once the
      * graph being captured is gone. That happens even if this fails. */

@@ -134,14 +134,14 @@ gk_status select_gpu(gk_context *context) {
 }
 
 void leave(gk_context *context) {
-    exchange_capture_mode(context->outer_capture_mode);
+    restore_capture_mode(context->outer_capture_mode);
     restore_driver_context(context->outer_gpu_state);
     context->stream = nullptr;
 }
 
 gk_status enter(gk_context *context) {
     context->outer_gpu_state = current_driver_context();
-    context->outer_capture_mode = exchange_capture_mode(cudaStreamCaptureModeRelaxed);
+    context->outer_capture_mode = relax_capture_mode();
     gk_status status = select_gpu(context);
     void *of_library = context->after.library_streams[0];
     if (status == GK_OK)
@@ -220,6 +220,8 @@ const gk_gpu_runtime gk_gpu = {
     .wait_for_event = gk::wait_for_event,
     .record_event = gk::record_event,
     .query_event = gk::query_event,
+    .relax_capture_mode = gk::relax_capture_mode,
+    .restore_capture_mode = gk::restore_capture_mode,
     .is_capturing = gk::is_capturing,
     .attach_to_graph = gk::attach_to_graph,
     .room = gk::room,

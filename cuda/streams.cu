@@ -16,10 +16,15 @@ gk_status synchronize(gk_context *context, cudaStream_t queue) {
 
 } // namespace
 
-int exchange_capture_mode(int mode) {
-    auto exchanged = static_cast<cudaStreamCaptureMode>(mode);
-    cudaThreadExchangeStreamCaptureMode(&exchanged);
-    return exchanged;
+int relax_capture_mode() {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+void restore_capture_mode(int mode) {
+    auto outer = static_cast<cudaStreamCaptureMode>(mode);
+    cudaThreadExchangeStreamCaptureMode(&outer);
 }
 
 gk_status check_may_wait(gk_context *context) {

@@ -7,16 +7,15 @@ namespace gk {
 
 cudaStream_t own_stream(const gk_context *context);
 
-/* While any stream is captured in CUDA's default mode, an allocation or a wait on any thread spoils
- * the capture, unless that thread's mode is relaxed. Returns the mode that the thread had. */
-int exchange_capture_mode(int mode);
+int relax_capture_mode();
+void restore_capture_mode(int mode);
 
 /* For CUDA calls outside `enter` and `leave`. */
 class RelaxedCapture {
   public:
-    RelaxedCapture() : outer(exchange_capture_mode(cudaStreamCaptureModeRelaxed)) {}
+    RelaxedCapture() : outer(relax_capture_mode()) {}
     RelaxedCapture(const RelaxedCapture &) = delete;
-    ~RelaxedCapture() { exchange_capture_mode(outer); }
+    ~RelaxedCapture() { restore_capture_mode(outer); }
 
   private:
     int outer;

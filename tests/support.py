@@ -61,11 +61,15 @@ def data_file(name):
     return path
 
 
-def run_python(code, check=True, launcher=(), **environment):
-    """Runs a script in a new interpreter that imports the same build of gpukit."""
+def child_environment():
+    """In which a new interpreter imports the same build of gpukit."""
     folders = [Path(gpukit.__file__).parents[1], ROOT / "tests"]
     folders += filter(None, [os.environ.get("PYTHONPATH")])
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | environment
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+
+
+def run_python(code, check=True, launcher=(), **environment):
+    environment = child_environment() | environment
     command = [*launcher, sys.executable, "-P", "-c", textwrap.dedent(code)]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0 or not check, done.stderr
@@ -88,6 +92,10 @@ def counter(name):
 def live_gpu_bytes():
     gc.collect()
     return counter("gpu_live_bytes")
+
+
+def resident_bytes():
+    return 4096 * int(Path("/proc/self/statm").read_text().split()[1])
 
 
 def increase(name, call):

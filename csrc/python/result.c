@@ -74,16 +74,19 @@ static PyObject *new_device_array(gk_call *call, const gk_array *model, gk_array
 /* A view of what a gpukit._places.Allocator gives, on the stream that the dispatch named. */
 static PyObject *new_library_array(gk_call *call, const gk_array *model, gk_array *array) {
     gk_context *context = &call->context;
+    int gpus;
     gk_status status = check_size(context, model);
-    if (status != GK_OK)
+    if (status != GK_OK || (status = gk_gpu.count(context, &gpus)) != GK_OK)
         return gk_raise(context, status);
     gk_array_like(model, NULL, context->gpu, array);
     int64_t steps[GK_MAX_DIMS];
     for (int axis = 0; axis < array->ndim; axis++)
         steps[axis] = array->strides[axis] / array->dtype.size;
+    int capture_mode = gk_gpu.relax_capture_mode();
     PyObject *made = PyObject_CallFunction(
         call->allocate, "NNsi", gk_tuple_of(array->shape, array->ndim),
         gk_tuple_of(steps, array->ndim), gk_dtype_name(array->dtype), context->gpu);
+    gk_gpu.restore_capture_mode(capture_mode);
     PyObject *owner;
     unsigned long long address;
     gk_device_array *view =

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import gpukit
-from gpukit.bench import _counting, _majority, _modular, _monte_carlo, _poisson, _random, _runtime
+from gpukit.bench import (
+    _counting,
+    _everyday,
+    _majority,
+    _modular,
+    _monte_carlo,
+    _poisson,
+    _random,
+    _runtime,
+)
 from gpukit.bench._measure import HEADING, Row
 
 __all__: list[str] = []
@@ -19,6 +28,7 @@ def _ising_rows(quick: bool) -> Iterator[Row]:
 
 _JOBS = {
     "runtime": _runtime.rows,
+    "everyday": _everyday.rows,
     "counting": _counting.rows,
     "random": _random.rows,
     "modular": _modular.rows,

@@ -24,12 +24,22 @@ def format_seconds(seconds: float) -> str:
 
 
 @dataclass(frozen=True)
+class Point:
+    """Where a row lies in the chart of ratio against size."""
+
+    job: str
+    curve: str
+    elements: int
+
+
+@dataclass(frozen=True)
 class Row:
     work: str
     seconds: float
     peer: str
     peer_seconds: float | None  # None if the peer is not installed.
     correct: bool
+    point: Point | None = None
 
     @property
     def ratio(self) -> float | None:
@@ -55,6 +65,21 @@ def median_seconds(call: Callable[[], object], quick: bool) -> float:
             times.append(time.perf_counter() - start)
             del result  # Freeing it is not part of the call.
     return statistics.median(times)
+
+
+def seconds_in_loop(wait: Callable[[], None], call: Callable[[], object], quick: bool) -> float:
+    """The time of a call that may only queue work: the median of five loops, each waited for."""
+
+    def loop(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        wait()
+        return (time.perf_counter() - start) / count
+
+    loop(2)
+    count = max(1, min(300, int((0.001 if quick else 0.02) / loop(2))))
+    return statistics.median(loop(count) for _ in range(5))
 
 
 def optional_module(name: str) -> Any:

@@ -4,7 +4,7 @@ A peer's updates all cost the same, so it is timed for one sweep of one lattice,
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,10 +51,8 @@ class _Case(NamedTuple):
         return f"{self.algorithm}, {batch}{lattice}, {self.sweeps} sweeps{measured}"
 
 
-def _plain_kernel_seconds(side: int, quick: bool) -> float | None:
-    cupy = gpu_library("cupy")
-    if cupy is None:
-        return None
+def plain_sweep(cupy: Any, side: int) -> Callable[[], None]:
+    """`side` is a power of two from 256."""
     spins, kernel = cupy.ones((side, side), np.int8), cupy.RawKernel(_PLAIN_KERNEL, "update")
 
     def sweep() -> None:
@@ -62,7 +60,13 @@ def _plain_kernel_seconds(side: int, quick: bool) -> float | None:
             uniforms = cupy.random.random(spins.size // 2, np.float32)
             kernel((side // 256, side), (128,), (spins, uniforms, np.int32(side), colour))
 
-    return median_seconds(partial(finished, cupy, sweep), quick) / side**2
+    return sweep
+
+
+def _plain_kernel_seconds(side: int, quick: bool) -> float | None:
+    if (cupy := gpu_library("cupy")) is None:
+        return None
+    return median_seconds(partial(finished, cupy, plain_sweep(cupy, side)), quick) / side**2
 
 
 def _numpy_seconds(side: int, quick: bool) -> float:

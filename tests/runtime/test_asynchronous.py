@@ -1,12 +1,14 @@
 """Asynchronous blocks and graph capture, with the stand-in library."""
 
-import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from every_function import CASES, parts
+from every_function import CASES, SPINS, parts
+from never_waiting import NEVER_WAITING
 from stream_support import Array, Graph, waits_of
-from support import DLPackArray, assert_same, live_gpu_bytes
+from support import DLPackArray, assert_same, live_gpu_bytes, run_python
 
 import gpukit
 
@@ -16,6 +18,7 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_with_arrays = pytest.mark.parametrize(
     "case", [pytest.param(case, id=name) for name, case in CASES.items() if case.arrays]
 )
+each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)
 VALUES = np.arange(1000)
 
 
@@ -47,11 +50,7 @@ def test_only_the_outermost_block_and_only_this_thread_count():
         with gpukit.asynchronous():
             assert waits_of(copy) == (0, 0, 0)
         assert waits_of(copy) == (0, 0, 0)
-        seen = []
-        thread = threading.Thread(target=lambda: seen.append(waits_of(copy)))
-        thread.start()
-        thread.join()
-        assert seen == [(0, 1, 0)]
+        assert ThreadPoolExecutor(1).submit(waits_of, copy).result() == (0, 1, 0)
     assert waits_of(copy) == (0, 1, 0)
 
 
@@ -72,7 +71,66 @@ def test_an_exception_inside_the_block_ends_it():
     assert_same(copied, VALUES)
 
 
+@each_never_waiting
+@pytest.mark.parametrize("kind", [Array, gpukit.to_device])
+def test_a_call_that_never_waits(case, kind):
+    arrays = [kind(array) for array in case.arrays]
+    case.run("cuda", arrays)
+    assert sum(waits_of(lambda: case.run("cuda", arrays))) == 1
+    with gpukit.asynchronous():
+        assert waits_of(lambda: case.run("cuda", arrays)) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("mailboxes", [1, 64])
+def test_the_first_error_is_raised_at_the_end_of_the_outermost_block(tunables, mailboxes):
+    tunables(mailbox_full_bytes=0, mailboxes_per_block=mailboxes)
+    good, bad, worse = (gpukit.to_device(factor * SPINS) for factor in (1, 0, 3))
+    results = []
+    with pytest.raises(ValueError, match=r"\[0, 0, 0\] is 0"), gpukit.asynchronous():  # noqa: PT012
+        with gpukit.asynchronous():
+            results += [gpukit.ising.evolve(spins) for spins in (good, bad, good, worse)]
+        results.append(gpukit.ising.evolve(good))
+    assert_same(results[4], gpukit.reference.ising.evolve(SPINS))
+    with gpukit.asynchronous():  # The error is spent.
+        gpukit.ising.evolve(good)
+
+
+def test_a_block_ends_on_the_thread_where_it_began():
+    block = gpukit.asynchronous()
+    ThreadPoolExecutor(1).submit(block.__enter__).result()
+    with pytest.raises(gpukit.BackendError, match="on the thread where it began"):
+        block.__exit__(None, None, None)
+
+
+def test_a_child_forked_inside_a_block_can_leave_it():
+    code = """
+        import os, warnings, gpukit
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of a fork beside threads.
+        with gpukit.asynchronous():
+            copied = gpukit.to_device(gpukit.to_device([1, 2]))
+            child = os.fork()
+        if child:
+            print(os.waitpid(child, 0)[1], gpukit.to_numpy(copied))
+    """
+    assert run_python(code).stdout == "0 [1 2]\n"
+
+
+@each_never_waiting
+def test_a_replay_reads_new_inputs(case):
+    arrays = [Array(array) for array in case.arrays]
+    case.run("cuda", arrays)
+    with Graph() as graph:
+        with graph.capture():
+            result = case.run("cuda", arrays)
+        flipped = [np.flip(array) for array in case.arrays]
+        for array, values in zip(arrays, flipped, strict=True):
+            array.assign(values)
+        graph.replay()
+        case.check(result, case.answer(flipped))
+
+
 def test_a_graph_keeps_what_it_uses():
+    gpukit.release_memory()
     before = live_gpu_bytes()
     with Graph() as graph:
         source = Array(VALUES)
@@ -85,6 +143,11 @@ def test_a_graph_keeps_what_it_uses():
         del copied
         assert live_gpu_bytes() - before == 2 * VALUES.nbytes
         graph.replay()
+    del source
+    deadline = time.monotonic() + 10  # CUDA tells of a graph's end on a thread of its own.
+    while live_gpu_bytes() != before and time.monotonic() < deadline:
+        gpukit.release_memory()
+    assert live_gpu_bytes() == before
 
 
 def test_a_refused_call_leaves_the_capture_whole():

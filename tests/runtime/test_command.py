@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import run_python
+from support import need_module, need_real_gpu, run_python
 
 import gpukit
 from gpukit import _demo
@@ -32,7 +32,7 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.ndimage", None)
     assert main(["bench", "--quick", "--json", str(tmp_path / "rows.json")]) == 0
     rows = json.loads((tmp_path / "rows.json").read_text())["rows"]
-    assert {row["job"] for row in rows} == {
+    assert {row["job"] for row in rows} - {"everyday"} == {
         "runtime",
         "counting",
         "random",
@@ -80,6 +80,16 @@ def test_bench_notices_a_simulation_that_stands_still(monkeypatch):
     monkeypatch.setattr(MarkovChain, "_system", lambda chain: system(chain) | {"coupling": 9})
     case = _monte_carlo._Case("heat_bath", (128, 128), sweeps=1)
     assert not next(_monte_carlo._rows_on("cpu", [case], quick=True)).correct
+
+
+@pytest.mark.large
+def test_everyday_bench_notices_a_wrong_result(monkeypatch, capsys):
+    need_real_gpu()
+    need_module("torch"), need_module("cupy")
+    monkeypatch.setattr(gpukit.counting, "sort", lambda keys: keys)
+    assert main(["bench", "everyday", "--quick"]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert {line.partition(",")[0] for line in lines if line.endswith("WRONG")} == {"sort"}
 
 
 def test_bench_refuses_a_bad_path_before_it_runs(tmp_path, capsys):

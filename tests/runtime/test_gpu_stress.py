@@ -3,12 +3,18 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from every_function import CASES, parts
-from support import assert_same, live_gpu_bytes, need_module, need_real_gpu, run_python
+from support import (
+    assert_same,
+    live_gpu_bytes,
+    need_module,
+    need_real_gpu,
+    resident_bytes,
+    run_python,
+)
 
 import gpukit
 
@@ -43,7 +49,8 @@ def test_inputs_still_being_written_on_another_stream(torch, case):
 
 @each_with_arrays
 def test_results_dropped_while_another_stream_reads_them(torch, case):
-    result = parts(case.run("cuda", [torch.tensor(array, device="cuda") for array in case.arrays]))
+    result = parts(case.run("cuda", list(map(gpukit.to_device, case.arrays))))
+    result = [torch.from_dlpack(p) if isinstance(p, gpukit.DeviceArray) else p for p in result]
     with torch.cuda.stream(torch.cuda.Stream()):
         seen = [torch.empty_like(part) if torch.is_tensor(part) else part for part in result]
         torch.cuda._sleep(DELAY_CYCLES)
@@ -86,10 +93,6 @@ def test_eight_threads_beside_pytorch(torch):
     assert [rival.exception() for rival in rivals] == [None, None]
     for case, result in itertools.chain(*results):
         case.check(result)
-
-
-def resident_bytes():
-    return 4096 * int(Path("/proc/self/statm").read_text().split()[1])
 
 
 def test_memory_is_flat_over_ten_thousand_calls(torch):

@@ -81,7 +81,8 @@ def test_nothing_is_copied(library):
     live, scratch = live_gpu_bytes(), gpukit._core.counter("scratch_bytes_used")
     result = evolve(spins)
     assert gpukit._core.counter("scratch_bytes_used") - scratch < SPINS.size / 2
-    assert live_gpu_bytes() - live == result.nbytes
+    allocates_results = not type(spins).__module__.startswith("jax")
+    assert live_gpu_bytes() - live == (0 if allocates_results else result.nbytes)
 
 
 def test_cupy_views(cupy):
@@ -168,10 +169,9 @@ def test_a_jax_input_still_being_computed(jax):
 
 
 def test_a_result_dropped_while_another_stream_reads_it(torch):
-    spins = torch.tensor(SPINS, device="cuda")
-    opposite, seen = -spins, torch.empty_like(spins)
+    opposite, seen = gpukit.to_device(-SPINS), torch.tensor(SPINS, device="cuda")
     gpukit.release_memory()
-    result = evolve(spins)
+    result = torch.from_dlpack(evolve(gpukit.to_device(SPINS)))
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(DELAY_CYCLES)
         seen.copy_(result)

@@ -1,0 +1,30 @@
+"""The calls that never wait in an asynchronous block."""
+
+import functools
+
+import numpy as np
+from every_function import FLAT, PRIME, SOURCE, SPINS, SQUARE, Case, plain
+
+import gpukit
+
+
+@functools.cache
+def solver(kit, boundary, backend=None):
+    options = {} if kit is gpukit.reference else {"backend": backend}
+    return kit.poisson.Solver(SOURCE.shape, boundary=boundary, shift=0.5, **options)
+
+
+def solve(boundary, kit, on, rhs):
+    return solver(kit, boundary, **on).solve(rhs).u
+
+
+_LARGE = np.random.default_rng(1).integers(0, PRIME, (160, 160), np.int32)
+
+# Each can be captured too. Flipping their arrays gives other valid inputs.
+NEVER_WAITING = {
+    "matmul": plain("modular.matmul", [FLAT, SQUARE], PRIME),
+    "matmul by slices": plain("modular.matmul", [_LARGE, _LARGE], PRIME, alpha=3),
+    "evolve": plain("ising.evolve", [SPINS], 63),
+    "periodic solve": Case(functools.partial(solve, "periodic"), SOURCE, is_exact=False),
+    "Dirichlet solve": Case(functools.partial(solve, 1.0), SOURCE, is_exact=False),
+}
