@@ -1,4 +1,4 @@
-"""Rewrites the table of docs/performance.md and the README's chart.
+"""Rewrites the tables of docs/performance.md, its chart, and the README's.
 
 Usage: python tools/report.py ALL.json TWO_CORES.json, with the two runs that the page describes.
 """
@@ -19,6 +19,9 @@ Row = dict[str, Any]
 DOCS = Path(__file__).parents[1] / "docs"
 SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", "^")
 
+# How the names of peers that do other work end.
+YARDSTICKS = ("no obstacle", "on the CPU")
+
 # How each row's work begins, and what the chart calls it and its peer.
 HEADLINES = {
     "multigrid, 1023^2": "Poisson, multigrid, 1023²\nCuPy's conjugate gradients",
@@ -37,8 +40,18 @@ def format_ratio(ratio: float) -> str:
     return f"**{text}**" if ratio < 1 else text
 
 
+def with_superscripts(text: str) -> str:
+    return re.sub(r"\^\d+", lambda power: power[0].translate(SUPERSCRIPTS), text)
+
+
+def replace_table(first_heading: str, lines: list[str]) -> None:
+    page = DOCS / "performance.md"
+    table = rf"\| {first_heading} \|.*\n(\|.*\n)*"
+    page.write_text(re.sub(table, "".join(lines), page.read_text()))
+
+
 def table_line(row: Row, on_two_cores: Row | None) -> str:
-    work = re.sub(r"\^\d+", lambda power: power[0].translate(SUPERSCRIPTS), row["work"])
+    work = with_superscripts(row["work"])
     cells = [work, format_seconds(row["seconds"]), row["peer"], format_seconds(row["peer_seconds"])]
     cells += [format_ratio(row["ratio"]), "", ""]
     if on_two_cores:
@@ -57,8 +70,51 @@ def write_table(rows: list[Row], two_core_rows: list[Row]) -> None:
     for job, group in itertools.groupby(shown, lambda row: row["job"]):
         lines.append(f"| **{job.title()}** | | | | | | |\n")
         lines += [table_line(row, on_two_cores.get((row["work"], row["peer"]))) for row in group]
-    page = DOCS / "performance.md"
-    page.write_text(re.sub(r"\| Work .*\n(\|.*\n)*", "".join(lines), page.read_text()))
+    replace_table("Work", lines)
+
+
+def curves_of(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
+    curves: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        curves.setdefault((row["point"]["job"], row["point"]["curve"]), []).append(row)
+    return curves
+
+
+def write_everyday_table(rows: list[Row]) -> None:
+    lines = ["| In a loop | Peer | Size: gpukit's time, and the ratio |\n", "|---|---|---|\n"]
+    for (_, curve), points in curves_of(rows).items():
+        peers = " or ".join(dict.fromkeys(row["peer"] for row in points))
+        figures = " · ".join(
+            f"{row['work'].removeprefix(f'{curve}, ')}: {format_seconds(row['seconds'])}, "
+            f"{format_ratio(row['ratio'])}"
+            for row in points
+        )
+        lines.append(with_superscripts(f"| {curve} | {peers} | {figures} |\n"))
+    replace_table("In a loop", lines)
+
+
+def draw_everyday_chart(rows: list[Row], gpu: str) -> None:
+    """Rows whose peer is only a yardstick are left out."""
+    curves = curves_of([row for row in rows if not row["peer"].endswith(YARDSTICKS)])
+    jobs = list(dict.fromkeys(job for job, _ in curves))
+    figure, axes = plt.subplots(2, 3, figsize=(9, 5.4), layout="constrained")
+    for job, ax in zip(jobs, axes.flat, strict=False):
+        for (its_job, curve), points in curves.items():
+            if its_job == job:
+                sizes = [row["point"]["elements"] for row in points]
+                ratios = [row["ratio"] for row in points]
+                ax.loglog(sizes, ratios, ".-", label=with_superscripts(curve))
+        ax.axhline(1, color="black", linewidth=0.8)
+        ax.set(
+            title=job.title(), xlabel="elements", ylim=(0.1, 40), yticks=[0.1, 0.3, 1, 3, 10, 30]
+        )
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(fontsize=7, frameon=False)
+    for ax in axes.flat[len(jobs) :]:
+        ax.remove()
+    figure.supylabel(f"times as fast as the peer, on an {gpu}", fontsize=9)
+    figure.savefig(DOCS / "everyday.svg", metadata={"Date": None})
 
 
 def draw_chart(rows: list[Row], gpu: str) -> None:
@@ -66,7 +122,6 @@ def draw_chart(rows: list[Row], gpu: str) -> None:
         next(row["ratio"] for row in rows if row["work"].startswith(f"cuda: {work}"))
         for work in HEADLINES
     ]
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gpukit", "font.size": 9})
     figure, ax = plt.subplots(figsize=(7.5, 3.8), layout="constrained")
     names = [name.replace("\n", "\nagainst ") for name in HEADLINES.values()]
     bars = ax.barh(names, [ratio - 1 for ratio in ratios], left=1, height=0.6)
@@ -78,6 +133,12 @@ def draw_chart(rows: list[Row], gpu: str) -> None:
     figure.savefig(DOCS / "speed.svg", metadata={"Date": None})
 
 
+plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gpukit", "font.size": 9})
 whole, two_cores = (json.loads(Path(name).read_text()) for name in sys.argv[1:])
-write_table(whole["rows"], two_cores["rows"])
-draw_chart(whole["rows"], whole["info"]["gpus"][0].partition(",")[0])
+everyday = [row for row in whole["rows"] if row["job"] == "everyday"]
+large = [row for row in whole["rows"] if row["job"] != "everyday"]
+card = whole["info"]["gpus"][0].partition(",")[0]
+write_table(large, two_cores["rows"])
+draw_chart(large, card)
+write_everyday_table(everyday)
+draw_everyday_chart(everyday, card)
