@@ -44,6 +44,7 @@ static PyObject *sort(PyObject *Py_UNUSED(module), PyObject *args) {
                           &axis, &descending, &out) ||
         !import_keys(&call, keys_object, axis, &keys))
         return NULL;
+    call.context.never_waits = gk_counting_can_defer_sort(&keys);
     gk_counting_sorted_model(&keys, axis, &model);
     PyObject *result = gk_operand_output(&call, out, &model, &sorted);
     return gk_result_if(
@@ -60,6 +61,7 @@ static PyObject *argsort(PyObject *Py_UNUSED(module), PyObject *args) {
                           &axis, &descending) ||
         !import_keys(&call, keys_object, axis, &keys))
         return NULL;
+    call.context.never_waits = gk_counting_can_defer_sort(&keys);
     return GK_RUN_FOR_RESULTS(&call, gk_counting_argsort(&call.context, &keys, axis, descending));
 }
 
@@ -144,6 +146,7 @@ static PyObject *group(PyObject *Py_UNUSED(module), PyObject *args) {
                           parse_num_groups, &num_groups) ||
         !import_keys(&call, keys_object, 0, &keys) || !gk_expect(keys.ndim == 1, "1-D keys"))
         return NULL;
+    call.context.never_waits = gk_counting_can_defer_group(&keys, num_groups);
     return GK_RUN_FOR_RESULTS(&call, gk_counting_group(&call.context, &keys, num_groups));
 }
 

@@ -10,7 +10,7 @@
 namespace gk::counting {
 
 gk_status range_pass(gk_context *context, const gk_counting_keys *keys, gk_counting_range *range,
-                     int64_t *cyclic_counts, int64_t cyclic_bins);
+                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins);
 gk_status histogram(gk_context *context, const gk_counting_histogram_pass *pass);
 gk_status round_sums(gk_context *context, const uint32_t *max_exponents,
                      const gk_counting_accumulator *accumulators, int64_t count, double *sums);
@@ -23,6 +23,10 @@ gk_status count_runs(gk_context *context, const gk_counting_rle *rle);
 gk_status encode_runs(gk_context *context, const gk_counting_rle *rle);
 gk_status gather(gk_context *context, const gk_counting_keys *keys, const int64_t *table,
                  int64_t *gathered);
+gk_status fused_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
+                     int64_t *order, gk_counting_range *report);
+gk_status find_offsets(gk_context *context, const gk_counting_keys *sorted, int64_t groups,
+                       int64_t *offsets);
 
 /* `exclusive_scan` without allocating: `block_sums` has room for MAX_SCAN_BLOCKS. */
 constexpr int MAX_SCAN_BLOCKS = 1024;

@@ -14,7 +14,7 @@
  */
 #include <algorithm>
 
-#include "counting/radix_rank.cuh"
+#include "counting/radix_scatter.cuh"
 
 namespace gk::counting {
 namespace {
@@ -22,29 +22,15 @@ namespace {
 /* The longest row whose indices travel in 32 bits. */
 GK_TUNABLE(counting_max_index32_length, int64_t{1} << 32)
 
-/* The `Index` of a sort that wants no order. */
-struct NoIndex {};
-
 /* The scanned table is [row][digit][group], so a block's accesses to it are strided, and slow. So
  * it has entries only for groups of tiles, and a tile keeps 32-bit offsets from its group's. */
 constexpr int MAX_GROUP_TILES = 8;
 
-struct RadixPass {
-    gk_counting_keys keys; /* Shifted, so that the digit is the low bits of the bin. */
-    int digit_bits;
+struct RadixPass : Scatter {
     int tile_keys;
     uint32_t tiles_per_row, tiles_per_group, groups_per_row;
     int64_t *group_offsets; /* [row][digit][group]: counts at first, and offsets after step 2. */
     uint32_t *tile_offsets; /* [row][tile][RADIX]: the counts of the group's earlier tiles. */
-    void *keys_out;         /* Null if they are not wanted. */
-    int narrowed_size;      /* The bytes of a narrowed key, or 0 if keys move whole. */
-    const void *indices_in; /* Null in the first pass. */
-    void *indices_out;
-    bool is_last;
-
-    __device__ Digit digit() const { return {.shift = 0, .bits = digit_bits}; }
-    /* Thread d looks after the count and the offsets of digit d. */
-    __device__ bool thread_has_digit() const { return threadIdx.x >> digit_bits == 0; }
 };
 
 struct Tile {
@@ -66,25 +52,6 @@ struct Tile {
 
 /* ---- Upsweep: the digit histograms ---- */
 
-template <class Key>
-__device__ __forceinline__ void count_tile(const RadixPass &pass, const Tile &tile,
-                                           uint32_t *counts) {
-    constexpr int LOADS = sizeof(Key) < 4 ? 14 : 8;
-    BinMap<Key> map(pass.keys);
-    const Key *keys = static_cast<const Key *>(pass.keys.data) + tile.start;
-    for (int first = threadIdx.x; first < tile.count; first += LOADS * BLOCK_THREADS) {
-        RegisterOf<Key> loaded[LOADS] = {};
-#pragma unroll
-        for (int load = 0; load < LOADS; load++)
-            if (int i = first + load * BLOCK_THREADS; i < tile.count)
-                loaded[load] = keys[i];
-#pragma unroll
-        for (int load = 0; load < LOADS; load++)
-            if (first + load * BLOCK_THREADS < tile.count)
-                atomicAdd(&counts[pass.digit().of(map.bin(loaded[load]))], 1u);
-    }
-}
-
 /* A block counts one group. Its counts so far are each tile's offsets within the group. */
 template <class Key> __global__ void count_digits_kernel(const __grid_constant__ RadixPass pass) {
     static_assert(BLOCK_THREADS == RADIX);
@@ -98,7 +65,7 @@ template <class Key> __global__ void count_digits_kernel(const __grid_constant__
         if (pass.thread_has_digit())
             *tile.tile_offset = counts[threadIdx.x];
         __syncthreads();
-        count_tile<Key>(pass, tile, counts);
+        count_digits<BLOCK_THREADS, Key>(pass, tile.start, tile.count, counts);
         __syncthreads();
         if (pass.thread_has_digit() && index == end_tile - 1)
             *tile.group_offset = counts[threadIdx.x];
@@ -107,100 +74,25 @@ template <class Key> __global__ void count_digits_kernel(const __grid_constant__
 
 /* ---- Downsweep: the scatter ---- */
 
-template <class Key, class Index> struct SharedTile {
-    static constexpr bool INDEXED = !std::is_empty_v<Index>;
-    static constexpr int ITEM_BYTES = sizeof(Key) + (INDEXED ? sizeof(Index) : 0);
-    /* Each digit's keys start and end in a partly written sector, so longer runs write faster. So a
-     * tile is as large as 64 KiB of shared memory and the registers of two blocks allow. */
-    static constexpr int SHARED_BYTES_PER_THREAD = 104, ITEMS_IN_REGISTERS = INDEXED ? 14 : 24;
-    static constexpr int ITEMS = std::min(SHARED_BYTES_PER_THREAD / ITEM_BYTES, ITEMS_IN_REGISTERS);
-    static constexpr int TILE = ITEMS * RANK_THREADS;
+/* Each digit's keys start and end in a partly written sector, so longer runs write faster. So a
+ * tile is as large as 64 KiB of shared memory and the registers of two blocks allow. */
+constexpr int SHARED_BYTES_PER_THREAD = 104;
+template <class Key, class Index>
+constexpr int
+    TILE_ITEMS = std::is_empty_v<Index>
+                     ? std::min<int>(SHARED_BYTES_PER_THREAD / sizeof(Key), 24)
+                     : std::min<int>(SHARED_BYTES_PER_THREAD / (sizeof(Key) + sizeof(Index)), 14);
 
-    RadixRanker ranker;
-    int64_t digit_bases[RADIX]; /* A key's output position is its digit's base plus its rank. */
-    Key keys[TILE];
-    Index indices[INDEXED ? TILE : 1];
-};
-
-template <class Key>
-__device__ __forceinline__ void store_narrowed(const RadixPass &pass, int64_t position,
-                                               RegisterOf<Key> high_bits) {
-    if (pass.narrowed_size == 1)
-        static_cast<uint8_t *>(pass.keys_out)[position] = uint8_t(high_bits);
-    else if (sizeof(Key) == 2 || pass.narrowed_size == 2)
-        static_cast<uint16_t *>(pass.keys_out)[position] = uint16_t(high_bits);
-    else if (sizeof(Key) == 4 || pass.narrowed_size == 4)
-        static_cast<uint32_t *>(pass.keys_out)[position] = uint32_t(high_bits);
-    else
-        static_cast<uint64_t *>(pass.keys_out)[position] = high_bits;
-}
+template <class Key, class Index>
+using SharedTile = ScatterTile<Key, Index, TILE_ITEMS<Key, Index>>;
 
 template <class Key, class Index>
 __device__ __forceinline__ void scatter_tile(const RadixPass &pass, const Tile &tile,
                                              WarpStriped layout) {
-    using Shared = SharedTile<Key, Index>;
-    constexpr int ITEMS = Shared::ITEMS;
-    Shared &shared = *shared_memory<Shared>();
-    BinMap<Key> map(pass.keys);
-
-    /* 1. Load the keys, their indices, and the output offset of this thread's digit. */
-    RegisterOf<Key> keys[ITEMS] = {};
-    [[maybe_unused]] Index indices[ITEMS] = {};
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        if (!layout.is_key(item))
-            continue;
-        int64_t i = tile.start + layout.position(0) + item * WARP;
-        keys[item] = static_cast<const Key *>(pass.keys.data)[i];
-        if constexpr (Shared::INDEXED)
-            indices[item] = pass.indices_in ? static_cast<const Index *>(pass.indices_in)[i]
-                                            : Index(tile.start_in_row + layout.position(item));
-    }
+    auto &shared = *shared_memory<SharedTile<Key, Index>>();
     int64_t digit_offset = pass.thread_has_digit() ? *tile.group_offset + *tile.tile_offset : 0;
-
-    /* 2. Rank the keys by their digit. A sort without indices always ranks full digits: code for
-     * short digits too would spill its registers. */
-    uint32_t ranks[ITEMS];
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++)
-        ranks[item] =
-            layout.is_key(item) ? pass.digit().of(map.bin(keys[item])) : pass.digit().max();
-    int digit_start =
-        shared.ranker.rank(layout, ranks, Shared::INDEXED ? pass.digit_bits : DIGIT_BITS);
-    if (pass.thread_has_digit()) /* The bound acts only if keys changed since they were counted. */
-        shared.digit_bases[threadIdx.x] =
-            gk_min(digit_offset - digit_start, pass.keys.count - layout.count);
-
-    /* 3. Put the items in the order of their ranks, in shared memory. */
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        if (!layout.is_key(item))
-            continue;
-        shared.keys[ranks[item]] = Key(keys[item]);
-        if constexpr (Shared::INDEXED)
-            shared.indices[ranks[item]] = indices[item];
-    }
-    __syncthreads();
-
-    /* 4. Scatter to global memory. Adjacent threads take adjacent ranks, so stores coalesce. */
-#pragma unroll
-    for (int item = 0; item < ITEMS; item++) {
-        int rank = item * RANK_THREADS + int(threadIdx.x);
-        if (layout.count < Shared::TILE && rank >= layout.count)
-            break;
-        Key key = shared.keys[rank];
-        int64_t position = shared.digit_bases[pass.digit().of(map.bin(key))] + rank;
-        if (Shared::INDEXED && pass.narrowed_size > 0)
-            store_narrowed<Key>(pass, position, map.bin(key) >> pass.digit_bits);
-        else if (!Shared::INDEXED || pass.keys_out)
-            static_cast<Key *>(pass.keys_out)[position] = key;
-        if constexpr (Shared::INDEXED) {
-            if (pass.is_last)
-                static_cast<int64_t *>(pass.indices_out)[position] = shared.indices[rank];
-            else
-                static_cast<Index *>(pass.indices_out)[position] = shared.indices[rank];
-        }
-    }
+    int digit_start = shared.load_and_rank(pass, tile.start, tile.start_in_row, layout);
+    shared.store(pass, layout, digit_offset - digit_start);
 }
 
 template <class Key, class Index>
@@ -231,21 +123,6 @@ gk_status radix_pass(gk_context *context, RadixPass pass, int64_t *scan_scratch)
                   .shared_bytes = sizeof(Shared)};
     return launch(context, scatter_kernel<Key, Index>, tiles, pass);
 }
-
-/* Passes write to the result and a spare in turn, so that the last writes to the result. */
-struct DoubleBuffer {
-    void *result, *spare;
-
-    /* A null result gets scratch too, if an earlier pass than the last writes there. */
-    gk_status allocate(gk_context *context, int passes, size_t bytes) {
-        if (passes > 1)
-            GK_TRY(gk_scratch(context, &backend, bytes, &spare));
-        if (passes > 2 && !result)
-            GK_TRY(gk_scratch(context, &backend, bytes, &result));
-        return GK_OK;
-    }
-    void *target(int passes_left) const { return passes_left % 2 ? spare : result; }
-};
 
 int key_size_for(int bits) { return bits > 32 ? 8 : bits > 16 ? 4 : bits > 8 ? 2 : 1; }
 

@@ -13,7 +13,7 @@ namespace {
 
 using Pass = gk_counting_histogram_pass;
 
-constexpr int THREADS = 512;
+constexpr int THREADS = 512, BLOCKS_PER_MULTIPROCESSOR = 2;
 constexpr int LOADS = 4; /* In flight for each thread. */
 /* Many times the slots, so that flushing them costs little. A tile's fixed-point sum is at most
  * 2**17 * 2**62, which 96 bits hold. */
@@ -207,7 +207,7 @@ __device__ __forceinline__ void accumulate_tile(const Pass &pass, const Tile<Key
 }
 
 template <class Kind, class Key>
-__global__ void __launch_bounds__(THREADS, 2)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_MULTIPROCESSOR)
     histogram_kernel(const __grid_constant__ Pass pass, int tile_keys) {
     PrivateHistogram<Kind> &shared = *shared_memory<PrivateHistogram<Kind>>();
     Tile<Key> tile(pass, tile_keys);
@@ -248,16 +248,21 @@ __global__ void __launch_bounds__(THREADS, 2)
 
 template <class Kind> gk_status launch_histogram(gk_context *context, const Pass &pass) {
     const gk_counting_keys &keys = pass.keys;
-    constexpr int MIN_TILE = LOADS * THREADS, BLOCKS_PER_MULTIPROCESSOR = 12;
-    /* Enough tiles to balance the load, if possible with so few rows that all entries fit. */
-    int64_t tile_keys =
-        keys.count / (BLOCKS_PER_MULTIPROCESSOR * hardware(context).multiprocessors);
-    int64_t fitting_keys = (Kind::SLOTS / gk_counting_bins(&keys) - 1) * keys.row_length;
-    if (keys.row_length < MAX_TILE && fitting_keys >= MIN_TILE)
-        tile_keys = gk_min(tile_keys, fitting_keys);
-    else
-        tile_keys = gk_max(tile_keys, Kind::SLOTS);
-    tile_keys = gk_clamp(tile_keys, MIN_TILE, MAX_TILE) / MIN_TILE * MIN_TILE;
+    constexpr int MIN_TILE = LOADS * THREADS;
+    int multiprocessors = hardware(context).multiprocessors;
+    int64_t bins = gk_counting_bins(&keys);
+    int64_t fitting_keys = (Kind::SLOTS / bins - 1) * keys.row_length;
+    int64_t tile_keys;
+    if (keys.row_length < MAX_TILE && fitting_keys >= MIN_TILE) {
+        /* Enough tiles to balance the load, with so few rows that all entries fit. */
+        tile_keys = gk_min(keys.count / (12 * multiprocessors), fitting_keys);
+        tile_keys = gk_clamp(tile_keys, MIN_TILE, MAX_TILE) / MIN_TILE * MIN_TILE;
+    } else {
+        /* Each tile flushes its slots, so take the fewest that make whole waves of blocks. */
+        int64_t wave = BLOCKS_PER_MULTIPROCESSOR * multiprocessors;
+        tile_keys = gk_ceil_div(keys.count, gk_round_up(gk_ceil_div(keys.count, MAX_TILE), wave));
+        tile_keys = gk_round_up(gk_max(tile_keys, gk_min(bins, Kind::SLOTS)), MIN_TILE);
+    }
     Grid grid = {.blocks = gk_ceil_div(keys.count, tile_keys),
                  .threads = THREADS,
                  .shared_bytes = sizeof(PrivateHistogram<Kind>)};

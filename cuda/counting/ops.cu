@@ -13,6 +13,8 @@ const gk_counting_ops counting_ops = {
     .count_runs = counting::count_runs,
     .encode_runs = counting::encode_runs,
     .gather = counting::gather,
+    .fused_sort = counting::fused_sort,
+    .find_offsets = counting::find_offsets,
 
     /* Beyond this, so many blocks read each key that a separate histogram pass is faster. */
     .max_range_pass_bins = 1 << 18,

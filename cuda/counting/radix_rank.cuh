@@ -32,7 +32,8 @@ struct Digit {
 struct Digits {
     int bits, count;
 
-    explicit Digits(int bits) : bits(bits), count(int(gk_max(1, gk_ceil_div(bits, DIGIT_BITS)))) {}
+    __host__ __device__ explicit Digits(int bits)
+        : bits(bits), count(int(gk_max(1, gk_ceil_div(bits, DIGIT_BITS)))) {}
 
     __host__ __device__ Digit operator[](int pass) const {
         int shift = bits * pass / count;
@@ -85,6 +86,11 @@ struct alignas(16) RadixRanker {
             if (item < layout.items_per_thread)
                 ranks[item] = warp_counts[ranks[item] % RADIX] + ranks[item] / RADIX - 1;
         return digit_start;
+    }
+
+    /* After `rank`, and until the next: how many of the tile's keys have the digit. */
+    __device__ int count_of(uint32_t digit, Digit digits, WarpStriped layout) const {
+        return (digit < digits.max() ? counts[0][digit + 1] : layout.count) - counts[0][digit];
     }
 
     /* Replaces each digit by n * RADIX + digit, where n is the key's rank, from 1, among the warp's

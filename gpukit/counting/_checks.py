@@ -40,6 +40,10 @@ def check_one_dimensional(keys: Operand, unless: str = "") -> None:
         raise ValueError(f"keys must be 1-D{unless}, but have shape {keys.shape}")
 
 
+def sort_axis(keys: Operand, axis: object) -> int | None:
+    return None if axis is None else axis_number(axis, keys.ndim)
+
+
 def bincount_axis(keys: Operand, axis: object) -> int:
     if axis is not None:
         return axis_number(axis, keys.ndim)

@@ -44,17 +44,23 @@ def _sampled_range(keys: Operand) -> int:
 
 
 def estimate_cost(
-    operation: str, keys: Operand, row_length: int, other_bytes: int = 0
+    operation: str, keys: Operand, axis: int | None = None, weights: Operand | None = None
 ) -> Cost | None:
-    """`other_bytes` would cross the link to the GPU besides the keys."""
+    if weights is not None:
+        operation = "weighted_bincount"
     cpu, gpu = _CPU_SECONDS[operation], _GPU_SECONDS
     if keys.size * cpu.wide < _MIN_SECONDS:
         return None
     span = _sampled_range(keys)
+    row_length = keys.size if axis is None else keys.shape[axis]
     is_narrow = span < min(_MAX_NARROW_RANGE, row_length // 8)
     threads = min(_core.thread_count(), keys.size // _KEYS_PER_THREAD)
     cpu_seconds = keys.size * (cpu.narrow if is_narrow else cpu.wide) / max(threads, 1) ** 0.6
     cpu_seconds += min(span, keys.size) * _CPU_SECONDS_PER_BIN.get(operation, 0)
     gpu_seconds = 40e-6 + keys.size * (gpu.narrow if is_narrow else gpu.wide)
-    moved_bytes = keys.nbytes * (2 if operation == "sort" else 1) + other_bytes
+    moved_bytes = keys.nbytes * (2 if operation == "sort" else 1)
+    if weights is not None:
+        moved_bytes += weights.nbytes
+    elif operation in ("argsort", "unique_inverse"):
+        moved_bytes += 8 * keys.size
     return Cost(cpu_seconds, gpu_seconds, moved_bytes)

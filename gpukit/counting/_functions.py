@@ -4,20 +4,12 @@ from functools import partial
 from typing import Any
 
 from gpukit import _core
-from gpukit._arguments import axis_number, flag, whole_number
+from gpukit._arguments import flag, whole_number
 from gpukit._dispatch import Call
-from gpukit._places import Operand
-from gpukit.counting._checks import bincount_axis, check_one_dimensional
+from gpukit.counting._checks import bincount_axis, check_one_dimensional, sort_axis
 from gpukit.counting._cost import estimate_cost
 from gpukit.counting._operands import read_keys, read_weights
 from gpukit.counting._results import Groups, UniqueCounts, UniqueInverse
-
-
-def _axis_and_row_length(keys: Operand, axis: int | None) -> tuple[int | None, int]:
-    if axis is None:
-        return None, keys.size
-    axis = axis_number(axis, keys.ndim)
-    return axis, keys.shape[axis]
 
 
 def sort(
@@ -55,9 +47,9 @@ def sort(
     """
     call = Call()
     source = read_keys(call, keys)
-    axis, row_length = _axis_and_row_length(source, axis)
+    axis = sort_axis(source, axis)
     arguments = (source, axis, flag("descending", descending), call.output(out))
-    cost = partial(estimate_cost, "sort", source, row_length)
+    cost = partial(estimate_cost, "sort", source, axis)
     return call.result(call.run(_core.counting.sort, arguments, backend, cost))
 
 
@@ -83,9 +75,9 @@ def argsort(
     """
     call = Call()
     source = read_keys(call, keys)
-    axis, row_length = _axis_and_row_length(source, axis)
+    axis = sort_axis(source, axis)
     arguments = (source, axis, flag("descending", descending))
-    cost = partial(estimate_cost, "argsort", source, row_length, 8 * source.size)
+    cost = partial(estimate_cost, "argsort", source, axis)
     order = call.run(_core.counting.argsort, arguments, backend, cost)["order"]
     return call.result(order)
 
@@ -131,13 +123,10 @@ def bincount(
     call = Call()
     source = read_keys(call, keys)
     axis = bincount_axis(source, axis)
-    cost = partial(estimate_cost, "bincount", source, source.shape[axis])
     if weights is not None:
         weights = read_weights(call, weights, source)
-        cost = partial(
-            estimate_cost, "weighted_bincount", source, source.shape[axis], weights.nbytes
-        )
     arguments = (source, weights, whole_number("minlength", minlength), axis)
+    cost = partial(estimate_cost, "bincount", source, axis, weights)
     histogram = call.run(_core.counting.bincount, arguments, backend, cost)["histogram"]
     return call.result(histogram)
 
@@ -163,7 +152,7 @@ def unique_counts(keys: Any, *, backend: str | None = None) -> UniqueCounts:
     """
     call = Call()
     source = read_keys(call, keys)
-    cost = partial(estimate_cost, "unique_counts", source, source.size)
+    cost = partial(estimate_cost, "unique_counts", source)
     results = call.run(_core.counting.unique, (source, False), backend, cost)
     return UniqueCounts(call.result(results["values"]), call.result(results["counts"]))
 
@@ -190,7 +179,7 @@ def unique_inverse(keys: Any, *, backend: str | None = None) -> UniqueInverse:
     """
     call = Call()
     source = read_keys(call, keys)
-    cost = partial(estimate_cost, "unique_inverse", source, source.size, 8 * source.size)
+    cost = partial(estimate_cost, "unique_inverse", source)
     results = call.run(_core.counting.unique, (source, True), backend, cost)
     return UniqueInverse(call.result(results["values"]), call.result(results["inverse_indices"]))
 
@@ -224,6 +213,6 @@ def group(keys: Any, num_groups: int | None = None, *, backend: str | None = Non
     check_one_dimensional(source)
     if num_groups is not None:
         num_groups = whole_number("num_groups", num_groups)
-    cost = partial(estimate_cost, "argsort", source, source.size, 8 * source.size)
+    cost = partial(estimate_cost, "argsort", source)
     results = call.run(_core.counting.group, (source, num_groups), backend, cost)
     return Groups(call.result(results["order"]), call.result(results["offsets"]))

@@ -4,9 +4,16 @@
 #include "core/array.h"
 #include "core/counting/counting.h"
 #include "core/counting/input.h"
+#include "core/tunable.h"
 
 /* More than any machine has memory for, and few enough that their bytes do not overflow. */
 static const uint64_t MAX_BINS = (uint64_t)1 << 56;
+
+/* With more keys, a wait is little beside the work that a wrong guess would waste. */
+GK_TUNABLE(counting_max_speculative_keys, 1 << 24)
+
+/* Histograms that were complete before the host knew the range. */
+GK_COUNTER(counting_speculative_histograms)
 
 /* ---- The result's bins ---- */
 
@@ -20,20 +27,36 @@ static bool has_key_at_least(const gk_counting_keys *keys, int64_t bound) {
     return keys->count > 0 && max_key(keys) >= (uint64_t)bound;
 }
 
-/* Opens rows of keys along the last axis, computes their statistics, and refuses negative keys. An
- * empty input stays unopened, with a count of 0. */
-static gk_status prepare_input(gk_context *context, const gk_array *rows, bool wants_counts,
-                               gk_counting_input *input) {
+static int64_t least_signed_key(const gk_counting_keys *keys) {
+    return gk_to_signed(keys->key_size, min_key(keys));
+}
+
+static gk_status refuse_negative_keys(gk_context *context, const gk_counting_keys *keys) {
+    bool is_signed = keys->flip_mask != 0;
+    if (!is_signed || least_signed_key(keys) >= 0)
+        return GK_OK;
+    return gk_fail(context, GK_VALUE_ERROR, "keys must not be negative, but the least is %" PRId64,
+                   least_signed_key(keys));
+}
+
+/* Opens rows of keys along the last axis. An empty input stays unopened, with a count of 0. */
+static gk_status open_rows(gk_context *context, const gk_array *rows, gk_counting_input *input) {
     *input = (gk_counting_input){.context = context, .ops = context->backend->counting};
     if (gk_array_size(rows) == 0)
         return GK_OK;
-    GK_TRY(gk_counting_open_input(context, rows, rows->shape[rows->ndim - 1], false, input));
-    GK_TRY(gk_counting_compute_key_stats(input, wants_counts));
-    int64_t least = gk_to_signed(rows->dtype.size, min_key(&input->keys));
-    if (rows->dtype.kind == GK_INT && least < 0)
-        return gk_fail(context, GK_VALUE_ERROR,
-                       "keys must not be negative, but the least is %" PRId64, least);
-    return GK_OK;
+    return gk_counting_open_input(context, rows, rows->shape[rows->ndim - 1], false, input);
+}
+
+static gk_status find_range(gk_counting_input *input, bool wants_counts) {
+    if (input->keys.count > 0)
+        GK_TRY(gk_counting_compute_key_stats(input, wants_counts));
+    return refuse_negative_keys(input->context, &input->keys);
+}
+
+static gk_status check_last_bin(gk_context *context, uint64_t last_bin) {
+    if (last_bin < MAX_BINS)
+        return GK_OK;
+    return gk_fail(context, GK_MEMORY_ERROR, "the bins need %.3g bytes", 8 * (double)last_bin);
 }
 
 /* bins = max(min_bins, greatest key + 1). */
@@ -41,10 +64,7 @@ static gk_status choose_bins(const gk_counting_input *input, int64_t min_bins, i
     const gk_counting_keys *keys = &input->keys;
     uint64_t last_bin = has_key_at_least(keys, min_bins) ? max_key(keys) : (uint64_t)min_bins - 1;
     *bins = (int64_t)(last_bin + 1);
-    if (last_bin < MAX_BINS || (min_bins == 0 && keys->count == 0))
-        return GK_OK;
-    return gk_fail(input->context, GK_MEMORY_ERROR, "the bins need %.3g bytes",
-                   8 * (double)last_bin);
+    return min_bins == 0 && keys->count == 0 ? GK_OK : check_last_bin(input->context, last_bin);
 }
 
 /* Adds the greatest key to a memory error, since one stray key is the usual cause. `keys` has the
@@ -107,7 +127,11 @@ static gk_status make_histogram(gk_counting_input *input, const gk_array *keys,
     gk_array rows;
     gk_move_axis_last(&result, axis, &rows);
     void *histogram;
-    GK_TRY(stage_zeros(context, &rows, &histogram));
+    /* Copied counts and rounded sums overwrite the keys' bins, which may be all there are. */
+    bool overwrites_all = (weights || input->counts) && input->keys.count > 0 &&
+                          gk_counting_bins(&input->keys) == result.shape[axis];
+    GK_TRY(overwrites_all ? gk_stage_output(context, context->backend, &rows, &histogram)
+                          : stage_zeros(context, &rows, &histogram));
     if (weights) {
         gk_array weight_rows;
         gk_move_axis_last(weights, axis, &weight_rows);
@@ -118,12 +142,50 @@ static gk_status make_histogram(gk_counting_input *input, const gk_array *keys,
     return gk_deliver_output(context, context->backend, &rows, histogram);
 }
 
+static bool is_worth_speculating(const gk_counting_input *input, int64_t minlength) {
+    const gk_counting_keys *keys = &input->keys;
+    return keys->count > 0 && minlength > 0 && gk_counting_is_ready_on_gpu(input) &&
+           keys->count <= gk_tunable_get(&counting_max_speculative_keys) &&
+           minlength <= gk_counting_max_histogram_bins(input) / (keys->count / keys->row_length);
+}
+
+/* Makes the result on the guess that every key is below `minlength`, without waiting for the range
+ * pass that checks it. Kernels clamp the keys' bins, so a wrong guess does no harm. Either way, the
+ * input then has its statistics. */
+static gk_status speculate(gk_counting_input *input, const gk_array *keys, const gk_array *weights,
+                           int64_t minlength, int axis, bool *was_right) {
+    gk_counting_input guess = *input;
+    uint64_t greatest_of_dtype = max_key(&input->keys);
+    uint64_t max_bin = (uint64_t)minlength - 1;
+    guess.keys.min_code = guess.keys.flip_mask; /* The code of key 0. */
+    guess.keys.max_bin = max_bin = max_bin < greatest_of_dtype ? max_bin : greatest_of_dtype;
+
+    /* With this many bins, key 0 is at the start of the cyclic histogram. */
+    int64_t cyclic_bins = (int64_t)1 << GK_BIT_LENGTH(max_bin);
+    gk_counting_pending_range pending;
+    GK_TRY(gk_counting_start_range_pass(input, weights ? 0 : cyclic_bins, &pending));
+    if (pending.cyclic_bins == cyclic_bins)
+        guess.counts = pending.cyclic_counts;
+    GK_TRY(make_histogram(&guess, keys, weights, minlength, axis));
+
+    GK_TRY(gk_counting_finish_range_pass(input, &pending));
+    *was_right = !has_key_at_least(&input->keys, minlength) && (!guess.counts || input->counts);
+    gk_counter_add(&counting_speculative_histograms, *was_right);
+    return refuse_negative_keys(input->context, &input->keys);
+}
+
 gk_status gk_counting_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
                                int64_t minlength, int axis) {
     gk_array rows;
     gk_move_axis_last(keys, axis, &rows);
     gk_counting_input input;
-    GK_TRY(prepare_input(context, &rows, !weights, &input));
+    GK_TRY(open_rows(context, &rows, &input));
+    bool is_done = false;
+    GK_TRY(is_worth_speculating(&input, minlength)
+               ? speculate(&input, keys, weights, minlength, axis, &is_done)
+               : find_range(&input, !weights));
+    if (is_done)
+        return GK_OK;
     gk_counting_keys unaligned = input.keys;
     gk_status status = make_histogram(&input, keys, weights, minlength, axis);
     return explain_memory_error(context, &unaligned, minlength, status);
@@ -169,7 +231,8 @@ static gk_status make_step_result(gk_counting_input *input, const gk_array *weig
 static gk_status weighted_step(gk_context *context, const gk_array *keys, const gk_array *weights,
                                const gk_array *max_exponents) {
     gk_counting_input input;
-    GK_TRY(prepare_input(context, keys, false, &input));
+    GK_TRY(open_rows(context, keys, &input));
+    GK_TRY(find_range(&input, false));
     gk_counting_keys unaligned = input.keys;
     gk_status status = make_step_result(&input, weights, max_exponents);
     return explain_memory_error(context, &unaligned, 0, status);
@@ -204,40 +267,105 @@ gk_status gk_counting_round_sums(gk_context *context, const gk_array *max_expone
     return gk_deliver_output(context, backend, &result, sums);
 }
 
-/* ---- group: the offsets are the exclusive prefix sum of bincount, and the order is argsort ----
- */
+/* ---- group: the order is argsort ---- */
 
-static gk_status make_offsets(gk_counting_input *input, int64_t min_groups) {
+static gk_status check_groups(gk_context *context, const gk_counting_keys *keys,
+                              int64_t num_groups) {
+    GK_TRY(refuse_negative_keys(context, keys));
+    if (num_groups == GK_COUNTING_INFER_GROUPS || !has_key_at_least(keys, num_groups))
+        return GK_OK;
+    return gk_fail(context, GK_VALUE_ERROR,
+                   "keys must be below num_groups, which is %" PRId64
+                   ", but the greatest is %" PRIu64,
+                   num_groups, max_key(keys));
+}
+
+/* From `sorted` keys, by binary search. If that is null, as the exclusive prefix sum of bincount.
+ */
+static gk_status make_offsets(gk_counting_input *input, const gk_counting_keys *sorted,
+                              int64_t num_groups) {
     gk_context *context = input->context;
-    int64_t groups;
-    GK_TRY(choose_bins(input, min_groups, &groups));
+    int64_t groups = num_groups;
+    if (num_groups == GK_COUNTING_INFER_GROUPS)
+        GK_TRY(choose_bins(input, 0, &groups));
+    else if (num_groups > 0)
+        GK_TRY(check_last_bin(context, (uint64_t)num_groups - 1));
     gk_array offsets;
     GK_TRY(gk_new_vector(context, "offsets", GK_INT64, groups + 1, &offsets));
     void *staged;
-    GK_TRY(stage_zeros(context, &offsets, &staged));
-    GK_TRY(write_counts(input, groups, staged));
-    GK_TRY(input->ops->exclusive_scan(context, staged, groups));
+    if (sorted) {
+        GK_TRY(gk_stage_output(context, context->backend, &offsets, &staged));
+        GK_TRY(input->ops->find_offsets(context, sorted, groups, staged));
+    } else {
+        GK_TRY(stage_zeros(context, &offsets, &staged));
+        GK_TRY(write_counts(input, groups, staged));
+        GK_TRY(input->ops->exclusive_scan(context, staged, groups));
+    }
     return gk_deliver_output(context, context->backend, &offsets, staged);
+}
+
+static gk_status group_by_histogram(gk_counting_input *input, int64_t num_groups) {
+    gk_context *context = input->context;
+    GK_TRY(find_range(input, true));
+    GK_TRY(check_groups(context, &input->keys, num_groups));
+    gk_array order;
+    GK_TRY(gk_new_vector(context, "order", GK_INT64, input->keys.count, &order));
+    gk_status status = make_offsets(input, NULL, num_groups);
+    GK_TRY(explain_memory_error(context, &input->keys, gk_max(num_groups, 0), status));
+    if (input->keys.count == 0)
+        return GK_OK;
+    void *staged;
+    GK_TRY(gk_stage_output(context, context->backend, &order, &staged));
+    GK_TRY(gk_counting_radix_sort(input, NULL, staged));
+    return gk_deliver_output(context, context->backend, &order, staged);
+}
+
+typedef struct {
+    gk_counting_range range;
+    gk_counting_keys keys;
+    int64_t num_groups;
+} group_record;
+
+static gk_status check_group_record(gk_context *context, const void *memory) {
+    const group_record *record = memory;
+    gk_counting_keys keys = record->keys;
+    gk_counting_apply_range(&keys, &record->range);
+    return check_groups(context, &keys, record->num_groups);
+}
+
+/* The host needs the range only to infer the number of groups. */
+static gk_status group_by_fused_sort(gk_counting_input *input, int64_t num_groups) {
+    gk_context *context = input->context;
+    gk_counting_keys sorted = input->keys;
+    gk_array order;
+    void *staged, *sorted_data;
+    group_record *record;
+    GK_TRY(gk_new_vector(context, "order", GK_INT64, sorted.count, &order));
+    GK_TRY(gk_stage_output(context, context->backend, &order, &staged));
+    GK_TRY(gk_scratch(context, context->backend, (size_t)(sorted.count * sorted.key_size),
+                      &sorted_data));
+    sorted.data = sorted_data;
+    GK_TRY(gk_check_later(context, check_group_record, sizeof *record, (void **)&record));
+    *record = (group_record){.keys = input->keys, .num_groups = num_groups};
+    GK_TRY(gk_counting_fused_sort(input, sorted_data, staged, &record->range));
+    GK_TRY(gk_deliver_output(context, context->backend, &order, staged));
+    if (num_groups != GK_COUNTING_INFER_GROUPS)
+        return make_offsets(input, &sorted, num_groups);
+    GK_TRY(context->backend->wait(context));
+    gk_counting_apply_range(&input->keys, &record->range);
+    GK_TRY(refuse_negative_keys(context, &input->keys));
+    return explain_memory_error(context, &input->keys, 0, make_offsets(input, &sorted, num_groups));
+}
+
+bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups) {
+    return num_groups != GK_COUNTING_INFER_GROUPS && gk_counting_can_defer_sort(keys) &&
+           gk_counting_is_few_to_sort(gk_array_size(keys));
 }
 
 gk_status gk_counting_group(gk_context *context, const gk_array *keys, int64_t num_groups) {
     gk_counting_input input;
-    GK_TRY(prepare_input(context, keys, true, &input));
-    bool infers_groups = num_groups == GK_COUNTING_INFER_GROUPS;
-    if (!infers_groups && has_key_at_least(&input.keys, num_groups))
-        return gk_fail(context, GK_VALUE_ERROR,
-                       "keys must be below num_groups, which is %" PRId64
-                       ", but the greatest is %" PRIu64,
-                       num_groups, max_key(&input.keys));
-    gk_array order;
-    GK_TRY(gk_new_vector(context, "order", GK_INT64, input.keys.count, &order));
-    int64_t min_groups = infers_groups ? 0 : num_groups;
-    gk_status status = make_offsets(&input, min_groups);
-    GK_TRY(explain_memory_error(context, &input.keys, min_groups, status));
-    if (input.keys.count == 0)
-        return GK_OK;
-    void *staged;
-    GK_TRY(gk_stage_output(context, context->backend, &order, &staged));
-    GK_TRY(gk_counting_radix_sort(&input, NULL, staged));
-    return gk_deliver_output(context, context->backend, &order, staged);
+    GK_TRY(open_rows(context, keys, &input));
+    return input.keys.count > 0 && gk_counting_prefers_fused_sort(&input)
+               ? group_by_fused_sort(&input, num_groups)
+               : group_by_histogram(&input, num_groups);
 }

@@ -13,6 +13,9 @@ enum {
 /* The dtype and shape of the sorted keys. */
 void gk_counting_sorted_model(const gk_array *keys, int axis, gk_array *model);
 
+/* The wrappers' `never_waits` for the next two. Outside a graph, they withdraw it for many keys. */
+bool gk_counting_can_defer_sort(const gk_array *keys);
+
 gk_status gk_counting_sort(gk_context *context, const gk_array *keys, int axis, bool descending,
                            const gk_array *sorted);
 
@@ -23,6 +26,9 @@ gk_status gk_counting_argsort(gk_context *context, const gk_array *keys, int axi
  * GK_COUNTING_FLATTEN. */
 gk_status gk_counting_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
                                int64_t minlength, int axis);
+
+/* The wrapper's `never_waits` for the next. */
+bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups);
 
 /* Makes "order" and "offsets". */
 gk_status gk_counting_group(gk_context *context, const gk_array *keys, int64_t num_groups);

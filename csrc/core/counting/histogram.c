@@ -64,10 +64,10 @@ gk_status gk_counting_weighted_pass(gk_counting_input *input, gk_counting_histog
 gk_status gk_counting_sum_weights(gk_counting_input *input, const gk_array *weights, double *sums) {
     gk_context *context = input->context;
     int64_t entries = gk_counting_entries(&input->keys);
-    uint32_t *max_exponents;
-    gk_counting_accumulator *accumulators;
-    GK_TRY(allocate_histogram(context, entries, sizeof *max_exponents, (void **)&max_exponents));
-    GK_TRY(allocate_histogram(context, entries, sizeof *accumulators, (void **)&accumulators));
+    gk_counting_accumulator *accumulators; /* The largest exponents follow them. */
+    GK_TRY(allocate_histogram(context, entries, sizeof *accumulators + sizeof(uint32_t),
+                              (void **)&accumulators));
+    uint32_t *max_exponents = (uint32_t *)(accumulators + entries);
     gk_chunked_input reader;
     GK_TRY(gk_chunked_input_open(context, weights, &reader));
 

@@ -36,6 +36,10 @@ gk_status gk_counting_read_chunk(gk_counting_input *input, int64_t start, int64_
     return gk_chunked_input_read(input->context, &input->reader, start, chunk->count, &chunk->data);
 }
 
+bool gk_counting_is_ready_on_gpu(const gk_counting_input *input) {
+    return input->context->backend != &gk_cpu_backend && !input->reader.buffer && !input->is_bool;
+}
+
 /* Gathers each byte's truth value from a table of int64, and narrows it to a byte again. */
 gk_status gk_counting_normalise_bools(gk_counting_input *input) {
     gk_context *context = input->context;

@@ -1,7 +1,9 @@
 /* The keys of one call, and the passes over them from which every counting function is built.
  *
  * A function opens its input and computes the key statistics. Those decide whether it goes on to a
- * histogram or to a radix sort.
+ * histogram or to a radix sort. On a GPU the host must wait to see them, which takes longer than
+ * the work on a million keys. So up to a limit, functions use the fused sort, which decides for
+ * itself, or queue their work on a guess that they check at the end.
  */
 #ifndef GK_CORE_COUNTING_INPUT_H
 #define GK_CORE_COUNTING_INPUT_H
@@ -21,6 +23,13 @@ typedef struct gk_counting_input {
     int64_t *counts;       /* The histogram, with room for one more entry; null until known. */
 } gk_counting_input;
 
+/* A range pass that has been queued. */
+typedef struct gk_counting_pending_range {
+    gk_counting_range *report;
+    int64_t *cyclic_counts;
+    int64_t cyclic_bins;
+} gk_counting_pending_range;
+
 /* ---- input.c ---- */
 
 /* `array` is not empty, and has rows of `row_length` keys in C order. */
@@ -31,6 +40,9 @@ gk_status gk_counting_open_input(gk_context *context, const gk_array *array, int
 gk_status gk_counting_read_chunk(gk_counting_input *input, int64_t start, int64_t limit,
                                  gk_counting_keys *chunk);
 
+/* Whether all the keys are on the GPU that does the work, and can be used as they are. */
+bool gk_counting_is_ready_on_gpu(const gk_counting_input *input);
+
 /* Replaces bool keys by a copy whose bytes are 0 or 1, and resets their statistics. */
 gk_status gk_counting_normalise_bools(gk_counting_input *input);
 
@@ -38,6 +50,13 @@ gk_status gk_counting_normalise_bools(gk_counting_input *input);
 
 /* Runs the range pass. If `wants_counts` and the range is narrow, it may set `input->counts`. */
 gk_status gk_counting_compute_key_stats(gk_counting_input *input, bool wants_counts);
+
+/* The same in two halves, for keys other than bools, with at most `max_bins` counts. Work may be
+ * queued between them, and the second waits. */
+gk_status gk_counting_start_range_pass(gk_counting_input *input, int64_t max_bins,
+                                       gk_counting_pending_range *pending);
+gk_status gk_counting_finish_range_pass(gk_counting_input *input,
+                                        const gk_counting_pending_range *pending);
 
 /* Shifts the common low bits out of the bins, unless the histogram is known already. */
 void gk_counting_drop_common_bits(gk_counting_input *input);
@@ -68,6 +87,16 @@ gk_status gk_counting_sum_weights(gk_counting_input *input, const gk_array *weig
 
 /* The back end's `radix_sort` of every row of the input. */
 gk_status gk_counting_radix_sort(gk_counting_input *input, void *sorted, int64_t *order);
+
+/* Whether there are so few keys that a wait for their range would cost more than it can save. */
+bool gk_counting_is_few_to_sort(int64_t count);
+
+/* Whether to use the fused sort, and so compute no key statistics. */
+bool gk_counting_prefers_fused_sort(const gk_counting_input *input);
+
+/* The back end's `fused_sort` of the input. */
+gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t *order,
+                                 gk_counting_range *report);
 
 /* Sorts one chunk, as a single row. */
 gk_status gk_counting_radix_sort_chunk(const gk_counting_input *input, gk_counting_keys chunk,

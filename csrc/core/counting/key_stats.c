@@ -20,10 +20,11 @@ _Static_assert(sizeof(gk_counting_range) <= RANGE_HEADER * sizeof(int64_t), "");
 /* ---- The range pass ---- */
 
 /* The bins that are worth counting before the range is known: a power of two, or 0. */
-static int64_t choose_cyclic_bins(const gk_counting_input *input) {
+static int64_t choose_cyclic_bins(const gk_counting_input *input, int64_t max_bins) {
     const gk_counting_keys *keys = &input->keys;
     int64_t bins =
         gk_min(input->ops->max_range_pass_bins, gk_tunable_get(&counting_max_range_pass_bins));
+    bins = gk_min(bins, max_bins);
     bins = gk_min(bins, keys->count / gk_tunable_get(&counting_min_keys_per_bin));
     if (keys->key_size < 4)
         bins = gk_min(bins, gk_counting_bins(keys));
@@ -46,31 +47,42 @@ static gk_status unwrap_counts(gk_counting_input *input, int64_t *cyclic_counts,
                                   (size_t)wrapped * sizeof *cyclic_counts);
 }
 
-static gk_status range_pass(gk_counting_input *input, bool wants_counts) {
+gk_status gk_counting_start_range_pass(gk_counting_input *input, int64_t max_bins,
+                                       gk_counting_pending_range *pending) {
     gk_context *context = input->context;
     const gk_backend *backend = context->backend;
-    int64_t cyclic_bins = wants_counts ? choose_cyclic_bins(input) : 0;
+    int64_t cyclic_bins = choose_cyclic_bins(input, max_bins);
     int64_t *buffer; /* The range, the cyclic histogram, and room to unwrap it. */
     GK_TRY(GK_SCRATCH(context, backend, RANGE_HEADER + 2 * cyclic_bins, buffer));
     GK_TRY(backend->clear(context, buffer, (size_t)(RANGE_HEADER + cyclic_bins) * sizeof *buffer));
-    int64_t *cyclic_counts = buffer + RANGE_HEADER;
+    pending->cyclic_counts = buffer + RANGE_HEADER;
+    pending->cyclic_bins = cyclic_bins;
+    GK_TRY(gk_mapped_scratch(context, sizeof *pending->report, (void **)&pending->report));
 
     gk_counting_keys chunk;
     for (int64_t start = 0; start < input->keys.count; start += chunk.count) {
         GK_TRY(gk_counting_read_chunk(input, start, INT64_MAX, &chunk));
-        GK_TRY(input->ops->range_pass(context, &chunk, (gk_counting_range *)buffer, cyclic_counts,
-                                      cyclic_bins));
+        GK_TRY(input->ops->range_pass(context, &chunk, (gk_counting_range *)buffer, pending->report,
+                                      pending->cyclic_counts, cyclic_bins));
     }
-    gk_counting_range range;
-    GK_TRY(backend->download(context, &range, buffer, sizeof range));
+    return GK_OK;
+}
 
-    uint64_t varying_bits = range.ones & range.zeros;
-    input->common_low_bits = varying_bits ? __builtin_ctzll(varying_bits) : 0;
-    input->keys.min_code = ~range.not_min_code;
-    input->keys.max_bin = range.max_code - input->keys.min_code;
-    if (range.counts_incomplete || input->keys.max_bin >= (uint64_t)cyclic_bins)
+gk_status gk_counting_finish_range_pass(gk_counting_input *input,
+                                        const gk_counting_pending_range *pending) {
+    GK_TRY(input->context->backend->wait(input->context));
+    const gk_counting_range *range = pending->report;
+    gk_counting_apply_range(&input->keys, range);
+    input->common_low_bits = gk_counting_common_low_bits(range);
+    if (range->counts_incomplete || input->keys.max_bin >= (uint64_t)pending->cyclic_bins)
         return GK_OK;
-    return unwrap_counts(input, cyclic_counts, cyclic_bins);
+    return unwrap_counts(input, pending->cyclic_counts, pending->cyclic_bins);
+}
+
+static gk_status range_pass(gk_counting_input *input, bool wants_counts) {
+    gk_counting_pending_range pending;
+    GK_TRY(gk_counting_start_range_pass(input, wants_counts ? INT64_MAX : 0, &pending));
+    return gk_counting_finish_range_pass(input, &pending);
 }
 
 gk_status gk_counting_compute_key_stats(gk_counting_input *input, bool wants_counts) {

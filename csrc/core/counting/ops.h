@@ -11,9 +11,11 @@
 
 typedef struct gk_counting_ops {
     /* Merges a chunk's codes into `range`, and tries to add each key to
-     * cyclic_counts[code % cyclic_bins]. `cyclic_bins` is a power of two, or 0 for no counts. */
+     * cyclic_counts[code % cyclic_bins]. `cyclic_bins` is a power of two, or 0 for no counts.
+     * `report`, in mapped memory, gets a copy of the merged range. */
     gk_status (*range_pass)(gk_context *context, const gk_counting_keys *keys,
-                            gk_counting_range *range, int64_t *cyclic_counts, int64_t cyclic_bins);
+                            gk_counting_range *range, gk_counting_range *report,
+                            int64_t *cyclic_counts, int64_t cyclic_bins);
     /* Adds a chunk of keys, or their weights, to a histogram. */
     gk_status (*histogram)(gk_context *context, const gk_counting_histogram_pass *pass);
     /* Rounds `count` fixed-point accumulators to float64. */
@@ -38,6 +40,16 @@ typedef struct gk_counting_ops {
     /* gathered[i] = table[bin of key i]. */
     gk_status (*gather)(gk_context *context, const gk_counting_keys *keys, const int64_t *table,
                         int64_t *gathered);
+
+    /* These two spare the host a wait, and so are null on the CPU. */
+
+    /* `radix_sort` of one row, of at most `max_chunk_keys`, whose range is not known. It finds the
+     * range and chooses its method itself. `report` is null, or mapped memory for that range. */
+    gk_status (*fused_sort)(gk_context *context, const gk_counting_keys *keys, void *sorted,
+                            int64_t *order, gk_counting_range *report);
+    /* offsets[g] = how many of the sorted keys are below g, for g from 0 to `groups` inclusive. */
+    gk_status (*find_offsets)(gk_context *context, const gk_counting_keys *sorted, int64_t groups,
+                              int64_t *offsets);
 
     /* The largest cyclic histogram of a range pass. */
     int64_t max_range_pass_bins;

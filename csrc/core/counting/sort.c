@@ -1,5 +1,5 @@
 /* sort and argsort. `sort` is a counting sort if the range is narrow, and else a radix sort.
- * `argsort` is always a radix sort. */
+ * `argsort` is always a radix sort. With few keys on a GPU, the fused sort makes that choice. */
 #include "core/array.h"
 #include "core/context.h"
 #include "core/counting/counting.h"
@@ -20,17 +20,42 @@ static void view_as_rows(const gk_array *array, int axis, gk_array *rows) {
         gk_move_axis_last(array, axis, rows);
 }
 
-/* Opens the keys, and computes their statistics unless the sort would be as fast without. */
-static gk_status prepare_input(gk_context *context, const gk_array *keys, int axis, bool descending,
-                               bool wants_order, gk_counting_input *input) {
+bool gk_counting_can_defer_sort(const gk_array *keys) { return keys->dtype.kind != GK_BOOL; }
+
+typedef enum { COUNTING_SORT, RADIX_SORT, FUSED_SORT } sort_method;
+
+/* Opens the keys, and computes their statistics if the method needs them. Without them, a radix
+ * sort covers every bit of the dtype. */
+static gk_status choose_method(gk_context *context, const gk_array *keys, int axis, bool descending,
+                               bool wants_order, gk_counting_input *input, sort_method *method) {
     gk_array rows;
     view_as_rows(keys, axis, &rows);
     int64_t row_length = axis == GK_COUNTING_FLATTEN ? gk_array_size(keys) : keys->shape[axis];
     GK_TRY(gk_counting_open_input(context, &rows, row_length, descending, input));
-    if (wants_order || keys->dtype.size > 4 || row_length > input->ops->max_comparison_sort_length)
+    /* Outside a graph, many keys are worth a wait even in an asynchronous block. */
+    if (!context->capturing && !gk_counting_is_few_to_sort(input->keys.count))
+        context->never_waits = false;
+
+    bool is_as_fast_in_any_range = !wants_order && keys->dtype.size <= 4 &&
+                                   row_length <= input->ops->max_comparison_sort_length;
+    if (is_as_fast_in_any_range) {
+        *method = RADIX_SORT;
+    } else if (gk_counting_prefers_fused_sort(input)) {
+        *method = FUSED_SORT;
+    } else if (context->deferred && context->never_waits) {
+        *method = RADIX_SORT;
+    } else {
         GK_TRY(gk_counting_compute_key_stats(input, !wants_order));
-    gk_counting_drop_common_bits(input);
+        gk_counting_drop_common_bits(input);
+        *method = !wants_order && gk_counting_is_narrow(input) ? COUNTING_SORT : RADIX_SORT;
+    }
     return GK_OK;
+}
+
+static gk_status run_radix_sort(gk_counting_input *input, sort_method method, void *sorted,
+                                int64_t *order) {
+    return method == FUSED_SORT ? gk_counting_fused_sort(input, sorted, order, NULL)
+                                : gk_counting_radix_sort(input, sorted, order);
 }
 
 /* The steps of counting_sort.h. A result for the host is expanded there, so that only the offsets
@@ -65,7 +90,7 @@ static bool can_sort_directly_into(const gk_counting_input *input, const gk_arra
     return !input->context->writes_in_place || !(overlaps || delays_ctrl_c);
 }
 
-static gk_status radix_sort(gk_counting_input *input, const gk_array *result) {
+static gk_status radix_sort(gk_counting_input *input, sort_method method, const gk_array *result) {
     gk_context *context = input->context;
     void *sorted;
     if (can_sort_directly_into(input, result))
@@ -74,7 +99,7 @@ static gk_status radix_sort(gk_counting_input *input, const gk_array *result) {
         GK_TRY(gk_scratch(context, context->backend, gk_array_bytes(result), &sorted));
     if (sorted == result->data)
         gk_commit(context);
-    GK_TRY(gk_counting_radix_sort(input, sorted, NULL));
+    GK_TRY(run_radix_sort(input, method, sorted, NULL));
     gk_commit(context);
     return gk_deliver_output(context, context->backend, result, sorted);
 }
@@ -84,10 +109,12 @@ gk_status gk_counting_sort(gk_context *context, const gk_array *keys, int axis, 
     if (gk_array_size(keys) == 0)
         return GK_OK;
     gk_counting_input input;
-    GK_TRY(prepare_input(context, keys, axis, descending, false, &input));
+    sort_method method;
+    GK_TRY(choose_method(context, keys, axis, descending, false, &input, &method));
     gk_array rows;
     view_as_rows(sorted, axis, &rows);
-    return gk_counting_is_narrow(&input) ? counting_sort(&input, &rows) : radix_sort(&input, &rows);
+    return method == COUNTING_SORT ? counting_sort(&input, &rows)
+                                   : radix_sort(&input, method, &rows);
 }
 
 gk_status gk_counting_argsort(gk_context *context, const gk_array *keys, int axis,
@@ -102,7 +129,8 @@ gk_status gk_counting_argsort(gk_context *context, const gk_array *keys, int axi
     void *order;
     GK_TRY(gk_stage_output(context, context->backend, &rows, &order));
     gk_counting_input input;
-    GK_TRY(prepare_input(context, keys, axis, descending, true, &input));
-    GK_TRY(gk_counting_radix_sort(&input, NULL, order));
+    sort_method method;
+    GK_TRY(choose_method(context, keys, axis, descending, true, &input, &method));
+    GK_TRY(run_radix_sort(&input, method, NULL, order));
     return gk_deliver_output(context, context->backend, &rows, order);
 }

@@ -1,15 +1,24 @@
 /* unique_counts and unique_inverse: the run-length encoding of the histogram if the range is
- * narrow, and else of the sorted keys. */
+ * known to be narrow, and else of the sorted keys. */
 #include "core/array.h"
 #include "core/counting/counting.h"
 #include "core/counting/input.h"
 #include "core/counting/run_length.h"
+#include "core/tunable.h"
+
+/* The host scans the counts of this many tiles, in mapped memory, sooner than a kernel starts. */
+GK_TUNABLE(counting_max_mapped_tiles, 1024)
 
 /* Makes the items to encode. */
 static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counting_rle *rle) {
     gk_context *context = input->context;
+    bool is_fused = gk_counting_prefers_fused_sort(input);
+    if (!is_fused) {
+        GK_TRY(gk_counting_compute_key_stats(input, true));
+        gk_counting_drop_common_bits(input);
+    }
     *rle = (gk_counting_rle){.keys = input->keys};
-    if (gk_counting_is_narrow(input)) {
+    if (!is_fused && gk_counting_is_narrow(input)) {
         GK_TRY(gk_counting_ensure_counts(input));
         rle->histogram = input->counts;
         rle->items = gk_counting_bins(&input->keys);
@@ -24,13 +33,23 @@ static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counti
     rle->keys.data = sorted;
     rle->order = order;
     rle->items = input->keys.count;
-    return gk_counting_radix_sort(input, sorted, order);
+    return is_fused ? gk_counting_fused_sort(input, sorted, order, NULL)
+                    : gk_counting_radix_sort(input, sorted, order);
 }
 
 /* Steps 1 and 2 of run_length.h. */
 static gk_status count_runs(const gk_counting_input *input, gk_counting_rle *rle, int64_t *runs) {
     gk_context *context = input->context;
     int64_t tiles = gk_ceil_div(rle->items, GK_COUNTING_RLE_TILE);
+    if (tiles <= gk_tunable_get(&counting_max_mapped_tiles)) {
+        GK_TRY(gk_mapped_scratch(context, (size_t)(tiles + 1) * sizeof *runs,
+                                 (void **)&rle->tile_runs));
+        GK_TRY(input->ops->count_runs(context, rle));
+        GK_TRY(context->backend->wait(context));
+        GK_TRY(gk_cpu_backend.counting->exclusive_scan(context, rle->tile_runs, tiles));
+        *runs = rle->tile_runs[tiles];
+        return GK_OK;
+    }
     GK_TRY(GK_SCRATCH(context, context->backend, tiles + 1, rle->tile_runs));
     GK_TRY(input->ops->count_runs(context, rle));
     GK_TRY(input->ops->exclusive_scan(context, rle->tile_runs, tiles));
@@ -73,8 +92,6 @@ gk_status gk_counting_unique(gk_context *context, const gk_array *keys, bool inv
         return make_results(context, keys, 0, inverse, &values, &counts_or_inverse);
     gk_counting_input input;
     GK_TRY(gk_counting_open_input(context, keys, gk_array_size(keys), false, &input));
-    GK_TRY(gk_counting_compute_key_stats(&input, true));
-    gk_counting_drop_common_bits(&input);
     gk_counting_rle rle;
     int64_t runs;
     GK_TRY(count_or_sort(&input, inverse, &rle));

@@ -6,8 +6,8 @@
 #include "cpu/cpu.h"
 
 gk_status gk_counting_cpu_range_pass(gk_context *context, const gk_counting_keys *keys,
-                                     gk_counting_range *range, int64_t *cyclic_counts,
-                                     int64_t cyclic_bins);
+                                     gk_counting_range *range, gk_counting_range *report,
+                                     int64_t *cyclic_counts, int64_t cyclic_bins);
 gk_status gk_counting_cpu_histogram(gk_context *context, const gk_counting_histogram_pass *pass);
 gk_status gk_counting_cpu_round_sums(gk_context *context, const uint32_t *max_exponents,
                                      const gk_counting_accumulator *accumulators, int64_t count,
