@@ -25,6 +25,8 @@ gk_status gather(gk_context *context, const gk_counting_keys *keys, const int64_
                  int64_t *gathered);
 gk_status fused_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
                      int64_t *order, gk_counting_range *report);
+gk_status fused_sums(gk_context *context, const gk_counting_histogram_pass *pass, double *sums,
+                     gk_counting_range *report);
 gk_status find_offsets(gk_context *context, const gk_counting_keys *sorted, int64_t groups,
                        int64_t *offsets);
 
@@ -43,6 +45,10 @@ gk_status block_radix_sort(gk_context *context, const gk_counting_keys *keys, vo
                            int64_t *order);
 gk_status device_radix_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
                             int64_t *order);
+
+/* `fused_sort` of a short row. */
+gk_status enumeration_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
+                           int64_t *order, gk_counting_range *report);
 
 /* The type in which a thread holds a key, its code or its bin. */
 template <class Key> using RegisterOf = std::conditional_t<sizeof(Key) == 8, uint64_t, uint32_t>;

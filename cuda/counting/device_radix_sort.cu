@@ -124,6 +124,15 @@ gk_status radix_pass(gk_context *context, RadixPass pass, int64_t *scan_scratch)
     return launch(context, scatter_kernel<Key, Index>, tiles, pass);
 }
 
+/* A null result gets scratch too, if an earlier pass than the last writes there. */
+gk_status allocate_buffers(gk_context *context, int passes, size_t bytes, DoubleBuffer &buffers) {
+    if (passes > 1)
+        GK_TRY(gk_scratch(context, &backend, bytes, &buffers.spare));
+    if (passes > 2 && !buffers.result)
+        GK_TRY(gk_scratch(context, &backend, bytes, &buffers.result));
+    return GK_OK;
+}
+
 int key_size_for(int bits) { return bits > 32 ? 8 : bits > 16 ? 4 : bits > 8 ? 2 : 1; }
 
 template <class Index> int tile_keys_for(int key_size) {
@@ -158,9 +167,9 @@ gk_status lsd_radix_sort(gk_context *context, const gk_counting_keys &keys, void
     DoubleBuffer key_buffers = {.result = sorted, .spare = nullptr};
     DoubleBuffer index_buffers = {.result = order, .spare = nullptr};
     int buffered_size = sorted ? keys.key_size : narrowed_size(digits[0]);
-    GK_TRY(key_buffers.allocate(context, digits.count, keys.count * buffered_size));
+    GK_TRY(allocate_buffers(context, digits.count, keys.count * buffered_size, key_buffers));
     if (order)
-        GK_TRY(index_buffers.allocate(context, digits.count, keys.count * sizeof(Index)));
+        GK_TRY(allocate_buffers(context, digits.count, keys.count * sizeof(Index), index_buffers));
     RadixPass pass = {};
     pass.keys = keys;
     int64_t *scan_scratch;

@@ -7,6 +7,8 @@
  *   3. Otherwise it is an LSD radix sort over the bits that vary, in which each block has one
  *      *segment* of the keys. In a pass, blocks publish their digit counts, meet at a barrier, sum
  *      the counts that come before their own, and scatter.
+ *
+ * A short row goes to enumeration_sort.cu instead.
  */
 #include "cooperative.cuh"
 #include "counting/key_range.cuh"
@@ -24,6 +26,10 @@ constexpr int GROUP_BLOCKS = 16, MAX_GROUPS = 18;
 
 /* Smaller segments are ranked sooner, but their barriers have more blocks to wait for. */
 GK_TUNABLE(counting_min_segment_keys, 1024)
+/* Comparing every pair of this many keys takes less time than a few barriers. */
+GK_TUNABLE(counting_max_enumeration_keys, 4096)
+
+GK_COUNTER(counting_enumeration_sorts)
 
 /* In global memory, and cleared before the launch. */
 struct Totals {
@@ -235,23 +241,28 @@ gk_status launch_fused_sort(gk_context *context, const gk_counting_keys &keys, v
     segment_keys = gk_round_up(segment_keys, THREADS);
     grid.blocks = gk_ceil_div(keys.count, segment_keys);
 
-    FusedSort sort = {};
-    sort.keys = keys;
-    sort.segment_keys = int(segment_keys);
-    sort.key_buffers.result = sorted;
-    sort.index_buffers.result = order;
-    sort.wants_sorted = sorted != nullptr;
-    sort.report = report;
-    GK_TRY(sort.key_buffers.allocate(context, MAX_PASSES, keys.count * sizeof(Key)));
-    if (order)
-        GK_TRY(sort.index_buffers.allocate(context, MAX_PASSES, keys.count * sizeof(Index)));
+    /* One allocation holds the counts and the buffers, since each costs a microsecond. */
     size_t group_entries = MAX_PASSES * gk_ceil_div(grid.blocks, GROUP_BLOCKS) * RADIX;
     size_t cleared_bytes = sizeof(Totals) + group_entries * sizeof(uint32_t);
-    GK_TRY(gk_scratch(context, &backend, cleared_bytes + grid.blocks * RADIX * sizeof(uint32_t),
-                      reinterpret_cast<void **>(&sort.totals)));
-    sort.group_counts = reinterpret_cast<uint32_t *>(sort.totals + 1);
-    sort.block_counts = sort.group_counts + group_entries;
-    GK_TRY(clear(context, sort.totals, cleared_bytes));
+    size_t counts_bytes = gk_round_up(cleared_bytes + grid.blocks * RADIX * sizeof(uint32_t), 256);
+    size_t length = MAX_PASSES > 1 ? gk_round_up(keys.count, 256) : 0;
+    size_t key_bytes = length * sizeof(Key), index_bytes = order ? length * sizeof(Index) : 0;
+    char *scratch;
+    GK_TRY(GK_SCRATCH(context, &backend, counts_bytes + index_bytes + (sorted ? 1 : 2) * key_bytes,
+                      scratch));
+    char *spare_indices = scratch + counts_bytes, *spare_keys = spare_indices + index_bytes;
+    auto *group_counts = reinterpret_cast<uint32_t *>(scratch + sizeof(Totals));
+    FusedSort sort = {
+        .keys = keys,
+        .segment_keys = int(segment_keys),
+        .key_buffers = {.result = sorted ? sorted : spare_keys + key_bytes, .spare = spare_keys},
+        .index_buffers = {.result = order, .spare = spare_indices},
+        .wants_sorted = sorted != nullptr,
+        .report = report,
+        .totals = reinterpret_cast<Totals *>(scratch),
+        .group_counts = group_counts,
+        .block_counts = group_counts + group_entries};
+    GK_TRY(clear(context, scratch, cleared_bytes));
     return launch(context, kernel, grid, sort);
 }
 
@@ -259,6 +270,10 @@ gk_status launch_fused_sort(gk_context *context, const gk_counting_keys &keys, v
 
 gk_status fused_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
                      int64_t *order, gk_counting_range *report) {
+    if (keys->count <= gk_tunable_get(&counting_max_enumeration_keys)) {
+        gk_counter_add(&counting_enumeration_sorts, 1);
+        return enumeration_sort(context, keys, sorted, order, report);
+    }
     return with_unsigned(keys->key_size, [&](auto key) {
         using Key = decltype(key);
         return order ? launch_fused_sort<Key, uint32_t>(context, *keys, sorted, order, report)

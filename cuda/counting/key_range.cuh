@@ -1,5 +1,5 @@
-/* The read of the keys and the reduction of their codes, which the range pass and the fused sort
- * both begin with. See core/counting/range_pass.h. */
+/* The read of the keys and the reduction of their codes, which the range pass and the fused
+ * kernels begin with. See core/counting/range_pass.h. */
 #pragma once
 
 #include "counting/counting.cuh"
@@ -19,7 +19,13 @@ template <int THREADS, class Code> struct Range {
 
     /* Gives every thread the block's range. A barrier must come between two calls. */
     __device__ void reduce() {
-        __shared__ Code of_warp[4][THREADS / WARP];
+        __shared__ Code room[4 * THREADS / WARP];
+        reduce(room);
+    }
+
+    /* The same, for a kernel that has no shared memory to spare but this `room`. */
+    __device__ void reduce(Code *room) {
+        auto *of_warp = reinterpret_cast<Code(*)[THREADS / WARP]>(room);
         reduce_in_warp();
         if (int warp = warp_index(); lane_index() == 0)
             of_warp[0][warp] = min, of_warp[1][warp] = max, of_warp[2][warp] = any,

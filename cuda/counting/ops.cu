@@ -14,6 +14,7 @@ const gk_counting_ops counting_ops = {
     .encode_runs = counting::encode_runs,
     .gather = counting::gather,
     .fused_sort = counting::fused_sort,
+    .fused_sums = counting::fused_sums,
     .find_offsets = counting::find_offsets,
 
     /* Beyond this, so many blocks read each key that a separate histogram pass is faster. */

@@ -29,14 +29,6 @@ struct Scatter {
 struct DoubleBuffer {
     void *result, *spare;
 
-    /* A null result gets scratch too, if an earlier pass than the last writes there. */
-    gk_status allocate(gk_context *context, int passes, size_t bytes) {
-        if (passes > 1)
-            GK_TRY(gk_scratch(context, &backend, bytes, &spare));
-        if (passes > 2 && !result)
-            GK_TRY(gk_scratch(context, &backend, bytes, &result));
-        return GK_OK;
-    }
     __host__ __device__ void *target(int passes_left) const {
         return passes_left % 2 ? spare : result;
     }

@@ -35,6 +35,13 @@ def check_groups(groups, keys, count):
 # ---- The fused sort ----
 
 
+@pytest.fixture(params=["cooperative", "enumeration"])
+def fused_method(request, tunables):
+    tunables(counting_max_enumeration_keys=10000 if request.param == "enumeration" else 0)
+    return request.param
+
+
+@pytest.mark.usefixtures("fused_method")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_any_keys(seed):
     rng = np.random.default_rng(seed)
@@ -45,18 +52,24 @@ def test_any_keys(seed):
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])
-def test_both_extremes_of_the_dtype(dtype):
+def test_both_extremes_of_the_dtype(fused_method, dtype):
     limits = np.iinfo(dtype)
     keys = np.random.default_rng(0).integers(limits.min, limits.max, 1100, dtype, endpoint=True)
     keys[[0, -1]] = limits.max, limits.min
     check = partial(check_sorts, keys, "cuda", given=gpukit.to_device(keys))
-    assert increase("counting_fused_sorts", check) == 2
+    assert increase("counting_enumeration_sorts", check) == 2 * (fused_method == "enumeration")
+
+
+def test_an_enumeration_sort_of_several_tiles(tunables):
+    tunables(counting_max_enumeration_keys=5000)
+    keys = keys_below(300, 4200)
+    assert_same(counting.argsort(gpukit.to_device(keys)), np.argsort(keys, stable=True))
 
 
 @pytest.mark.parametrize("span", [1, 4096, 4097])
 @pytest.mark.parametrize("low", [-77, 2**40 + 4000])
 def test_ranges_on_both_sides_of_the_counting_sort(span, low):
-    keys = draw_keys(np.random.default_rng(0), 2500, "int64", span, low)
+    keys = draw_keys(np.random.default_rng(0), 4500, "int64", span, low)
     keys[[0, -1]] = low + span - 1, low
     assert_same(counting.sort(gpukit.to_device(keys), descending=True), np.sort(keys)[::-1])
 
@@ -68,14 +81,18 @@ def test_segments_of_several_tiles(tunables, pattern):
     check_sorts(keys, "cuda", given=gpukit.to_device(keys))
 
 
-def test_the_fused_sort_has_a_limit(tunables):
-    tunables(counting_max_fused_sort_keys=2000)
-    for size, fused in ((2000, 1), (2001, 0)):
+@pytest.mark.parametrize(
+    ("function", "most"),
+    [(counting.sort, 300), (counting.unique_counts, 300), (counting.group, 200)],
+)
+def test_the_fused_sort_has_limits_in_keys_and_in_bytes(tunables, function, most):
+    tunables(counting_max_fused_sort_keys=300, counting_max_fused_sort_bytes=1600)
+    for size, fused in ((most, 1), (most + 1, 0)):
         keys = gpukit.to_device(keys_below(50, size))
-        for function in (counting.sort, counting.group, counting.unique_counts):
-            assert increase("counting_fused_sorts", partial(function, keys)) == fused
+        assert increase("counting_fused_sorts", partial(function, keys)) == fused
 
 
+@pytest.mark.usefixtures("fused_method")
 @pytest.mark.parametrize(
     ("dtype", "span", "groups"),
     [("uint8", 256, 1000), ("int16", 700, None), ("int64", 3000, 3000), ("int32", 1, None)],
@@ -122,6 +139,22 @@ def test_a_guess_may_be_right_or_wrong(shape, dtype, span, minlength):
         assert right == (span <= minlength)
 
 
+@pytest.mark.parametrize("shape", [40000, (70, 600)])
+@pytest.mark.parametrize("bins", [3, 500, 9000])
+def test_fused_sums_have_the_bits_of_the_cpus(tunables, shape, bins):
+    keys = keys_below(bins, shape)
+    rng = np.random.default_rng(0)
+    weights = np.ldexp(rng.normal(size=shape), rng.integers(-70, 70, shape))
+    expected = counting.bincount(keys, weights, axis=-1, backend="cpu")
+
+    def check():
+        assert_same(counting.bincount(gpukit.to_device(keys), weights, axis=-1), expected)
+
+    for limit, fused in ((keys.size, 1), (keys.size - 1, 0)):
+        tunables(counting_max_few_histogram_keys=limit)
+        assert increase("counting_fused_sums", check) == fused
+
+
 def test_a_guess_whose_counts_are_incomplete(tunables):
     """The range pass's sample misses the one key that needs a second slice of shared memory."""
     tunables(counting_min_keys_per_bin=1)
@@ -162,7 +195,7 @@ def test_a_call_waits_early_only_for_the_length_of_its_result(call, early_waits)
     assert waits_of(partial(call, keys)) == (early_waits, 1, 0)
 
 
-@pytest.mark.parametrize("shape", [100, 2000, (2, 1100)])
+@pytest.mark.parametrize("shape", [100, 4200, (2, 1100)])
 @pytest.mark.parametrize("function", [counting.sort, counting.argsort])
 def test_a_deferred_sort_never_waits(function, shape):
     keys = keys_below(999, shape, "int16")
@@ -180,6 +213,7 @@ def test_a_deferred_sort_of_many_keys_or_of_bools_waits_for_their_range(tunables
             assert waits_of(partial(counting.sort, keys)) == (1, 0, 0)
 
 
+@pytest.mark.usefixtures("fused_method")
 @pytest.mark.parametrize(("key", "message"), [(-2, "least is -2"), (100, "greatest is 100")])
 def test_a_deferred_group_reports_a_bad_key_at_the_end_of_its_block(key, message):
     keys = keys_below(100)
@@ -195,7 +229,7 @@ def test_a_deferred_group_reports_a_bad_key_at_the_end_of_its_block(key, message
 # ---- Graphs ----
 
 
-@pytest.mark.parametrize("shape", [2000, (2, 1100)])
+@pytest.mark.parametrize("shape", [2000, 4200, (2, 1100)])
 def test_a_captured_sort_of_any_size_suits_each_replays_range(tunables, shape):
     tunables(counting_max_fused_sort_keys=1000)
     given = Array(keys_below(5, shape))

@@ -9,9 +9,6 @@
 /* More than any machine has memory for, and few enough that their bytes do not overflow. */
 static const uint64_t MAX_BINS = (uint64_t)1 << 56;
 
-/* With more keys, a wait is little beside the work that a wrong guess would waste. */
-GK_TUNABLE(counting_max_speculative_keys, 1 << 24)
-
 /* Histograms that were complete before the host knew the range. */
 GK_COUNTER(counting_speculative_histograms)
 
@@ -144,8 +141,7 @@ static gk_status make_histogram(gk_counting_input *input, const gk_array *keys,
 
 static bool is_worth_speculating(const gk_counting_input *input, int64_t minlength) {
     const gk_counting_keys *keys = &input->keys;
-    return keys->count > 0 && minlength > 0 && gk_counting_is_ready_on_gpu(input) &&
-           keys->count <= gk_tunable_get(&counting_max_speculative_keys) &&
+    return keys->count > 0 && minlength > 0 && gk_counting_is_few_to_count(input) &&
            minlength <= gk_counting_max_histogram_bins(input) / (keys->count / keys->row_length);
 }
 
@@ -160,12 +156,17 @@ static gk_status speculate(gk_counting_input *input, const gk_array *keys, const
     guess.keys.min_code = guess.keys.flip_mask; /* The code of key 0. */
     guess.keys.max_bin = max_bin = max_bin < greatest_of_dtype ? max_bin : greatest_of_dtype;
 
-    /* With this many bins, key 0 is at the start of the cyclic histogram. */
-    int64_t cyclic_bins = (int64_t)1 << GK_BIT_LENGTH(max_bin);
-    gk_counting_pending_range pending;
-    GK_TRY(gk_counting_start_range_pass(input, weights ? 0 : cyclic_bins, &pending));
-    if (pending.cyclic_bins == cyclic_bins)
-        guess.counts = pending.cyclic_counts;
+    gk_counting_pending_range pending = {0};
+    if (weights) {
+        GK_TRY(gk_mapped_scratch(input->context, sizeof *guess.report, (void **)&guess.report));
+        pending.report = guess.report;
+    } else {
+        /* With this many bins, key 0 is at the start of the cyclic histogram. */
+        int64_t cyclic_bins = (int64_t)1 << GK_BIT_LENGTH(max_bin);
+        GK_TRY(gk_counting_start_range_pass(input, cyclic_bins, &pending));
+        if (pending.cyclic_bins == cyclic_bins)
+            guess.counts = pending.cyclic_counts;
+    }
     GK_TRY(make_histogram(&guess, keys, weights, minlength, axis));
 
     GK_TRY(gk_counting_finish_range_pass(input, &pending));
@@ -365,7 +366,7 @@ bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups) {
 gk_status gk_counting_group(gk_context *context, const gk_array *keys, int64_t num_groups) {
     gk_counting_input input;
     GK_TRY(open_rows(context, keys, &input));
-    return input.keys.count > 0 && gk_counting_prefers_fused_sort(&input)
+    return input.keys.count > 0 && gk_counting_prefers_fused_sort(&input, true)
                ? group_by_fused_sort(&input, num_groups)
                : group_by_histogram(&input, num_groups);
 }

@@ -1,7 +1,12 @@
 /* Histograms of a whole input: the passes of histogram.h, chunk by chunk. */
+#include "core/array.h"
 #include "core/counting/input.h"
 #include "core/tunable.h"
 
+/* With more keys, a wait or a launch is little beside the work that a wrong guess would waste. */
+GK_TUNABLE(counting_max_few_histogram_keys, 1 << 24)
+
+GK_COUNTER(counting_fused_sums)
 /* Unweighted histograms that took a read of their own. */
 GK_COUNTER(counting_histogram_passes)
 
@@ -9,6 +14,11 @@ static gk_status allocate_histogram(gk_context *context, int64_t entries, size_t
                                     void **histogram) {
     GK_TRY(gk_scratch(context, context->backend, (size_t)entries * entry_bytes, histogram));
     return context->backend->clear(context, *histogram, (size_t)entries * entry_bytes);
+}
+
+bool gk_counting_is_few_to_count(const gk_counting_input *input) {
+    return gk_counting_is_ready_on_gpu(input) &&
+           input->keys.count <= gk_tunable_get(&counting_max_few_histogram_keys);
 }
 
 /* ---- Counts ---- */
@@ -61,13 +71,25 @@ gk_status gk_counting_weighted_pass(gk_counting_input *input, gk_counting_histog
     return GK_OK;
 }
 
+static gk_status fused_sums(gk_counting_input *input, const gk_array *weights, double *sums) {
+    gk_context *context = input->context;
+    gk_counting_histogram_pass pass = {.weight_dtype = weights->dtype};
+    GK_TRY(gk_stage_input(context, context->backend, weights, &pass.weights));
+    pass.keys = input->keys;
+    GK_TRY(gk_chunked_input_read_all(context, &input->reader, &pass.keys.data));
+    gk_counter_add(&counting_fused_sums, 1);
+    return input->ops->fused_sums(context, &pass, sums, input->report);
+}
+
 gk_status gk_counting_sum_weights(gk_counting_input *input, const gk_array *weights, double *sums) {
+    if (input->report || gk_counting_is_few_to_count(input))
+        return fused_sums(input, weights, sums);
     gk_context *context = input->context;
     int64_t entries = gk_counting_entries(&input->keys);
-    gk_counting_accumulator *accumulators; /* The largest exponents follow them. */
-    GK_TRY(allocate_histogram(context, entries, sizeof *accumulators + sizeof(uint32_t),
-                              (void **)&accumulators));
-    uint32_t *max_exponents = (uint32_t *)(accumulators + entries);
+    uint32_t *max_exponents;
+    gk_counting_accumulator *accumulators;
+    GK_TRY(allocate_histogram(context, entries, sizeof *max_exponents, (void **)&max_exponents));
+    GK_TRY(allocate_histogram(context, entries, sizeof *accumulators, (void **)&accumulators));
     gk_chunked_input reader;
     GK_TRY(gk_chunked_input_open(context, weights, &reader));
 

@@ -21,6 +21,10 @@ typedef struct gk_counting_input {
     gk_counting_keys keys; /* Without `data`, which comes from `reader`. */
     int common_low_bits;   /* How many low bits are the same in every key. */
     int64_t *counts;       /* The histogram, with room for one more entry; null until known. */
+
+    /* Unless null, the statistics are a guess, and gk_counting_sum_weights reports the true range
+     * here, in mapped memory. Only for few keys. */
+    gk_counting_range *report;
 } gk_counting_input;
 
 /* A range pass that has been queued. */
@@ -80,6 +84,9 @@ gk_status gk_counting_count_keys(gk_counting_input *input, int64_t *counts);
 gk_status gk_counting_weighted_pass(gk_counting_input *input, gk_counting_histogram_pass pass,
                                     gk_chunked_input *weights);
 
+/* Whether the keys are ready on the GPU, and so few that launches and waits count. */
+bool gk_counting_is_few_to_count(const gk_counting_input *input);
+
 /* Both passes of a weighted histogram, and the rounding. */
 gk_status gk_counting_sum_weights(gk_counting_input *input, const gk_array *weights, double *sums);
 
@@ -92,7 +99,7 @@ gk_status gk_counting_radix_sort(gk_counting_input *input, void *sorted, int64_t
 bool gk_counting_is_few_to_sort(int64_t count);
 
 /* Whether to use the fused sort, and so compute no key statistics. */
-bool gk_counting_prefers_fused_sort(const gk_counting_input *input);
+bool gk_counting_prefers_fused_sort(const gk_counting_input *input, bool wants_order);
 
 /* The back end's `fused_sort` of the input. */
 gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t *order,

@@ -41,12 +41,17 @@ typedef struct gk_counting_ops {
     gk_status (*gather)(gk_context *context, const gk_counting_keys *keys, const int64_t *table,
                         int64_t *gathered);
 
-    /* These two spare the host a wait, and so are null on the CPU. */
+    /* These three spare the host waits and launches, and so are null on the CPU. */
 
     /* `radix_sort` of one row, of at most `max_chunk_keys`, whose range is not known. It finds the
-     * range and chooses its method itself. `report` is null, or mapped memory for that range. */
+     * range and chooses its method itself. `report` is null, or mapped memory for the least and
+     * greatest code. */
     gk_status (*fused_sort)(gk_context *context, const gk_counting_keys *keys, void *sorted,
                             int64_t *order, gk_counting_range *report);
+    /* Both passes of a weighted histogram of one chunk, and the rounding. `pass` has only the keys
+     * and their weights. `report` is null, or mapped memory for the keys' true range. */
+    gk_status (*fused_sums)(gk_context *context, const gk_counting_histogram_pass *pass,
+                            double *sums, gk_counting_range *report);
     /* offsets[g] = how many of the sorted keys are below g, for g from 0 to `groups` inclusive. */
     gk_status (*find_offsets)(gk_context *context, const gk_counting_keys *sorted, int64_t groups,
                               int64_t *offsets);

@@ -7,6 +7,10 @@
  */
 GK_TUNABLE(counting_max_fused_sort_keys, 1 << 22)
 
+/* Its tiles are small, so its scatter is fast only while a pass's input and output fit the L2
+ * cache. */
+GK_TUNABLE(counting_max_fused_sort_bytes, 24 << 20)
+
 GK_COUNTER(counting_radix_sorts)
 GK_COUNTER(counting_fused_sorts)
 
@@ -21,12 +25,15 @@ bool gk_counting_is_few_to_sort(int64_t count) {
     return count <= gk_tunable_get(&counting_max_fused_sort_keys);
 }
 
-bool gk_counting_prefers_fused_sort(const gk_counting_input *input) {
+bool gk_counting_prefers_fused_sort(const gk_counting_input *input, bool wants_order) {
     const gk_counting_keys *keys = &input->keys;
     if (!gk_counting_is_ready_on_gpu(input) || keys->row_length < keys->count)
         return false;
-    return input->context->capturing ? keys->count <= input->ops->max_chunk_keys
-                                     : gk_counting_is_few_to_sort(keys->count);
+    if (input->context->deferred && input->context->never_waits)
+        return keys->count <= input->ops->max_chunk_keys;
+    int64_t item_bytes = keys->key_size + (wants_order ? 4 : 0);
+    return gk_counting_is_few_to_sort(keys->count) &&
+           keys->count * item_bytes <= gk_tunable_get(&counting_max_fused_sort_bytes);
 }
 
 gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t *order,

@@ -50,9 +50,10 @@ GK_INLINE int64_t gk_counting_run_length(const gk_counting_rle *rle, int64_t hea
     return last - head + 1;
 }
 
-/* Step 3 for one item, which belongs to the run with index `run`. */
+/* Step 3 for one item, which belongs to the run with index `run`. For a head, `length` is
+ * the run's length in items, or 0 to search for it. */
 GK_INLINE void gk_counting_encode_item(const gk_counting_rle *rle, int64_t item, bool is_head,
-                                       int64_t run) {
+                                       int64_t run, int64_t length) {
     int64_t position = rle->order ? rle->order[item] : item;
     if (rle->run_indices && (uint64_t)position < (uint64_t)rle->items)
         rle->run_indices[position] = run;
@@ -62,8 +63,9 @@ GK_INLINE void gk_counting_encode_item(const gk_counting_rle *rle, int64_t item,
                                   : gk_counting_sorted_key(rle, item);
     gk_store(rle->values, rle->keys.key_size, run, key);
     if (rle->counts)
-        rle->counts[run] =
-            rle->histogram ? rle->histogram[item] : gk_counting_run_length(rle, item);
+        rle->counts[run] = rle->histogram ? rle->histogram[item]
+                           : length       ? length
+                                          : gk_counting_run_length(rle, item);
 }
 
 #endif

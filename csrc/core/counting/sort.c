@@ -38,11 +38,9 @@ static gk_status choose_method(gk_context *context, const gk_array *keys, int ax
 
     bool is_as_fast_in_any_range = !wants_order && keys->dtype.size <= 4 &&
                                    row_length <= input->ops->max_comparison_sort_length;
-    if (is_as_fast_in_any_range) {
-        *method = RADIX_SORT;
-    } else if (gk_counting_prefers_fused_sort(input)) {
+    if (gk_counting_prefers_fused_sort(input, wants_order)) {
         *method = FUSED_SORT;
-    } else if (context->deferred && context->never_waits) {
+    } else if (is_as_fast_in_any_range || (context->deferred && context->never_waits)) {
         *method = RADIX_SORT;
     } else {
         GK_TRY(gk_counting_compute_key_stats(input, !wants_order));

@@ -12,7 +12,7 @@ GK_TUNABLE(counting_max_mapped_tiles, 1024)
 /* Makes the items to encode. */
 static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counting_rle *rle) {
     gk_context *context = input->context;
-    bool is_fused = gk_counting_prefers_fused_sort(input);
+    bool is_fused = gk_counting_prefers_fused_sort(input, inverse);
     if (!is_fused) {
         GK_TRY(gk_counting_compute_key_stats(input, true));
         gk_counting_drop_common_bits(input);

@@ -13,7 +13,7 @@ GK_INLINE void find_heads(int size, gk_counting_rle rle, int64_t tile, int64_t e
             bool is_head = gk_counting_is_run_head(&rle, item);
             heads += is_head;
             if (encodes)
-                gk_counting_encode_item(&rle, item, is_head, heads - 1);
+                gk_counting_encode_item(&rle, item, is_head, heads - 1, 0);
         }
         if (!encodes)
             rle.tile_runs[tile] = heads;
