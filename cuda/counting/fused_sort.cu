@@ -27,7 +27,7 @@ constexpr int GROUP_BLOCKS = 16, MAX_GROUPS = 18;
 /* Smaller segments are ranked sooner, but their barriers have more blocks to wait for. */
 GK_TUNABLE(counting_min_segment_keys, 1024)
 /* Comparing every pair of this many keys takes less time than a few barriers. */
-GK_TUNABLE(counting_max_enumeration_keys, 4096)
+GK_TUNABLE(counting_max_enumeration_keys, 6144)
 
 GK_COUNTER(counting_enumeration_sorts)
 

@@ -131,12 +131,16 @@ template <class Key> struct Tile {
 
 template <class Kind> struct PrivateHistogram {
     /* The entry that each slot holds. Always slot_of(tags[s]) == s, also for the initial tags[s] =
-     * s, since slot_of is the identity below SLOTS. */
-    union {
-        uint32_t tags[Kind::SLOTS];
-        uint32_t max_exponents[Kind::SLOTS]; /* Of sums whose entries all fit, and need no tags. */
-    };
+     * s, since slot_of is the identity below SLOTS. If every entry has a slot, sums keep their
+     * largest exponents here instead, which are faster to gather than from global memory. */
+    uint32_t tags[Kind::SLOTS];
     uint32_t limbs[Kind::LIMBS * Kind::SLOTS];
+
+    __device__ void reset(int slot, uint32_t tag) {
+        tags[slot] = tag;
+        for (int limb = 0; limb < Kind::LIMBS; limb++)
+            limbs[limb * Kind::SLOTS + slot] = 0;
+    }
 
     /* The hash differs between blocks, so that two frequent keys seldom keep colliding. */
     __device__ static uint32_t slot_of(uint32_t entry) {
@@ -218,47 +222,47 @@ __device__ __forceinline__ void accumulate_tile(const Pass &pass, const Tile<Key
  * calls. */
 template <class Kind, class Key, class Observe>
 __device__ __forceinline__ void add_tile(const Pass &pass, const Tile<Key> &tile, Observe observe) {
+    using Value = typename Kind::Value;
     PrivateHistogram<Kind> &shared = *shared_memory<PrivateHistogram<Kind>>();
     const uint32_t *max_exponents = IS_SUMS<Kind> ? pass.max_exponents + tile.first_entry : nullptr;
 
-    /* 1. Clear the private histogram. */
-    bool all_entries_fit = tile.entries <= Kind::SLOTS;
-    int slots = all_entries_fit ? int(tile.entries) : Kind::SLOTS;
-    for (int slot = threadIdx.x; slot < slots; slot += THREADS) {
-        if (!all_entries_fit)
-            shared.tags[slot] = slot;
-        else if (IS_SUMS<Kind>)
-            shared.max_exponents[slot] = max_exponents[slot];
-        for (int limb = 0; limb < Kind::LIMBS; limb++)
-            shared.limbs[limb * Kind::SLOTS + slot] = 0;
-    }
-    __syncthreads();
-
-    /* 2. Add each key to its slot, or to the global histogram if its entry has none. */
-    if (all_entries_fit) {
-        accumulate_tile<Kind>(pass, tile, shared.max_exponents, observe,
-                              [&](uint64_t entry, typename Kind::Value value) {
-                                  Kind::add_to_slot(&shared.limbs[uint32_t(entry)], value);
-                              });
-    } else {
-        shared.assign_slots_by_sampling(tile);
-        __syncthreads();
-        accumulate_tile<Kind>(
-            pass, tile, max_exponents, observe, [&](uint64_t entry, typename Kind::Value value) {
-                uint32_t slot = shared.slot_of(uint32_t(entry));
-                if (shared.tags[slot] == entry)
-                    Kind::add_to_slot(&shared.limbs[slot], value);
-                else
-                    Kind::add_to_global(pass.histogram, tile.first_entry + entry, value);
-            });
-    }
-    __syncthreads();
-
-    /* 3. Flush the slots to the global histogram. */
-    for (int slot = threadIdx.x; slot < slots; slot += THREADS)
-        Kind::add_to_global(pass.histogram,
-                            tile.first_entry + (all_entries_fit ? slot : shared.tags[slot]),
+    /* Each branch flushes for itself: nvcc 13.0 reads the wrong address if one loop chooses between
+     * a slot and its tag. */
+    auto flush = [&](int slot, uint32_t entry) {
+        Kind::add_to_global(pass.histogram, tile.first_entry + entry,
                             Kind::read_slot(&shared.limbs[slot]));
+    };
+
+    if (tile.entries <= Kind::SLOTS) {
+        int slots = int(tile.entries);
+        for (int slot = threadIdx.x; slot < slots; slot += THREADS)
+            shared.reset(slot, IS_SUMS<Kind> ? max_exponents[slot] : 0);
+        __syncthreads();
+        accumulate_tile<Kind>(pass, tile, shared.tags, observe, [&](uint64_t entry, Value value) {
+            Kind::add_to_slot(&shared.limbs[uint32_t(entry)], value);
+        });
+        __syncthreads();
+        for (int slot = threadIdx.x; slot < slots; slot += THREADS)
+            flush(slot, slot);
+        return;
+    }
+
+    /* Otherwise a key goes to its entry's slot, or to the global histogram if that has none. */
+    for (int slot = threadIdx.x; slot < Kind::SLOTS; slot += THREADS)
+        shared.reset(slot, slot);
+    __syncthreads();
+    shared.assign_slots_by_sampling(tile);
+    __syncthreads();
+    accumulate_tile<Kind>(pass, tile, max_exponents, observe, [&](uint64_t entry, Value value) {
+        uint32_t slot = shared.slot_of(uint32_t(entry));
+        if (shared.tags[slot] == entry)
+            Kind::add_to_slot(&shared.limbs[slot], value);
+        else
+            Kind::add_to_global(pass.histogram, tile.first_entry + entry, value);
+    });
+    __syncthreads();
+    for (int slot = threadIdx.x; slot < Kind::SLOTS; slot += THREADS)
+        flush(slot, shared.tags[slot]);
 }
 
 template <class Kind> int choose_tile_keys(gk_context *context, const gk_counting_keys &keys) {

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("gpu")
     ],
 )
 def test_sorts(tunables, shape, dtype, span, axis):
-    tunables(counting_min_segment_keys=4608)
+    tunables(counting_min_segment_keys=4608, counting_max_enumeration_keys=100)
     keys = draw_keys(np.random.default_rng(0), shape, dtype, span)
     check_sorts(keys, "cuda", axis, given=gpukit.to_device(keys))
 

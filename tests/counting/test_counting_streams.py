@@ -60,8 +60,7 @@ def test_both_extremes_of_the_dtype(fused_method, dtype):
     assert increase("counting_enumeration_sorts", check) == 2 * (fused_method == "enumeration")
 
 
-def test_an_enumeration_sort_of_several_tiles(tunables):
-    tunables(counting_max_enumeration_keys=5000)
+def test_an_enumeration_sort_of_several_tiles():
     keys = keys_below(300, 4200)
     assert_same(counting.argsort(gpukit.to_device(keys)), np.argsort(keys, stable=True))
 
@@ -69,7 +68,7 @@ def test_an_enumeration_sort_of_several_tiles(tunables):
 @pytest.mark.parametrize("span", [1, 4096, 4097])
 @pytest.mark.parametrize("low", [-77, 2**40 + 4000])
 def test_ranges_on_both_sides_of_the_counting_sort(span, low):
-    keys = draw_keys(np.random.default_rng(0), 4500, "int64", span, low)
+    keys = draw_keys(np.random.default_rng(0), 6500, "int64", span, low)
     keys[[0, -1]] = low + span - 1, low
     assert_same(counting.sort(gpukit.to_device(keys), descending=True), np.sort(keys)[::-1])
 
@@ -195,7 +194,7 @@ def test_a_call_waits_early_only_for_the_length_of_its_result(call, early_waits)
     assert waits_of(partial(call, keys)) == (early_waits, 1, 0)
 
 
-@pytest.mark.parametrize("shape", [100, 4200, (2, 1100)])
+@pytest.mark.parametrize("shape", [100, 6200, (2, 1100)])
 @pytest.mark.parametrize("function", [counting.sort, counting.argsort])
 def test_a_deferred_sort_never_waits(function, shape):
     keys = keys_below(999, shape, "int16")
@@ -229,7 +228,7 @@ def test_a_deferred_group_reports_a_bad_key_at_the_end_of_its_block(key, message
 # ---- Graphs ----
 
 
-@pytest.mark.parametrize("shape", [2000, 4200, (2, 1100)])
+@pytest.mark.parametrize("shape", [2000, 6200, (2, 1100)])
 def test_a_captured_sort_of_any_size_suits_each_replays_range(tunables, shape):
     tunables(counting_max_fused_sort_keys=1000)
     given = Array(keys_below(5, shape))

@@ -151,13 +151,14 @@ static bool is_worth_speculating(const gk_counting_input *input, int64_t minleng
 static gk_status speculate(gk_counting_input *input, const gk_array *keys, const gk_array *weights,
                            int64_t minlength, int axis, bool *was_right) {
     gk_counting_input guess = *input;
-    uint64_t greatest_of_dtype = max_key(&input->keys);
-    uint64_t max_bin = (uint64_t)minlength - 1;
-    guess.keys.min_code = guess.keys.flip_mask; /* The code of key 0. */
-    guess.keys.max_bin = max_bin = max_bin < greatest_of_dtype ? max_bin : greatest_of_dtype;
+    uint64_t max_bin = has_key_at_least(&input->keys, minlength)
+                           ? (uint64_t)minlength - 1
+                           : max_key(&input->keys); /* Of the dtype. */
+    guess.keys.min_code = guess.keys.flip_mask;     /* The code of key 0. */
+    guess.keys.max_bin = max_bin;
 
     gk_counting_pending_range pending = {0};
-    if (weights) {
+    if (weights) { /* The fused sums stand in for the range pass. */
         GK_TRY(gk_mapped_scratch(input->context, sizeof *guess.report, (void **)&guess.report));
         pending.report = guess.report;
     } else {

@@ -50,6 +50,7 @@ static gk_status choose_method(gk_context *context, const gk_array *keys, int ax
     return GK_OK;
 }
 
+/* The fused sort is a radix sort to its caller: it may write while it reads. */
 static gk_status run_radix_sort(gk_counting_input *input, sort_method method, void *sorted,
                                 int64_t *order) {
     return method == FUSED_SORT ? gk_counting_fused_sort(input, sorted, order, NULL)
