@@ -91,8 +91,8 @@ __device__ __forceinline__ void scatter_tile(const RadixPass &pass, const Tile &
                                              WarpStriped layout) {
     auto &shared = *shared_memory<SharedTile<Key, Index>>();
     int64_t digit_offset = pass.thread_has_digit() ? *tile.group_offset + *tile.tile_offset : 0;
-    int digit_start = shared.load_and_rank(pass, tile.start, tile.start_in_row, layout);
-    shared.store(pass, layout, digit_offset - digit_start);
+    shared.template scatter<true>(pass, tile.start, tile.start_in_row, layout,
+                                  [=] { return digit_offset; });
 }
 
 template <class Key, class Index>

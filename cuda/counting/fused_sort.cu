@@ -26,7 +26,8 @@ constexpr int GROUP_BLOCKS = 16, MAX_GROUPS = 18;
 
 /* Smaller segments are ranked sooner, but their barriers have more blocks to wait for. */
 GK_TUNABLE(counting_min_segment_keys, 1024)
-/* Comparing every pair of this many keys takes less time than a few barriers. */
+/* Comparing every pair of this many keys takes less time than a few barriers. Twice as many
+ * 64-bit keys do, since they may need twice the passes. */
 GK_TUNABLE(counting_max_enumeration_keys, 6144)
 
 GK_COUNTER(counting_enumeration_sorts)
@@ -168,19 +169,20 @@ __device__ __forceinline__ void radix_pass(const FusedSort &sort, const Scatter 
         __syncthreads();
         count_digits<THREADS, Key>(pass, start + TILE, count - TILE, later_counts);
     }
-    int64_t digit_offset = 0;
+    uint32_t next_offset = 0;
     for (int done = 0; done < count; done += TILE) {
         WarpStriped layout(min(TILE, count - done));
-        int digit_start = tile.load_and_rank(pass, start + done, start + done, layout);
-        uint32_t in_tile = 0, in_segment = 0;
-        if (pass.thread_has_digit()) {
-            in_tile = tile.ranker.count_of(threadIdx.x, pass.digit(), layout);
-            in_segment = in_tile + later_counts[threadIdx.x];
-        }
-        if (done == 0)
-            digit_offset = scan_across_grid(sort, pass, pass_index, in_segment);
-        tile.store(pass, layout, digit_offset - digit_start);
-        digit_offset += in_tile;
+        tile.template scatter<false>(pass, start + done, start + done, layout, [&] {
+            uint32_t in_tile = 0, in_segment = 0;
+            if (pass.thread_has_digit()) {
+                in_tile = tile.ranker.count_of(threadIdx.x, pass.digit(), layout);
+                in_segment = in_tile + later_counts[threadIdx.x];
+            }
+            uint32_t offset =
+                done ? next_offset : scan_across_grid(sort, pass, pass_index, in_segment);
+            next_offset = offset + in_tile;
+            return offset;
+        });
     }
 }
 
@@ -270,7 +272,9 @@ gk_status launch_fused_sort(gk_context *context, const gk_counting_keys &keys, v
 
 gk_status fused_sort(gk_context *context, const gk_counting_keys *keys, void *sorted,
                      int64_t *order, gk_counting_range *report) {
-    if (keys->count <= gk_tunable_get(&counting_max_enumeration_keys)) {
+    int64_t max_enumerated =
+        gk_tunable_get(&counting_max_enumeration_keys) * (keys->key_size == 8 ? 2 : 1);
+    if (keys->count <= max_enumerated) {
         gk_counter_add(&counting_enumeration_sorts, 1);
         return enumeration_sort(context, keys, sorted, order, report);
     }

@@ -77,10 +77,13 @@ template <class Key, class Index, int ITEMS> struct ScatterTile {
     Key keys[TILE];
     Index indices[INDEXED ? TILE : 1];
 
-    /* Sorts the keys from index `start` on by their digit. Thread d gets back the rank at which
-     * digit d starts. */
-    __device__ __forceinline__ int load_and_rank(const Scatter &pass, int64_t start,
-                                                 int64_t start_in_row, WarpStriped layout) {
+    /* Scatters the keys from index `start` on. Once they are ranked, every thread calls
+     * `find_offset`, and thread d gets where the tile's keys of digit d go. To spill no
+     * registers, an offset that is ready is used before step 3, and any other is found after it. */
+    template <bool OFFSET_IS_READY, class FindOffset>
+    __device__ __forceinline__ void scatter(const Scatter &pass, int64_t start,
+                                            int64_t start_in_row, WarpStriped layout,
+                                            FindOffset find_offset) {
         BinMap<Key> map(pass.keys);
 
         /* 1. Load the keys and their indices. */
@@ -105,8 +108,16 @@ template <class Key, class Index, int ITEMS> struct ScatterTile {
             ranks[item] =
                 layout.is_key(item) ? pass.digit().of(map.bin(own_keys[item])) : pass.digit().max();
         int digit_start = ranker.rank(layout, ranks, INDEXED ? pass.digit_bits : DIGIT_BITS);
+        auto set_bases = [&] {
+            int64_t base = find_offset() - int64_t{digit_start};
+            if (pass.thread_has_digit()) /* The bound acts only if keys changed since their count.
+                                          */
+                digit_bases[threadIdx.x] = gk_min(base, pass.keys.count - layout.count);
+        };
+        if (OFFSET_IS_READY)
+            set_bases();
 
-        /* 3. Put the items in the order of their ranks. */
+            /* 3. Put the items in the order of their ranks. */
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             if (!layout.is_key(item))
@@ -115,17 +126,11 @@ template <class Key, class Index, int ITEMS> struct ScatterTile {
             if constexpr (INDEXED)
                 indices[ranks[item]] = own_indices[item];
         }
-        return digit_start;
-    }
-
-    /* Scatters the ranked tile to global memory, given the base of this thread's digit. Adjacent
-     * threads take adjacent ranks, so stores coalesce. */
-    __device__ __forceinline__ void store(const Scatter &pass, WarpStriped layout,
-                                          int64_t digit_base) {
-        BinMap<Key> map(pass.keys);
-        if (pass.thread_has_digit()) /* The bound acts only if keys changed since their count. */
-            digit_bases[threadIdx.x] = gk_min(digit_base, pass.keys.count - layout.count);
+        if (!OFFSET_IS_READY)
+            set_bases();
         __syncthreads();
+
+        /* 4. Store to global memory. Adjacent threads take adjacent ranks, so stores coalesce. */
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             int rank = item * RANK_THREADS + int(threadIdx.x);

@@ -67,8 +67,9 @@ def test_an_enumeration_sort_of_several_tiles():
 
 @pytest.mark.parametrize("span", [1, 4096, 4097])
 @pytest.mark.parametrize("low", [-77, 2**40 + 4000])
-def test_ranges_on_both_sides_of_the_counting_sort(span, low):
-    keys = draw_keys(np.random.default_rng(0), 6500, "int64", span, low)
+def test_ranges_on_both_sides_of_the_counting_sort(tunables, span, low):
+    tunables(counting_max_enumeration_keys=0)
+    keys = draw_keys(np.random.default_rng(0), 2500, "int64", span, low)
     keys[[0, -1]] = low + span - 1, low
     assert_same(counting.sort(gpukit.to_device(keys), descending=True), np.sort(keys)[::-1])
 
@@ -82,7 +83,7 @@ def test_segments_of_several_tiles(tunables, pattern):
 
 @pytest.mark.parametrize(
     ("function", "most"),
-    [(counting.sort, 300), (counting.unique_counts, 300), (counting.group, 200)],
+    [(counting.sort, 300), (counting.group, 200), (counting.unique_inverse, 100)],
 )
 def test_the_fused_sort_has_limits_in_keys_and_in_bytes(tunables, function, most):
     tunables(counting_max_fused_sort_keys=300, counting_max_fused_sort_bytes=1600)

@@ -367,7 +367,7 @@ bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups) {
 gk_status gk_counting_group(gk_context *context, const gk_array *keys, int64_t num_groups) {
     gk_counting_input input;
     GK_TRY(open_rows(context, keys, &input));
-    return input.keys.count > 0 && gk_counting_prefers_fused_sort(&input, true)
+    return input.keys.count > 0 && gk_counting_prefers_fused_sort(&input, sizeof(uint32_t))
                ? group_by_fused_sort(&input, num_groups)
                : group_by_histogram(&input, num_groups);
 }

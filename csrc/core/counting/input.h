@@ -98,8 +98,9 @@ gk_status gk_counting_radix_sort(gk_counting_input *input, void *sorted, int64_t
 /* Whether there are so few keys that a wait for their range would cost more than it can save. */
 bool gk_counting_is_few_to_sort(int64_t count);
 
-/* Whether to use the fused sort, and so compute no key statistics. */
-bool gk_counting_prefers_fused_sort(const gk_counting_input *input, bool wants_order);
+/* Whether to use the fused sort, and so compute no key statistics. `index_bytes` are scattered
+ * for each key, by the sort or after it. */
+bool gk_counting_prefers_fused_sort(const gk_counting_input *input, int index_bytes);
 
 /* The back end's `fused_sort` of the input. */
 gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t *order,

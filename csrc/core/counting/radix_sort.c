@@ -25,13 +25,13 @@ bool gk_counting_is_few_to_sort(int64_t count) {
     return count <= gk_tunable_get(&counting_max_fused_sort_keys);
 }
 
-bool gk_counting_prefers_fused_sort(const gk_counting_input *input, bool wants_order) {
+bool gk_counting_prefers_fused_sort(const gk_counting_input *input, int index_bytes) {
     const gk_counting_keys *keys = &input->keys;
     if (!gk_counting_is_ready_on_gpu(input) || keys->row_length < keys->count)
         return false;
     if (input->context->deferred && input->context->never_waits)
         return keys->count <= input->ops->max_chunk_keys;
-    int64_t item_bytes = keys->key_size + (wants_order ? 4 : 0);
+    int64_t item_bytes = keys->key_size + index_bytes;
     return gk_counting_is_few_to_sort(keys->count) &&
            keys->count * item_bytes <= gk_tunable_get(&counting_max_fused_sort_bytes);
 }

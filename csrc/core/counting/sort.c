@@ -38,7 +38,7 @@ static gk_status choose_method(gk_context *context, const gk_array *keys, int ax
 
     bool is_as_fast_in_any_range = !wants_order && keys->dtype.size <= 4 &&
                                    row_length <= input->ops->max_comparison_sort_length;
-    if (gk_counting_prefers_fused_sort(input, wants_order)) {
+    if (gk_counting_prefers_fused_sort(input, wants_order ? sizeof(uint32_t) : 0)) {
         *method = FUSED_SORT;
     } else if (is_as_fast_in_any_range || (context->deferred && context->never_waits)) {
         *method = RADIX_SORT;

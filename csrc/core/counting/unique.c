@@ -12,7 +12,8 @@ GK_TUNABLE(counting_max_mapped_tiles, 1024)
 /* Makes the items to encode. */
 static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counting_rle *rle) {
     gk_context *context = input->context;
-    bool is_fused = gk_counting_prefers_fused_sort(input, inverse);
+    bool is_fused =
+        gk_counting_prefers_fused_sort(input, inverse ? sizeof(uint32_t) + sizeof(int64_t) : 0);
     if (!is_fused) {
         GK_TRY(gk_counting_compute_key_stats(input, true));
         gk_counting_drop_common_bits(input);
