@@ -37,6 +37,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     return gk_result_if(module && add_types(module) && gk_add_runtime(module) &&
                             PyModule_AddFunctions(module, gk_operand_functions) == 0 &&
                             PyModule_AddFunctions(module, gk_view_functions) == 0 &&
+                            PyModule_AddFunctions(module, gk_lock_functions) == 0 &&
                             add_jobs(module),
                         module);
 }

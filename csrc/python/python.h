@@ -88,6 +88,12 @@ int gk_enum_from_name(const char *name, const char *const *names, size_t count);
 #define GK_ENUM_FROM_NAME(name, names)                                                             \
     gk_enum_from_name(name, names, sizeof(names) / sizeof *(names))
 
+/* ---- locks.c ---- */
+
+/* gpukit._core.with_lock, for work in C. */
+typedef PyObject *(*gk_locked_work)(void *job);
+PyObject *gk_with_lock(PyObject *lock, PyObject *busy, gk_locked_work work, void *job);
+
 /* ---- dtype.c ---- */
 
 /* Both fail with a TypeError for a dtype that the other side lacks. */
@@ -163,8 +169,8 @@ gk_status gk_result_add(gk_context *context, const char *name, gk_array *array);
 
 bool gk_add_runtime(PyObject *module);
 
-extern PyMethodDef gk_operand_functions[], gk_view_functions[], gk_majority_functions[],
-    gk_mc_functions[], gk_counting_functions[], gk_random_functions[], gk_modular_functions[],
-    gk_poisson_functions[];
+extern PyMethodDef gk_operand_functions[], gk_view_functions[], gk_lock_functions[],
+    gk_majority_functions[], gk_mc_functions[], gk_counting_functions[], gk_random_functions[],
+    gk_modular_functions[], gk_poisson_functions[];
 
 #endif

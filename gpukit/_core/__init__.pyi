@@ -1,4 +1,5 @@
-from typing import Any, TypedDict, final
+from collections.abc import Callable
+from typing import Any, Protocol, TypedDict, TypeVar, TypeVarTuple, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +62,28 @@ class _GpuProperties(TypedDict):
     major: int  # Of the compute capability.
     minor: int
     driver_version: int
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+class _Lock(Protocol):
+    def acquire(self) -> object: ...
+    def release(self) -> object: ...
+
+def refuse_reentry(lock: object, busy: str, /) -> None:
+    """`busy` describes the object, as in "a solver in the middle of a solve"."""
+
+def with_lock(
+    lock: _Lock,
+    work: Callable[[*_Arguments], _Result],
+    busy: str | None,
+    /,
+    *arguments: *_Arguments,
+) -> _Result:
+    """With a reentrant lock, `busy` may be None for work that a handler is allowed to do.
+
+    This is no context manager, as Ctrl-C could stop one between taking the lock and its `with`.
+    """
 
 def gpu_count() -> int: ...
 def describe_gpu(gpu: int, /) -> _GpuProperties: ...
