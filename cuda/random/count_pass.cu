@@ -6,7 +6,7 @@
  */
 #include "core/random/lemire.h"
 #include "core/random/ziggurat_parse.h"
-#include "random/random.cuh"
+#include "random/ziggurat.cuh"
 
 namespace gk::random {
 namespace {
@@ -14,25 +14,6 @@ namespace {
 /* The blocks that a multiprocessor of any supported GPU holds. The grid is one wave of them, since
  * each warp pays for one look-back. */
 constexpr int RESIDENT_BLOCKS = 4;
-
-/* The bits of a ziggurat's magnitude, or of a limit, that lie in the high half of a 64-bit draw: 29
- * for the normal, and 32 for the exponential. A 32-bit draw has all its magnitude in its own top
- * bits. */
-template <gk_random_variant VARIANT>
-__device__ __forceinline__ uint32_t top_bits(uint64_t magnitude) {
-    if (GK_RANDOM_DRAW_BITS(VARIANT) == 32)
-        return uint32_t(magnitude << 9);
-    return uint32_t(magnitude >> (GK_RANDOM_DISTRIBUTION(VARIANT) == GK_RANDOM_NORMAL ? 23 : 21));
-}
-
-/* The fast-path test on top bits alone. True for every slow draw, and for hardly any other. */
-template <gk_random_variant VARIANT>
-__device__ __forceinline__ bool may_be_slow(const uint32_t *top_limits, uint64_t draw) {
-    uint32_t top = GK_RANDOM_DRAW_BITS(VARIANT) == 32
-                       ? uint32_t(draw)
-                       : top_bits<VARIANT>(gk_ziggurat_magnitude(VARIANT, draw));
-    return top >= top_limits[gk_ziggurat_layer(VARIANT, draw)];
-}
 
 /* A mask of the draws that satisfy `predicate`, in the subtile that follows `state`. */
 template <gk_random_variant VARIANT, class Predicate>

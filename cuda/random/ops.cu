@@ -3,6 +3,9 @@
 #include "random/random.cuh"
 
 const gk_random_ops gk::random_ops = {
+    .transform_draws = random::transform_draws,
+    .compact_draws = random::compact_draws,
+    .patch_speculations = random::patch_speculations,
     .count_values = random::count_values,
     .check_boundaries = random::check_boundaries,
     .write_values = random::write_values,

@@ -1,20 +1,33 @@
 /* What the random kernels share, and their launchers, which core/random/ops.h documents. */
 #pragma once
 
+#include <type_traits>
+
 #include "block.cuh"
 #include "common.cuh"
 #include "core/random/ops.h"
-#include "core/random/ziggurat.h"
 
 namespace gk::random {
 
 constexpr int BLOCK_WARPS = BLOCK_THREADS / WARP;
 static_assert(GK_RANDOM_TILE_SUBTILES == WARP, "a tile has a subtile for each lane of a warp");
-static_assert(GK_ZIGGURAT_LAYERS == BLOCK_THREADS, "each thread loads one layer of a ziggurat");
 
-static __device__ const gk_ziggurat_table ziggurat_tables[GK_ZIGGURAT_TABLES] = {
-#include "core/random/ziggurat_tables.inc"
-};
+template <int BYTES>
+using Unsigned = std::conditional_t<
+    BYTES == 8, uint64_t,
+    std::conditional_t<BYTES == 4, uint32_t, std::conditional_t<BYTES == 2, uint16_t, uint8_t>>>;
+
+/* The bits of one value. */
+template <gk_random_variant VARIANT> using ValueOf = Unsigned<GK_RANDOM_VALUE_BYTES(VARIANT)>;
+
+/* ---- transform.cu ---- */
+
+gk_status transform_draws(gk_context *context, const gk_random_pass *pass);
+
+/* ---- compact.cu ---- */
+
+gk_status compact_draws(gk_context *context, const gk_random_pass *pass);
+gk_status patch_speculations(gk_context *context, const gk_random_pass *pass, int count);
 
 /* ---- count_pass.cu ---- */
 

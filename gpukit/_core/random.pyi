@@ -20,34 +20,40 @@ class _IntegerParameters(TypedDict):
     low: int  # Modulo 2**64.
     range: int
 
-class _Pcg64Stream(TypedDict):
-    """The entries of `numpy.random.PCG64.state`."""
+_Sampler: TypeAlias = tuple[_Distribution, np.dtype[Any], _FloatParameters | _IntegerParameters]
 
-    state: int
-    inc: int  # Odd.
-    has_uint32: int
-    uinteger: int
-
-class _FillResult(TypedDict):
-    """The values, and the entries of the stream that have changed."""
-
-    values: Operand
-    state: int
-    has_uint32: int
-    uinteger: int
+# The entries of `numpy.random.PCG64.state`, as gpukit.random._streams packs them.
+_Stream: TypeAlias = bytes
 
 def fill(
     dispatch: Dispatch,
-    stream: _Pcg64Stream,
-    distribution: _Distribution,
-    parameters: _FloatParameters | _IntegerParameters,
-    dtype: np.dtype[Any],
+    stream: _Stream,
+    sampler: _Sampler,
     shape: tuple[int, ...],
     out: Operand | None,
     transposed: bool,
     /,
-) -> _FillResult:
-    """Fills an array in C order, or in Fortran order if `transposed`."""
+) -> tuple[Operand, _Stream]:
+    """Fills an array in C order, or in Fortran order if `transposed`. The increment is odd."""
+
+def load_stream(capsule: object, /) -> _Stream:
+    """From the memory of a PCG64."""
+
+def draw(
+    dispatch: Dispatch,
+    source: tuple[object, object, str],
+    sampler: _Sampler,
+    shape: tuple[int, ...] | None,
+    out: Operand | None,
+    in_memory_order: bool,
+    /,
+) -> Operand | None:
+    """Takes a PCG64's lock, fills an array in C order, and advances the state in its memory.
+
+    `source` has its capsule, its lock, and the `busy` of `with_lock`. An `out` is on a GPU, and
+    gives the shape if that is None. It does nothing, and gives None, for an even increment, an
+    empty array, or `in_memory_order` and an `out` that is not contiguous in C order.
+    """
 
 class _XorwowPosition(TypedDict):
     """The arguments of ``curand_init`` for the first stream, and the steps taken since."""

@@ -1,8 +1,13 @@
 """Estimates for `backend=None`, fitted to an H100 and its host."""
 
+import math
+from typing import TYPE_CHECKING
+
 from gpukit import _core
 from gpukit._choice import Cost
-from gpukit.random._samplers import Sampler
+
+if TYPE_CHECKING:
+    from gpukit._core.random import _Sampler
 
 # The values that make one more thread worth its while.
 _PCG64_VALUES_PER_THREAD, _XORWOW_VALUES_PER_THREAD = 1 << 16, 1 << 17
@@ -18,12 +23,13 @@ _PCG64_SECONDS_PER_VALUE = {
 _XORWOW_SECONDS_PER_VALUE, _XORWOW_SECONDS_PER_SEEDING = 0.8e-9, 100e-9
 
 
-def fill_cost(sampler: Sampler, count: int) -> Cost | None:
-    if sampler.distribution not in _PCG64_SECONDS_PER_VALUE:  # Inversion runs only on the host.
+def fill_cost(sampler: "_Sampler", shape: tuple[int, ...]) -> Cost | None:
+    (distribution, dtype, _), count = sampler, math.prod(shape)
+    if distribution not in _PCG64_SECONDS_PER_VALUE:  # Inversion runs only on the host.
         return None
     threads = min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD)
-    cpu_seconds = count * _PCG64_SECONDS_PER_VALUE[sampler.distribution] / max(threads, 1) ** 0.8
-    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * sampler.dtype.itemsize)
+    cpu_seconds = count * _PCG64_SECONDS_PER_VALUE[distribution] / max(threads, 1) ** 0.8
+    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize)
 
 
 def xorwow_fill_cost(rows: int, streams: int, is_seeded: bool) -> Cost | None:

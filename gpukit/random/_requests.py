@@ -1,5 +1,6 @@
 """A call of one of the seven parallel methods, and the reading of its arguments."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ PARAMETER_NAMES = {
     "exponential": ("scale",),
 }
 BUILTIN_TYPES = frozenset([int, float, type(None)])
+# NumPy reads these as the numbers that they are, so only their values can be wrong.
+NUMBER_TYPES = BUILTIN_TYPES | {np.int32, np.int64, np.float32, np.float64}
 _ZERO_BYTE_DTYPE = np.dtype([])
 
 
@@ -57,6 +60,8 @@ def is_plain_scalar(value: object) -> bool:
 
 def shape_of(size: Any) -> tuple[int, ...] | None:
     """The shape as NumPy reads it, with no allocation. None if `size` is None or invalid."""
+    if type(size) is int and 0 <= size <= sys.maxsize:
+        return (size,)
     try:
         return None if size is None else np.empty(size, _ZERO_BYTE_DTYPE).shape
     except (TypeError, ValueError):

@@ -1,76 +1,68 @@
-"""The core's sampler for each of NumPy's methods, and the call that runs it."""
+"""The core's sampler for each of NumPy's methods."""
 
+import functools
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gpukit import _core
-from gpukit._places import Dispatch, Operand
-from gpukit.random._requests import Request
-
 if TYPE_CHECKING:
-    from gpukit._core.random import _Distribution, _FloatParameters, _IntegerParameters
+    from gpukit._core.random import _Distribution, _Sampler
+
+# These change nothing, where adding +0.0 would turn -0.0 into +0.0.
+_NO_SHIFT, _NO_SCALE = -0.0, 1.0
+
+_DISTRIBUTIONS: dict[str, "_Distribution"] = {
+    "random": "uniform",
+    "uniform": "uniform",
+    "standard_normal": "normal",
+    "normal": "normal",
+    "standard_exponential": "exponential",
+    "exponential": "exponential",
+}
 
 
-class Sampler(NamedTuple):
-    distribution: "_Distribution"
-    parameters: "_FloatParameters | _IntegerParameters"
-    dtype: np.dtype[Any]
+@functools.cache
+def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
-def sampler_for(request: Request, dtype: np.dtype[Any]) -> Sampler | None:
-    """For scalar arguments that NumPy accepts. None if they could give a NaN, whose bits vary."""
-    if request.method == "integers":
-        (low, high), (_, endpoint) = request.parameters, request.options
-        low, high = (0, int(low)) if high is None else (int(low), int(high))
-        largest = high if endpoint else high - 1
-        return Sampler("integers", {"low": low % 2**64, "range": largest - low}, dtype)
-    distribution: _Distribution
-    shift, scale = -0.0, 1.0  # These change nothing, where adding +0.0 would turn -0.0 into +0.0.
-    match request.method, [float(value) for value in request.parameters]:
-        case "uniform", [low, high]:
-            distribution, shift, scale = "uniform", low, high - low
-        case "normal", [shift, scale]:
-            distribution = "normal"
-        case "exponential", [scale]:
-            distribution = "exponential"
-        case "standard_exponential", _:
-            _, algorithm = request.options
-            distribution = "exponential" if algorithm == "zig" else "exponential_inv"
-        case method, _:
-            distribution = "uniform" if method == "random" else "normal"
-    is_finite = math.isfinite(shift) and math.isfinite(scale)
-    return Sampler(distribution, {"shift": shift, "scale": scale}, dtype) if is_finite else None
+def sampler_for(
+    method: str, parameters: tuple[Any, ...], options: tuple[Any, ...], dtype: np.dtype[Any]
+) -> "_Sampler | None":
+    """For numbers as parameters, and options that NumPy accepts.
+
+    None if NumPy may refuse the parameters, or they could give a NaN, whose bits vary.
+    """
+    try:
+        if method == "integers":
+            return _integer_sampler(parameters, options[1], dtype)
+        shift, scale = _NO_SHIFT, _NO_SCALE
+        if len(parameters) == 2:
+            shift, scale = float(parameters[0]), float(parameters[1])
+        elif parameters:
+            scale = float(parameters[0])
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if method == "uniform":
+        scale -= shift
+    if math.isfinite(shift) and math.isfinite(scale) and math.copysign(1.0, scale) > 0:
+        is_inversion = method == "standard_exponential" and options[1] != "zig"
+        return (
+            "exponential_inv" if is_inversion else _DISTRIBUTIONS[method],
+            dtype,
+            {"shift": shift, "scale": scale},
+        )
+    return None
 
 
-def fill(
-    dispatch: Dispatch,
-    state: Any,
-    sampler: Sampler,
-    shape: tuple[int, ...],
-    out: Operand | None = None,
-    transposed: bool = False,
-) -> tuple[Operand, Any]:
-    """The values that follow `state`, which is a `PCG64.state`, and the state after them."""
-    increment = state["state"]["inc"]
-    result = _core.random.fill(
-        dispatch,
-        {
-            "state": state["state"]["state"],
-            "inc": increment,
-            "has_uint32": state["has_uint32"],
-            "uinteger": state["uinteger"],
-        },
-        sampler.distribution,
-        sampler.parameters,
-        sampler.dtype,
-        shape,
-        out,
-        transposed,
-    )
-    return result["values"], state | {
-        "state": {"state": result["state"], "inc": increment},
-        "has_uint32": result["has_uint32"],
-        "uinteger": result["uinteger"],
-    }
+def _integer_sampler(
+    bounds: tuple[Any, ...], endpoint: object, dtype: np.dtype[Any]
+) -> "_Sampler | None":
+    low, high = bounds
+    low, high = (0, int(low)) if high is None else (int(low), int(high))
+    largest = high if endpoint else high - 1
+    least, most = integer_limits(dtype)
+    if least <= low <= largest <= most:
+        return "integers", dtype, {"low": low % 2**64, "range": largest - low}
+    return None

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gpukit import _core
 from gpukit._places import NO_GPU, dispatch_to
 from gpukit.random._bit_generators import numpy_generator
 from gpukit.random._requests import Request
-from gpukit.random._samplers import fill, sampler_for
+from gpukit.random._samplers import integer_limits, sampler_for
+from gpukit.random._streams import load_state
 
 # Enough to reach each ziggurat's tail, and odd, so that half a word stays buffered.
 _TRIAL_SIZE = 12_001
@@ -16,7 +18,7 @@ _TRIAL_SIZE = 12_001
 
 def _trials(method: str, distribution: str, dtype: np.dtype[Any]) -> list[Request]:
     if method == "integers":
-        largest = 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
+        _, largest = integer_limits(dtype)
         highs = {largest, largest // 3 * 2, min(largest, 100)}
         return [Request(method, (0, high), (dtype, True)) for high in sorted(highs)]
     # A fused multiply-add would change about half of the values with these parameters.
@@ -32,13 +34,14 @@ def agrees_with_numpy(method: str, distribution: str, dtype: np.dtype[Any]) -> b
     """Compares values and states. Each trial runs twice, to start from a buffered half word too."""
     generator = numpy_generator()
     for trial in 2 * _trials(method, distribution, dtype):
-        sampler = sampler_for(trial, dtype)
+        sampler = sampler_for(*trial, dtype)
         assert sampler is not None
-        got, state = fill(
-            dispatch_to(NO_GPU), generator.bit_generator.state, sampler, (_TRIAL_SIZE,)
+        before = load_state(generator.bit_generator)
+        got, after = _core.random.fill(
+            dispatch_to(NO_GPU), before, sampler, (_TRIAL_SIZE,), None, False
         )
         assert isinstance(got, np.ndarray)
         expected = trial.call_on(generator, _TRIAL_SIZE)
-        if got.tobytes() != expected.tobytes() or state != generator.bit_generator.state:
+        if got.tobytes() != expected.tobytes() or after != load_state(generator.bit_generator):
             return False
     return True

@@ -1,8 +1,11 @@
 """Generators in step with NumPy's, and streams with chosen words."""
 
+import math
+import re
+
 import numpy as np
 import pytest
-from support import CPU_LEVELS
+from support import CPU_LEVELS, ROOT
 
 import gpukit
 
@@ -85,7 +88,57 @@ def state_with_words(first, second=0, words_before=0):
     return bit_generator.advance(-words_before - 1).state
 
 
-@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-chunked"])
+class Ziggurat:
+    """Builds draws for one ziggurat from the shipped tables. NumPy judges what they give."""
+
+    def __init__(self, name):
+        self.is_normal, self.bits = "normal" in name, 8 * int(name[-1])
+        text = (ROOT / "csrc/core/random/ziggurat_tables.inc").read_text()
+        numbers = np.reshape([float.fromhex(n) for n in re.findall(r"0x[^,}]+", text)], (4, 3, -1))
+        self.limits, self.widths, self.heights = numbers[ZIGGURATS.index(name)]
+        self.magnitude_count = 2**23 if self.bits == 32 else 2**52 if self.is_normal else 2**53
+        self.uniform_bits = 24 if self.bits == 32 else 53
+        self.float_type = np.float32 if self.bits == 32 else np.float64
+
+    def draw(self, layer, magnitude):
+        if self.is_normal:
+            return int(magnitude) << 9 | layer
+        return (int(magnitude) << 8 | layer) << (3 if self.bits == 64 else 1)
+
+    def state(self, draw, uniform, position):
+        """A stream with `draw` at `position`, and then the uniform with these top bits."""
+        next_draw = uniform << (self.bits - self.uniform_bits)
+        if self.bits == 64:
+            return state_with_words(draw, next_draw, position)
+        words = (draw << 32, next_draw) if position % 2 else (next_draw << 32 | draw, 0)
+        return state_with_words(*words, position // 2)
+
+    def first_uniform_above(self, layer, density):
+        """The least uniform, as an integer, that the wedge test rejects. By bisection."""
+        top, bottom = self.float_type(self.heights[layer - 1]), self.float_type(self.heights[layer])
+        low, high = 0, 2**self.uniform_bits - 1
+        while low < high:
+            middle = (low + high) // 2
+            height = (top - bottom) * self.float_type(middle * 2.0**-self.uniform_bits) + bottom
+            low, high = (middle + 1, high) if float(height) < density else (low, middle)
+        return low
+
+    def candidate(self, layer, magnitude):
+        return float(self.float_type(magnitude) * self.float_type(self.widths[layer]))
+
+    def slow_attempts(self):
+        """A draw and the uniform that follows it, for each kind of attempt."""
+        top, uniforms = self.magnitude_count - 1, 2**self.uniform_bits
+        x = self.candidate(1, top // 2)
+        tie = self.first_uniform_above(1, math.exp(-0.5 * x * x if self.is_normal else -x))
+        return [
+            (self.draw(0, top), uniforms - 1),  # A tail, which for the normal takes many tries.
+            (self.draw(9, top), uniforms - 1024),  # A rejection whose uniform looks like a tail.
+            (self.draw(1, top // 2), tie),
+        ]
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-chunked", "cuda-rounds"])
 def random_backend(request, tunables, take_path):
     """A back end for random numbers, where small calls may take the paths of large ones."""
     path = request.param
@@ -93,4 +146,6 @@ def random_backend(request, tunables, take_path):
         tunables(cpu_task_bytes=1000, random_task_fallbacks=1, xorwow_round_values=9000)
     if path == "cuda-chunked":
         tunables(output_min_chunk_bytes=50_001, random_round_tiles=3, xorwow_round_values=5000)
+    if path == "cuda-rounds":
+        tunables(random_single_pass_draws=0, output_min_chunk_bytes=70_001, random_round_tiles=5)
     return take_path(path)

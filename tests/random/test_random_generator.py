@@ -20,7 +20,7 @@ from support import (
 )
 
 import gpukit
-from gpukit.random import Generator, Xorwow, _router, _self_check, default_rng
+from gpukit.random import Generator, Xorwow, _router, _self_check, _streams, default_rng
 
 SHAPE = (3, 2 * TILE + 1)
 WITH_NUMPY_OUT = ["random-f4", "standard_normal-f8", "standard_exponential-f8"]
@@ -192,6 +192,11 @@ def test_small_calls_stay_with_numpy():
 LARGE = 10 * TILE
 
 
+def dtype_among(args):
+    dtypes = [arg for arg in args if arg in (np.uint8, np.uint64, bool)]
+    return {"dtype": dtypes[0]} if dtypes else {}
+
+
 @pytest.mark.parametrize(
     ("method", "args"),
     [
@@ -214,7 +219,14 @@ LARGE = 10 * TILE
         ("normal", (0, -0.0, LARGE)),
         ("normal", ("a", 1, LARGE)),
         ("normal", ([0, 1], 1, LARGE)),
+        ("normal", (None, 10**400, LARGE)),
+        ("normal", (0, "1", LARGE)),
         ("exponential", (-1, LARGE)),
+        ("exponential", (np.float32(-0.0), LARGE)),
+        ("integers", (None, 5, LARGE)),
+        ("integers", (0, np.inf, LARGE)),
+        ("integers", (np.int64(-1), 5, LARGE, np.uint8)),
+        ("integers", (0, 5, LARGE, [])),
         ("integers", (0, None, LARGE)),
         ("integers", (5, 5, LARGE)),
         ("integers", (0, 257, LARGE, np.uint8)),
@@ -226,8 +238,11 @@ LARGE = 10 * TILE
         ("integers", (0, np.nan, LARGE)),
     ],
 )
-def test_bad_arguments_raise_what_numpy_raises(backend, method, args):
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_bad_arguments_raise_what_numpy_raises(backend, method, args, is_warm):
     pair = GeneratorPair(device=backend, backend=backend)
+    if is_warm:  # The generator then checks plain numbers itself.
+        pair.check(method, *([1] if method == "integers" else []), size=9, **dtype_among(args))
     with pytest.raises((TypeError, ValueError, OverflowError, MemoryError)) as numpys:
         getattr(pair.numpys, method)(*args)
     with pytest.raises(MemoryError if issubclass(numpys.type, MemoryError) else numpys.type):
@@ -259,9 +274,9 @@ def changed_numpy(monkeypatch):
     """As if NumPy's streams had changed."""
     original = _self_check.sampler_for
 
-    def with_other_parameters(request, dtype):
-        sampler = original(request, dtype)
-        return sampler._replace(parameters=dict.fromkeys(sampler.parameters, 1))
+    def with_other_parameters(*arguments):
+        distribution, dtype, parameters = original(*arguments)
+        return distribution, dtype, dict.fromkeys(parameters, 1)
 
     monkeypatch.setattr(_self_check, "sampler_for", with_other_parameters)
     _self_check.agrees_with_numpy.cache_clear()
@@ -285,6 +300,22 @@ def test_fortran_order_after_a_mismatch(changed_numpy, place):
     with warnings.catch_warnings(action="ignore"):
         default_rng(1).random(out=out)
     assert_same_bits(out, np.random.default_rng(1).random(out=expected))
+
+
+# ---- The state ----
+
+
+def test_this_numpy_has_the_layout_that_the_core_expects():
+    assert _streams.is_layout_known()
+
+
+def test_an_unknown_layout_is_left_alone(backend, monkeypatch):
+    monkeypatch.setattr(_router, "is_layout_known", lambda: False)
+    monkeypatch.delattr(gpukit._core.random, "draw")
+    pair = GeneratorPair(1, device=backend, backend=backend)
+    for name in 2 * ["random-f4", "normal", "i1"]:
+        pair.call(name, 2 * TILE + 1)
+    pair.check("normal", np.arange(3), 1)
 
 
 # ---- As an object ----

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from random_support import CALLS, GeneratorPair, assert_same_bits
-from support import increase, need_module, need_real_gpu
+from random_support import CALLS, ZIGGURATS, GeneratorPair, assert_same_bits
+from support import counter, increase, need_module, need_real_gpu
 
 import gpukit
 from gpukit.random import Xorwow, default_rng
@@ -16,6 +16,26 @@ pytestmark = pytest.mark.large
 @pytest.mark.parametrize("name", CALLS)
 def test_millions_of_values(backend, name):
     GeneratorPair(21, backend=backend).call(name, 2**22 + 1)
+
+
+@pytest.mark.parametrize("name", [*ZIGGURATS, "i8-1000"])
+def test_about_the_longest_single_pass(name):
+    need_real_gpu()
+    pair, abandoned = GeneratorPair(24, device="cuda"), counter("random_passes_abandoned")
+    assert increase("random_single_passes", lambda: pair.call(name, 24_000_000)) == 1
+    assert counter("random_passes_abandoned") == abandoned
+
+
+def test_more_threads_than_kept_look_backs():
+    need_real_gpu()
+
+    def draw(seed):
+        pair = GeneratorPair(seed, device="cuda")
+        for name in 20 * ["normal", "i4"]:
+            pair.call(name, 300_001)
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(draw, range(12)))
 
 
 def test_2_to_the_28_values_of_every_sampler():

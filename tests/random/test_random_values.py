@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from random_support import CALLS, INTEGER_DTYPES, TILE, GeneratorPair
-from support import increase
+from support import counter, increase
 
 import gpukit
 from gpukit.random._router import MIN_PARALLEL_SIZE
@@ -17,8 +17,9 @@ SIZES += [MIN_PARALLEL_SIZE - 1, MIN_PARALLEL_SIZE]
 @pytest.mark.parametrize("name", CALLS)
 def test_each_sampler(random_backend, name):
     pair = GeneratorPair(7, backend=random_backend)
+    passes = counter("random_single_passes")
     tiles = increase("random_tiles_written", lambda: pair.call(name, 9 * TILE + 1))
-    assert tiles >= 4
+    assert tiles >= 4 or (tiles == 0 and counter("random_single_passes") > passes)
     pair.call(name, (3, 2731))  # For 32-bit draws, this begins with half a word.
 
 
@@ -118,13 +119,17 @@ def test_no_seed_gives_a_new_stream():
         ("exponential", (0,)),
         ("exponential", (np.inf,)),
         ("integers", (2.9, 77.5)),
+        ("integers", (-2.9, np.float32(-0.5))),
         ("integers", (np.int8(-128), np.int8(127))),
         ("integers", (np.array(5), None)),
         ("integers", (np.uint64(2**63 - 9), np.uint64(2**63))),
     ],
 )
 def test_parameters_at_the_edges(backend, method, parameters):
-    GeneratorPair(3, backend=backend).check(method, *parameters, 2 * TILE + 9)
+    pair = GeneratorPair(3, backend=backend)
+    pair.check(method, *parameters, 2 * TILE + 9)
+    pair.check(method, *([1] if method == "integers" else []), size=9)
+    pair.check(method, *parameters, 2 * TILE + 9)  # The generator now checks numbers itself.
 
 
 def test_an_even_increment_is_left_to_numpy(backend):

@@ -19,11 +19,6 @@
 #include "core/random/round.h"
 #include "core/random/ziggurat.h"
 
-/* All of an attempt that later attempts depend on: its number of draws, and its acceptance. */
-GK_INLINE uint32_t gk_random_outcome(gk_random_attempt attempt) {
-    return 2 * (uint32_t)attempt.draws + attempt.accepted;
-}
-
 /* If the list of requests is full, this invalidates the attempt's tile instead. */
 GK_INLINE void gk_random_request_fallback(const gk_random_round *round, int64_t position,
                                           gk_random_attempt attempt) {

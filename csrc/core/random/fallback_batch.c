@@ -28,8 +28,9 @@ GK_INLINE gk_pcg64_stream seek(gk_random_variant variant, const fallback_batch *
     gk_u128 state = batch->round->state;
     for (int digit = 0; digit < DIGITS; digit++, steps /= BASE)
         state = gk_pcg64_apply(batch->digit_jumps[digit][steps % BASE], state);
-    return gk_random_stream_at(batch->round, GK_RANDOM_DRAW_BITS(variant), state,
-                               (int)(position % GK_RANDOM_DRAWS_PER_WORD(variant)));
+    return gk_pcg64_stream_at(state, batch->round->pow2_jumps[0].increment,
+                              GK_RANDOM_DRAW_BITS(variant),
+                              (int)(position % GK_RANDOM_DRAWS_PER_WORD(variant)));
 }
 
 GK_INLINE void resolve_range(gk_random_variant variant, fallback_batch *batch, int64_t start,

@@ -1,10 +1,9 @@
-/* Fills an array from NumPy's stream, in parallel rounds of whole tiles (round.h).
+/* Fills an array from NumPy's stream: by single passes where a GPU can (pass.h), and otherwise in
+ * parallel rounds of whole tiles (round.h).
  *
  * Between rounds the host samples serially whatever is irregular: the half word that an earlier
  * call left buffered, the last tile, which fixes the final state, and any invalidated tile.
  */
-#include <math.h>
-
 #include "core/array.h"
 #include "core/chunked_output.h"
 #include "core/counting/ops.h"
@@ -12,6 +11,7 @@
 #include "core/random/ops.h"
 #include "core/random/random.h"
 #include "core/random/serial.h"
+#include "core/random/single_pass.h"
 #include "core/tunable.h"
 
 /* The most tiles in one round. */
@@ -30,25 +30,9 @@ enum {
 
 /* ---- Setting up a round ---- */
 
-static bool can_reject(const gk_random_sampler *sampler) {
-    return GK_RANDOM_IS_ZIGGURAT(sampler->variant) || sampler->threshold > 0;
-}
-
-static double mean_values_per_draw(const gk_random_sampler *sampler) {
-    switch (GK_RANDOM_DISTRIBUTION(sampler->variant)) {
-    case GK_RANDOM_NORMAL: return 0.978;
-    case GK_RANDOM_EXPONENTIAL: return 0.967;
-    default: return 1 - ldexp((double)sampler->threshold, -GK_RANDOM_DRAW_BITS(sampler->variant));
-    }
-}
-
-/* With rejection, enough tiles by over five standard deviations; a shortfall only costs one more
- * round. Without, all tiles but the last. */
+/* A shortfall only costs one more round. With no rejection, the last tile is left out. */
 static int64_t estimate_tiles(const gk_random_sampler *sampler, int64_t wanted_values) {
-    double draws =
-        (double)wanted_values / mean_values_per_draw(sampler) + 8 * sqrt((double)wanted_values);
-    int64_t tiles =
-        (can_reject(sampler) ? (int64_t)draws : wanted_values - 1) / GK_RANDOM_TILE_DRAWS;
+    int64_t tiles = (gk_random_estimate_draws(sampler, wanted_values) - 1) / GK_RANDOM_TILE_DRAWS;
     return gk_min(tiles, gk_tunable_get(&random_round_tiles));
 }
 
@@ -107,7 +91,7 @@ static gk_status try_round(gk_context *context, gk_random_round *round, void *va
     round->tiles = *valid_tiles;
     int64_t draws = round->tiles * GK_RANDOM_TILE_DRAWS;
     *result = (gk_random_pass_result){.tiles = round->tiles, .values = draws, .draws = draws};
-    if (round->tiles > 0 && can_reject(&round->sampler))
+    if (round->tiles > 0 && gk_random_can_reject(&round->sampler))
         GK_TRY(count_and_scan(context, round, result));
     *valid_tiles -= result->invalid_tiles;
     if (result->invalid_tiles > 0 || result->tiles == 0)
@@ -118,18 +102,6 @@ static gk_status try_round(gk_context *context, gk_random_round *round, void *va
     if (result->fallbacks > 0)
         return write_with_fallbacks(context, round, result->fallbacks, values, valid_tiles);
     return context->backend->random->write_values(context, round, values);
-}
-
-/* Moves `stream` past the first `draws` of the round. If they end on a word boundary, its
- * `uinteger` is stale. The serial tile that always follows a round refreshes it. */
-static void skip_draws(const gk_random_round *round, int64_t draws, gk_pcg64_stream *stream) {
-    int draw_bits = GK_RANDOM_DRAW_BITS(round->sampler.variant);
-    int64_t bits = draws * draw_bits;
-    gk_u128 state = gk_pcg64_advance(round->pow2_jumps, round->state, (uint64_t)bits / 64);
-    if (draw_bits == 64) /* A buffered half word outlasts 64-bit draws. */
-        stream->state = state;
-    else
-        *stream = gk_random_stream_at(round, draw_bits, state, (int)(bits % 64) / draw_bits);
 }
 
 /* Writes fewer than `wanted_values`, and perhaps none. `stream` is word-aligned. */
@@ -149,42 +121,49 @@ static gk_status fill_round(gk_context *context, const gk_random_sampler *sample
             break;
         gk_counter_add(&random_rounds_invalidated, 1);
     }
-    skip_draws(&round, result.draws, stream);
+    gk_pcg64_skip(stream, GK_RANDOM_DRAW_BITS(sampler->variant), result.draws);
     *written = result.values;
     return GK_OK;
+}
+
+/* A round, and then one tile's worth of serial sampling, which makes progress even if the round's
+ * first tile is invalidated. In the middle of a word, only serial sampling up to the next. */
+static gk_status fill_round_and_tile(gk_context *context, const gk_random_sampler *sampler,
+                                     gk_pcg64_stream *stream, int64_t count, char *values,
+                                     int64_t *written) {
+    int64_t value_bytes = GK_RANDOM_VALUE_BYTES(sampler->variant), parallel_count = 0;
+    bool is_aligned = gk_pcg64_is_word_aligned(stream, GK_RANDOM_DRAW_BITS(sampler->variant));
+    if (is_aligned && count > GK_RANDOM_TILE_DRAWS)
+        GK_TRY(fill_round(context, sampler, stream, count, values, &parallel_count));
+    uint64_t serial_values[MAX_SERIAL_VALUES];
+    int64_t serial_count =
+        gk_random_fill_serial(sampler, stream, is_aligned ? GK_RANDOM_TILE_DRAWS : 0,
+                              gk_min(count - parallel_count, MAX_SERIAL_VALUES), serial_values);
+    *written = parallel_count + serial_count;
+    return context->backend->upload(context, values + parallel_count * value_bytes, serial_values,
+                                    (size_t)(serial_count * value_bytes));
 }
 
 /* ---- The whole array ---- */
 
 typedef struct {
-    const gk_random_sampler *sampler;
+    gk_random_pass pass;
     gk_pcg64_stream *stream;
 } fill_job;
 
-/* Alternates a round with one tile's worth of serial sampling, so each turn makes progress even if
- * the round's first tile is invalidated. If the stream is in the middle of a word, a turn only
- * samples serially up to a word boundary. */
-static gk_status fill_chunk(gk_context *context, void *job, int64_t count, void *values) {
-    const gk_random_sampler *sampler = ((fill_job *)job)->sampler;
-    gk_pcg64_stream *stream = ((fill_job *)job)->stream;
-    int64_t value_bytes = GK_RANDOM_VALUE_BYTES(sampler->variant);
-    char *next = values;
-    while (count > 0) {
-        bool is_aligned = gk_pcg64_is_word_aligned(stream, GK_RANDOM_DRAW_BITS(sampler->variant));
-        int64_t parallel_count = 0;
-        if (is_aligned && count > GK_RANDOM_TILE_DRAWS)
-            GK_TRY(fill_round(context, sampler, stream, count, next, &parallel_count));
-        next += parallel_count * value_bytes;
-        count -= parallel_count;
-
-        uint64_t serial_values[MAX_SERIAL_VALUES];
-        int64_t serial_count =
-            gk_random_fill_serial(sampler, stream, is_aligned ? GK_RANDOM_TILE_DRAWS : 0,
-                                  gk_min(count, MAX_SERIAL_VALUES), serial_values);
-        GK_TRY(context->backend->upload(context, next, serial_values,
-                                        (size_t)(serial_count * value_bytes)));
-        next += serial_count * value_bytes;
-        count -= serial_count;
+static gk_status fill_chunk(gk_context *context, void *argument, int64_t count, void *values) {
+    fill_job *job = argument;
+    const gk_random_sampler *sampler = &job->pass.sampler;
+    int64_t max_draws = gk_tunable_get(&random_round_tiles) * GK_RANDOM_TILE_DRAWS;
+    for (char *next = values; count > 0;) {
+        int64_t written = 0;
+        if (gk_random_suits_single_pass(context, sampler, count))
+            GK_TRY(gk_random_single_pass(context, &job->pass, job->stream, max_draws, count, next,
+                                         &written));
+        if (written == 0)
+            GK_TRY(fill_round_and_tile(context, sampler, job->stream, count, next, &written));
+        next += written * GK_RANDOM_VALUE_BYTES(sampler->variant);
+        count -= written;
         GK_TRY(gk_poll(context));
     }
     return GK_OK;
@@ -192,12 +171,10 @@ static gk_status fill_chunk(gk_context *context, void *job, int64_t count, void 
 
 gk_status gk_random_fill(gk_context *context, const gk_random_sampler *sampler,
                          gk_pcg64_stream *stream, const gk_array *out) {
-    gk_random_distribution distribution = GK_RANDOM_DISTRIBUTION(sampler->variant);
-    if (distribution == GK_RANDOM_EXPONENTIAL_INV) /* Every value would be a host fallback. */
-        context->backend = &gk_cpu_backend;
     /* NumPy consumes no draws for integers that have one possible value. */
-    bool is_constant = distribution == GK_RANDOM_INTEGERS && sampler->range == 0;
+    bool is_constant =
+        GK_RANDOM_DISTRIBUTION(sampler->variant) == GK_RANDOM_INTEGERS && sampler->range == 0;
     gk_pcg64_stream throwaway = *stream;
-    fill_job job = {.sampler = sampler, .stream = is_constant ? &throwaway : stream};
+    fill_job job = {.pass.sampler = *sampler, .stream = is_constant ? &throwaway : stream};
     return gk_chunked_output(context, out, 1, fill_chunk, &job);
 }

@@ -3,10 +3,20 @@
 #define GK_CORE_RANDOM_OPS_H
 
 #include "backend.h"
+#include "core/random/pass.h"
 #include "core/random/round.h"
 #include "core/random/xorwow.h"
 
 typedef struct gk_random_ops {
+    /* ---- NumPy's stream in a single pass, which pass.h explains. The CPU has none. ---- */
+
+    /* Both store the head too. The first is for a sampler that rejects nothing. The second
+     * waits, so that the report can be read. */
+    gk_status (*transform_draws)(gk_context *context, const gk_random_pass *pass);
+    gk_status (*compact_draws)(gk_context *context, const gk_random_pass *pass);
+    /* Stores the values of the first `count` speculations, each at its index. */
+    gk_status (*patch_speculations)(gk_context *context, const gk_random_pass *pass, int count);
+
     /* ---- NumPy's stream: the steps of a round, which round.h explains ---- */
 
     /* The count pass: puts each tile's number of values in `offsets`. For a ziggurat it also fills

@@ -16,8 +16,10 @@ typedef struct gk_pcg64_jump {
     gk_u128 multiplier, increment;
 } gk_pcg64_jump;
 
+#define GK_PCG64_MULTIPLIER ((gk_u128)0x2360ED051FC65DA4 << 64 | 0x4385DF649FCCF645)
+
 GK_INLINE gk_pcg64_jump gk_pcg64_one_step(gk_u128 increment) {
-    gk_pcg64_jump step = {(gk_u128)0x2360ED051FC65DA4 << 64 | 0x4385DF649FCCF645, increment};
+    gk_pcg64_jump step = {GK_PCG64_MULTIPLIER, increment};
     return step;
 }
 
@@ -54,6 +56,15 @@ GK_INLINE gk_pcg64_jump gk_pcg64_compose(gk_pcg64_jump first, gk_pcg64_jump seco
     gk_pcg64_jump both = {first.multiplier * second.multiplier,
                           gk_pcg64_apply(second, first.increment)};
     return both;
+}
+
+/* `jump` applied `count` times, by repeated squaring. */
+GK_INLINE gk_pcg64_jump gk_pcg64_power(gk_pcg64_jump jump, uint64_t count) {
+    gk_pcg64_jump power = {.multiplier = 1, .increment = 0};
+    for (; count; count /= 2, jump = gk_pcg64_compose(jump, jump))
+        if (count % 2)
+            power = gk_pcg64_compose(power, jump);
+    return power;
 }
 
 /* Sets `multiples[k]` to `jump` applied k times, for k < count. */
@@ -132,6 +143,31 @@ GK_INLINE uint64_t gk_pcg64_next_draw(gk_pcg64_stream *stream, int draw_bits) {
 /* Whether the next draw is the first of a new word. */
 GK_INLINE bool gk_pcg64_is_word_aligned(const gk_pcg64_stream *stream, int draw_bits) {
     return draw_bits == 64 || (!stream->has_uint32 && stream->buffered_bits == 0);
+}
+
+/* The stream at draw number `index` of the word that follows `state`. */
+GK_INLINE gk_pcg64_stream gk_pcg64_stream_at(gk_u128 state, gk_u128 increment, int draw_bits,
+                                             int index) {
+    gk_pcg64_stream stream = {.state = state,
+                              .increment = increment,
+                              .uinteger = 0,
+                              .has_uint32 = false,
+                              .buffer = 0,
+                              .buffered_bits = 0};
+    for (int skipped = 0; skipped < index; skipped++)
+        gk_pcg64_next_draw(&stream, draw_bits);
+    return stream;
+}
+
+/* Moves a word-aligned stream past `draws`. The last word is generated, to buffer its top half. */
+GK_INLINE void gk_pcg64_skip(gk_pcg64_stream *stream, int draw_bits, int64_t draws) {
+    if (draws == 0)
+        return;
+    int64_t per_word = 64 / draw_bits, words = (draws - 1) / per_word;
+    gk_pcg64_jump jump = gk_pcg64_power(gk_pcg64_one_step(stream->increment), (uint64_t)words);
+    stream->state = gk_pcg64_apply(jump, stream->state);
+    for (draws -= words * per_word; draws > 0; draws--)
+        gk_pcg64_next_draw(stream, draw_bits);
 }
 
 GK_INLINE uint64_t gk_pcg64_extract_draw(uint64_t word, int draw_bits, int index) {

@@ -13,7 +13,8 @@ bool gk_random_float_sampler(gk_random_distribution distribution, double shift, 
 bool gk_random_integer_sampler(uint64_t low, uint64_t range, gk_dtype dtype,
                                gk_random_sampler *sampler);
 
-/* Fills `out` in C order, and advances `stream`, whose increment is odd. */
+/* Fills `out` in C order, and advances `stream`, whose increment is odd. Inversion needs the CPU's
+ * back end. A GPU never waits for a sampler that cannot reject. */
 gk_status gk_random_fill(gk_context *context, const gk_random_sampler *sampler,
                          gk_pcg64_stream *stream, const gk_array *out);
 

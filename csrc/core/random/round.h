@@ -13,6 +13,8 @@
  * A sampler that rejects nothing needs only step 4. A ziggurat's count pass speculates twice: on
  * the carry into a tile (ziggurat_parse.h), and on the maths library (fallback.h). Both are
  * checked. A wrong guess invalidates the tiles from there on, and the round reruns without them.
+ *
+ * The CPU does all its work in rounds. A GPU does only what does not suit a single pass (pass.h).
  */
 #ifndef GK_CORE_RANDOM_ROUND_H
 #define GK_CORE_RANDOM_ROUND_H
@@ -78,20 +80,6 @@ typedef struct gk_random_round {
     gk_random_fallback *fallbacks;
     int64_t fallback_capacity;
 } gk_random_round;
-
-/* The stream at draw number `index` of the word that follows `state`. */
-GK_INLINE gk_pcg64_stream gk_random_stream_at(const gk_random_round *round, int draw_bits,
-                                              gk_u128 state, int index) {
-    gk_pcg64_stream stream = {.state = state,
-                              .increment = round->pow2_jumps[0].increment,
-                              .uinteger = 0,
-                              .has_uint32 = false,
-                              .buffer = 0,
-                              .buffered_bits = 0};
-    for (int skipped = 0; skipped < index; skipped++)
-        gk_pcg64_next_draw(&stream, draw_bits);
-    return stream;
-}
 
 /* Invalidates `tile` and all later tiles. */
 GK_INLINE void gk_random_invalidate(const gk_random_round *round, int64_t tile) {

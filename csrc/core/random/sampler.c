@@ -1,4 +1,6 @@
-/* Chooses the variant of a sampler for a dtype, as NumPy does. */
+/* Chooses the variant of a sampler for a dtype, as NumPy does, and estimates its draws. */
+#include <math.h>
+
 #include "core/random/random.h"
 
 bool gk_random_float_sampler(gk_random_distribution distribution, double shift, double scale,
@@ -25,4 +27,18 @@ bool gk_random_integer_sampler(uint64_t low, uint64_t range, gk_dtype dtype,
                             .range = range,
                             .threshold = (uint64_t)(possible_draws % ((gk_u128)range + 1))};
     return range < possible_draws;
+}
+
+static double mean_values_per_draw(const gk_random_sampler *sampler) {
+    switch (GK_RANDOM_DISTRIBUTION(sampler->variant)) {
+    case GK_RANDOM_NORMAL: return 0.978;
+    case GK_RANDOM_EXPONENTIAL: return 0.967;
+    default: return 1 - ldexp((double)sampler->threshold, -GK_RANDOM_DRAW_BITS(sampler->variant));
+    }
+}
+
+int64_t gk_random_estimate_draws(const gk_random_sampler *sampler, int64_t values) {
+    if (!gk_random_can_reject(sampler))
+        return values;
+    return (int64_t)((double)values / mean_values_per_draw(sampler) + 8 * sqrt((double)values));
 }

@@ -19,7 +19,7 @@ typedef int gk_random_variant;
     ((distribution) << 16 | (draw_bits) << 8 | (value_bytes))
 #define GK_RANDOM_DISTRIBUTION(variant) ((variant) >> 16)
 #define GK_RANDOM_DRAW_BITS(variant) ((variant) >> 8 & 0xFF)
-#define GK_RANDOM_VALUE_BYTES(variant) ((variant) & 0xFF)
+#define GK_RANDOM_VALUE_BYTES(variant) ((variant)&0xFF)
 #define GK_RANDOM_DRAWS_PER_WORD(variant) (64 / GK_RANDOM_DRAW_BITS(variant))
 #define GK_RANDOM_IS_ZIGGURAT(variant)                                                             \
     (GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL ||                                        \
@@ -33,18 +33,20 @@ typedef int gk_random_variant;
 #define GK_RANDOM_ZIGGURAT_VARIANTS(X)                                                             \
     GK_RANDOM_BOTH_WIDTHS(X, GK_RANDOM_NORMAL)                                                     \
     GK_RANDOM_BOTH_WIDTHS(X, GK_RANDOM_EXPONENTIAL)
-#define GK_RANDOM_REJECTING_VARIANTS(X)                                                            \
-    GK_RANDOM_ZIGGURAT_VARIANTS(X)                                                                 \
+#define GK_RANDOM_LEMIRE_VARIANTS(X)                                                               \
     GK_RANDOM_BOTH_WIDTHS(X, GK_RANDOM_INTEGERS)                                                   \
     X(GK_RANDOM_VARIANT(GK_RANDOM_INTEGERS, 32, 8))                                                \
     X(GK_RANDOM_VARIANT(GK_RANDOM_INTEGERS, 16, 2))                                                \
     X(GK_RANDOM_VARIANT(GK_RANDOM_INTEGERS, 8, 1))
-#define GK_RANDOM_GPU_VARIANTS(X)                                                                  \
-    GK_RANDOM_REJECTING_VARIANTS(X)                                                                \
+#define GK_RANDOM_REJECTING_VARIANTS(X)                                                            \
+    GK_RANDOM_ZIGGURAT_VARIANTS(X)                                                                 \
+    GK_RANDOM_LEMIRE_VARIANTS(X)
+#define GK_RANDOM_NEVER_REJECTING_GPU_VARIANTS(X)                                                  \
     GK_RANDOM_BOTH_WIDTHS(X, GK_RANDOM_UNIFORM)                                                    \
     X(GK_RANDOM_VARIANT(GK_RANDOM_INTEGERS, 1, 1))
 #define GK_RANDOM_ALL_VARIANTS(X)                                                                  \
-    GK_RANDOM_GPU_VARIANTS(X)                                                                      \
+    GK_RANDOM_REJECTING_VARIANTS(X)                                                                \
+    GK_RANDOM_NEVER_REJECTING_GPU_VARIANTS(X)                                                      \
     GK_RANDOM_BOTH_WIDTHS(X, GK_RANDOM_EXPONENTIAL_INV)
 // clang-format on
 
@@ -55,5 +57,12 @@ typedef struct gk_random_sampler {
     /* An integer lies from low to low + range, inclusive. lemire.h explains `threshold`. */
     uint64_t low, range, threshold;
 } gk_random_sampler;
+
+GK_INLINE bool gk_random_can_reject(const gk_random_sampler *sampler) {
+    return GK_RANDOM_IS_ZIGGURAT(sampler->variant) || sampler->threshold > 0;
+}
+
+/* Enough draws for `values`; with rejection, by over five standard deviations. */
+int64_t gk_random_estimate_draws(const gk_random_sampler *sampler, int64_t values);
 
 #endif

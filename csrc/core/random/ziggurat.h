@@ -87,46 +87,96 @@ typedef struct gk_random_attempt {
     uint64_t value;
     int draws; /* How many it consumed. */
     bool accepted;
-    bool needs_fallback; /* Another maths library might change one of the fields above. */
+    bool is_tail;
+    bool is_near_tie;    /* Another maths library might change its draws or its acceptance. */
+    bool is_robust;      /* No maths library would change it at all. */
+    double tail_uniform; /* See gk_ziggurat_tail_value. */
 } gk_random_attempt;
+
+/* All of an attempt that later attempts depend on: its number of draws, and its acceptance. */
+GK_INLINE uint32_t gk_random_outcome(gk_random_attempt attempt) {
+    return 2 * (uint32_t)attempt.draws + attempt.accepted;
+}
 
 GK_INLINE double gk_ziggurat_next_uniform(gk_random_variant variant, gk_pcg64_stream *stream) {
     return gk_random_uniform(variant, gk_pcg64_next_draw(stream, GK_RANDOM_DRAW_BITS(variant)));
 }
 
 /* By inversion: -log(1 - U). */
-GK_INLINE double gk_ziggurat_next_exponential(gk_random_variant variant, gk_ziggurat_mode mode,
-                                              gk_pcg64_stream *stream) {
-    double uniform = gk_ziggurat_next_uniform(variant, stream);
+GK_INLINE double gk_ziggurat_exponential(gk_random_variant variant, gk_ziggurat_mode mode,
+                                         double uniform) {
     if (GK_RANDOM_DRAW_BITS(variant) == 32 && mode == GK_ZIGGURAT_EXACT)
         return -log1pf(-(float)uniform);
     return gk_random_narrow(variant, -log1p(-uniform));
 }
 
-/* With E1 and E2 exponential, the exponential's tail is R + E1. The normal's is R + x for
- * x = E1 / R, repeated until 2 E2 > x**2, and takes its sign from a bit of the magnitude. */
+/* How far beyond R a tail lies: an exponential variate, which the normal divides by R. */
+GK_INLINE double gk_ziggurat_tail_excess(gk_random_variant variant, double exponential) {
+    if (GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_EXPONENTIAL)
+        return exponential;
+    return gk_random_narrow(variant,
+                            gk_random_narrow(variant, GK_ZIGGURAT_NORMAL_INVERSE_R) * exponential);
+}
+
+GK_INLINE double gk_ziggurat_tail_magnitude(gk_random_variant variant, double exponential) {
+    double r = GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL ? GK_ZIGGURAT_NORMAL_R
+                                                                   : GK_ZIGGURAT_EXPONENTIAL_R;
+    return gk_random_narrow(variant, gk_random_narrow(variant, r) +
+                                         gk_ziggurat_tail_excess(variant, exponential));
+}
+
+/* The bits to store for a tail. `tail_uniform` is the uniform that gave `exponential`, with the
+ * sign of the variate. */
+GK_INLINE uint64_t gk_ziggurat_tail_value(gk_random_variant variant,
+                                          const gk_random_sampler *sampler, double exponential,
+                                          double tail_uniform) {
+    return gk_random_float_value(
+        variant, sampler, copysign(gk_ziggurat_tail_magnitude(variant, exponential), tail_uniform));
+}
+
+/* Whether a logarithm up to 2 ulps away gives the same tail, as it mostly does: adding R rounds
+ * those bits away. Exactness assumes that a kernel's log1p and the host's differ by no more, as
+ * they do if each is within 1 ulp. */
+GK_INLINE bool gk_ziggurat_tail_is_robust(gk_random_variant variant, double exponential) {
+    uint64_t bits = gk_bits_of_double(exponential);
+    uint64_t margin = GK_RANDOM_DRAW_BITS(variant) == 64 ? 2 : (uint64_t)2 << (52 - 23);
+    return exponential > 0 &&
+           gk_ziggurat_tail_magnitude(variant, gk_double_of_bits(bits - margin)) ==
+               gk_ziggurat_tail_magnitude(variant, gk_double_of_bits(bits + margin));
+}
+
+/* The exponential takes its first excess x. The normal repeats until 2 E > x**2, for another
+ * exponential variate E, and takes its sign from a bit of the magnitude. */
 GK_INLINE gk_random_attempt gk_ziggurat_sample_tail(gk_random_variant variant,
                                                     gk_ziggurat_mode mode,
                                                     const gk_random_sampler *sampler,
                                                     uint64_t magnitude, gk_pcg64_stream *stream) {
-    gk_random_attempt attempt = {.value = 0, .draws = 1, .accepted = true, .needs_fallback = true};
-    double x;
-    if (GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_EXPONENTIAL) {
-        x = gk_random_narrow(variant, GK_ZIGGURAT_EXPONENTIAL_R) +
-            gk_ziggurat_next_exponential(variant, mode, stream);
-        attempt.draws++;
-    } else {
-        double inverse_r = gk_random_narrow(variant, GK_ZIGGURAT_NORMAL_INVERSE_R), y;
-        do {
-            x = gk_random_narrow(variant,
-                                 inverse_r * gk_ziggurat_next_exponential(variant, mode, stream));
-            y = gk_ziggurat_next_exponential(variant, mode, stream);
-            attempt.draws += 2;
-        } while (!(y + y > gk_random_narrow(variant, x * x)));
-        x += gk_random_narrow(variant, GK_ZIGGURAT_NORMAL_R);
-        x = magnitude >> 8 & 1 ? -x : x;
+    bool is_normal = GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL, is_near_tie = false;
+    double tie_tolerance = GK_RANDOM_DRAW_BITS(variant) == 64 ? 0x1p-44 : 0x1p-18;
+    double uniform, exponential;
+    int draws = 1;
+    for (bool passed = false; !passed;) {
+        uniform = gk_ziggurat_next_uniform(variant, stream);
+        exponential = gk_ziggurat_exponential(variant, mode, uniform);
+        draws += 1 + is_normal;
+        if (!is_normal)
+            break;
+        double y =
+            gk_ziggurat_exponential(variant, mode, gk_ziggurat_next_uniform(variant, stream));
+        double x = gk_ziggurat_tail_excess(variant, exponential);
+        double square = gk_random_narrow(variant, x * x);
+        passed = y + y > square;
+        is_near_tie |= fabs(y + y - square) <= tie_tolerance * square;
     }
-    attempt.value = gk_random_float_value(variant, sampler, x);
+    uniform = is_normal && magnitude >> 8 & 1 ? -uniform : uniform;
+    gk_random_attempt attempt = {
+        .value = gk_ziggurat_tail_value(variant, sampler, exponential, uniform),
+        .draws = draws,
+        .accepted = true,
+        .is_tail = true,
+        .is_near_tie = is_near_tie,
+        .is_robust = !is_near_tie && gk_ziggurat_tail_is_robust(variant, exponential),
+        .tail_uniform = uniform};
     return attempt;
 }
 
@@ -152,7 +202,8 @@ GK_INLINE void gk_ziggurat_test_wedge(gk_random_variant variant, gk_ziggurat_mod
     }
     attempt->draws++;
     attempt->accepted = y < density;
-    attempt->needs_fallback = fabs(y - density) <= tie_tolerance * density;
+    attempt->is_near_tie = fabs(y - density) <= tie_tolerance * density;
+    attempt->is_robust = !attempt->is_near_tie;
 }
 
 GK_INLINE gk_random_attempt gk_ziggurat_attempt(gk_random_variant variant, gk_ziggurat_mode mode,
@@ -166,7 +217,10 @@ GK_INLINE gk_random_attempt gk_ziggurat_attempt(gk_random_variant variant, gk_zi
     gk_random_attempt attempt = {.value = gk_ziggurat_value(variant, sampler, draw, width),
                                  .draws = 1,
                                  .accepted = true,
-                                 .needs_fallback = false};
+                                 .is_tail = false,
+                                 .is_near_tie = false,
+                                 .is_robust = true,
+                                 .tail_uniform = 0};
     if (magnitude < table->limits[layer])
         return attempt;
     if (layer == 0)

@@ -40,16 +40,16 @@ GK_INLINE gk_ziggurat_parse gk_ziggurat_parse_subtile(gk_random_variant variant,
     gk_ziggurat_parse parse = {.discarded = 0, .end = 0};
     for (; slow_mask; slow_mask &= ~gk_ziggurat_first_draws(parse.end)) {
         int start = gk_lowest_bit(slow_mask), per_word = GK_RANDOM_DRAWS_PER_WORD(variant);
-        gk_pcg64_stream stream = gk_random_stream_at(
-            round, GK_RANDOM_DRAW_BITS(variant),
-            gk_pcg64_apply(short_jumps[start / per_word], state), start % per_word);
+        gk_pcg64_stream stream = gk_pcg64_stream_at(
+            gk_pcg64_apply(short_jumps[start / per_word], state), round->pow2_jumps[0].increment,
+            GK_RANDOM_DRAW_BITS(variant), start % per_word);
         gk_random_attempt attempt =
             gk_ziggurat_attempt(variant, GK_ZIGGURAT_SPECULATIVE, &round->sampler, table, &stream);
         /* An accepted attempt's value belongs to its first draw. */
         parse.end = start + attempt.draws;
         parse.discarded |=
             gk_ziggurat_first_draws(parse.end) & ~gk_ziggurat_first_draws(start + attempt.accepted);
-        if (attempt.needs_fallback && request_fallbacks)
+        if ((attempt.is_tail || attempt.is_near_tie) && request_fallbacks)
             gk_random_request_fallback(round, subtile * GK_RANDOM_SUBTILE_DRAWS + start, attempt);
     }
     return parse;
