@@ -101,7 +101,10 @@ class Call:
         if out is None:
             return None
         self._out = out
-        if (library := library_of(out)) is not None:
+        operand: Operand
+        if type(out) is DeviceArray:
+            library, operand = None, out
+        elif (library := library_of(out)) is not None:
             operand = library_operand(library, "out", out, True)
             library.mark_written(out)
         else:

@@ -8,9 +8,12 @@ static PyObject *values_in_order(PyObject *record, const char *const *keys, size
                    "a dict with each of its keys"))
         return NULL;
     PyObject *values = PyTuple_New((Py_ssize_t)count), *key, *value;
-    for (Py_ssize_t position = 0; values && PyDict_Next(record, &position, &key, &value);) {
+    int index = 0;
+    for (Py_ssize_t position = 0; values && PyDict_Next(record, &position, &key, &value); index++) {
         const char *name = PyUnicode_AsUTF8AndSize(key, NULL);
-        int index = name ? gk_enum_from_name(name, keys, count) : -1;
+        if (!name || (size_t)index == count ||
+            strcmp(name, keys[index]) != 0) /* Mostly in order. */
+            index = name ? gk_enum_from_name(name, keys, count) : -1;
         if (index < 0 || PyTuple_SetItem(values, index, Py_NewRef(value)) < 0)
             Py_CLEAR(values);
     }

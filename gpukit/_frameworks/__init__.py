@@ -1,5 +1,6 @@
 """The libraries whose arrays can be results too. gpukit imports none of them."""
 
+import functools
 import sys
 
 from gpukit import _core
@@ -13,6 +14,7 @@ __all__ = ["Library", "StreamLibrary", "capturing_stream", "library_of"]
 _KINDS: tuple[type[Library], ...] = (CuPy, PyTorch, Jax)
 _loaded: dict[type[Library], Library] = {}
 _by_array_class: dict[type, Library] = {}
+_gpu_count = functools.cache(_core.gpu_count)
 
 
 def _if_imported(kind: type[Library]) -> Library | None:
@@ -40,7 +42,7 @@ def capturing_stream(gpu: int) -> int:
     for kind in _KINDS:
         if kind.MODULE in sys.modules:
             library = _if_imported(kind)
-            if not isinstance(library, StreamLibrary) or gpu >= _core.gpu_count():
+            if not isinstance(library, StreamLibrary) or gpu >= _gpu_count():
                 continue
             if library.is_capturing(gpu):
                 return library.current_stream(gpu)

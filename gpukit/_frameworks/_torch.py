@@ -17,6 +17,9 @@ class PyTorch(StreamLibrary):
         self._dtypes = {name: getattr(module, name, None) for name in DTYPE_NAMES}
         self._names = {dtype: name for name, dtype in self._dtypes.items()}
         self._device = functools.cache(functools.partial(module.device, "cuda"))
+        self._increment_version = module.autograd.graph.increment_version
+        # As Triton reads it. The public `current_stream` takes longer than a launch.
+        self._raw_stream: Any = getattr(module._C, "_cuda_getCurrentRawStream", None)
 
     def checked(self, name: str, array: Any, writing: bool) -> Any:
         if array.requires_grad:
@@ -49,12 +52,14 @@ class PyTorch(StreamLibrary):
         return _core.view_memory(array, address, shape, strides, True, dtype, gpu, stream)
 
     def mark_written(self, array: Any) -> None:
-        if not array.is_inference():  # A backward pass that saved the old values can then object.
-            self.module.autograd.graph.increment_version(array)
+        try:  # A backward pass that saved the old values can then object.
+            self._increment_version(array)
+        except RuntimeError:
+            if not array.is_inference():  # Those have no version, and older releases say so.
+                raise
 
     def current_stream(self, gpu: int) -> int:
-        """As Triton reads it. The public `current_stream` takes longer than a launch."""
-        return self.module._C._cuda_getCurrentRawStream(gpu) or LEGACY_STREAM
+        return self._raw_stream(gpu) or LEGACY_STREAM
 
     def is_capturing(self, gpu: int) -> bool:
         cuda = self.module.cuda
