@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import inspect
 import os
 import re
 import subprocess
@@ -74,6 +75,11 @@ def run_python(code, check=True, launcher=(), **environment):
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def is_numpys(member):
+    """Whether a generator's method only forwards to NumPy's."""
+    return inspect.unwrap(member) in vars(np.random.Generator).values()
 
 
 def is_left_out(name):

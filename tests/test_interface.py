@@ -8,7 +8,7 @@ import dataclasses
 import inspect
 import re
 
-from support import ROOT, need_module
+from support import ROOT, is_numpys, need_module
 
 import gpukit
 from gpukit import _cli
@@ -39,7 +39,7 @@ def class_lines(name, kind):
     yield f"{name}{arguments}: {bases}"
     for member in sorted({*vars(kind), *fields} - set(getattr(kind, "_fields", ()))):
         value = getattr(kind, member, None)
-        if not member.startswith("_") and not hasattr(value, "__wrapped__"):
+        if not member.startswith("_") and not is_numpys(value):
             yield f"{name}.{member}{signature(value) if callable(value) else ''}"
 
 

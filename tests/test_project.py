@@ -8,7 +8,7 @@ import re
 import subprocess
 
 import pytest
-from support import ROOT, need_module, run_python
+from support import ROOT, is_numpys, need_module, run_python
 
 import gpukit
 
@@ -107,7 +107,7 @@ def test_docstrings_name_every_parameter(name):
     package = need_module(name)
     for public in public_names(package, package.__all__):
         assert public.__doc__, public
-        if inspect.isfunction(public) and not hasattr(public, "__wrapped__"):
+        if inspect.isfunction(public) and not is_numpys(public):
             sections = public.__doc__.partition("Parameters\n")[2]
             for parameter in inspect.signature(public).parameters.keys() - {"self"}:
                 assert re.search(rf"\b{parameter}\b", sections), (public, parameter)
