@@ -5,13 +5,13 @@ import sys
 
 from gpukit import _core
 from gpukit._frameworks._cupy import CuPy
-from gpukit._frameworks._jax import Jax
+from gpukit._frameworks._jax import Jax, JaxBuffer
 from gpukit._frameworks._library import Library, StreamLibrary
 from gpukit._frameworks._torch import PyTorch
 
-__all__ = ["Library", "StreamLibrary", "capturing_stream", "library_of"]
+__all__ = ["Jax", "Library", "StreamLibrary", "capturing_stream", "library_of"]
 
-_KINDS: tuple[type[Library], ...] = (CuPy, PyTorch, Jax)
+_KINDS: tuple[type[Library], ...] = (CuPy, PyTorch, Jax, JaxBuffer)
 _loaded: dict[type[Library], Library] = {}
 _by_array_class: dict[type, Library] = {}
 _gpu_count = functools.cache(_core.gpu_count)
