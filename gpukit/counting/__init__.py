@@ -10,6 +10,7 @@ from gpukit.counting._functions import (
     unique_inverse,
 )
 from gpukit.counting._results import Groups, UniqueCounts, UniqueInverse
+from gpukit.counting._traits import TRAITS as _TRAITS
 
 __all__ = [
     "Groups",
@@ -23,4 +24,4 @@ __all__ = [
     "unique_inverse",
 ]
 
-_public.publish(globals())
+_public.publish(globals(), _TRAITS)

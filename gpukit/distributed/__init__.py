@@ -1,6 +1,6 @@
 """gpukit's jobs on Dask arrays, with the results that one machine gives."""
 
-from gpukit import _public
+from gpukit import _public, _tracing
 
 try:
     from gpukit.distributed._bincount import bincount
@@ -15,4 +15,4 @@ except ModuleNotFoundError as error:
 
 __all__ = ["Generator", "bincount", "default_rng", "evolve", "matmul", "scan", "sort"]
 
-_public.publish(globals())
+_public.publish(globals(), {"Generator": _tracing.STATEFUL, "scan": _tracing.STATEFUL})

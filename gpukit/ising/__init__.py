@@ -7,6 +7,7 @@ from gpukit.ising._majority._rule import DEFAULT_WEIGHTS
 from gpukit.ising._monte_carlo._results import Scan, Series, ShortRunWarning
 from gpukit.ising._monte_carlo._scan import scan
 from gpukit.ising._monte_carlo._simulation import Simulation
+from gpukit.ising._traits import TRAITS as _TRAITS
 
 __all__ = [
     "DEFAULT_WEIGHTS",
@@ -20,4 +21,4 @@ __all__ = [
     "settle",
 ]
 
-_public.publish(globals())
+_public.publish(globals(), _TRAITS)

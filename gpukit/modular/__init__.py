@@ -4,6 +4,7 @@ from gpukit import _public
 from gpukit.modular._linalg import det, inv, matrix_power, matrix_rank, null_space, rref, solve
 from gpukit.modular._matmul import matmul
 from gpukit.modular._rules import RowEchelon
+from gpukit.modular._traits import TRAITS as _TRAITS
 
 __all__ = [
     "RowEchelon",
@@ -17,4 +18,4 @@ __all__ = [
     "solve",
 ]
 
-_public.publish(globals())
+_public.publish(globals(), _TRAITS)

@@ -4,6 +4,7 @@ from gpukit import _public
 from gpukit.poisson._sides import Dirichlet, Neumann
 from gpukit.poisson._solution import ConvergenceWarning, ImbalanceWarning, Solution
 from gpukit.poisson._solver import Solver, solve
+from gpukit.poisson._traits import TRAITS as _TRAITS
 
 __all__ = [
     "ConvergenceWarning",
@@ -15,4 +16,4 @@ __all__ = [
     "solve",
 ]
 
-_public.publish(globals())
+_public.publish(globals(), _TRAITS)

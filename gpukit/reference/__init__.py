@@ -7,6 +7,10 @@ import gpukit.ising
 import gpukit.modular
 import gpukit.poisson
 import gpukit.random  # noqa: F401
+from gpukit import _public
 from gpukit.reference import counting, ising, modular, poisson, random
 
 __all__ = ["counting", "ising", "modular", "poisson", "random"]
+
+for _module in (counting, modular, poisson, random):  # `ising` publishes its own names.
+    _public.publish(vars(_module))
