@@ -12,6 +12,7 @@ import numpy as np
 
 import gpukit
 from gpukit._arrays import host_if_array
+from gpukit._frameworks import Jax, library_of
 from gpukit._memory import to_numpy
 from gpukit._messages import brief
 
@@ -99,7 +100,10 @@ def _differences(
         for part in parts:
             yield from _differences(part, getattr(got, part), getattr(expected, part), tolerance)
         return
+    is_jax = isinstance(library_of(got), Jax)
     got, expected = to_numpy(got), np.asarray(expected)
+    if is_jax and (got.dtype, expected.dtype) == (np.int32, np.int64):  # As JAX has its indices.
+        got = got.astype(np.int64)
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         yield math.inf, f"{name} is {got.dtype} {got.shape}, not {expected.dtype} {expected.shape}"
         return

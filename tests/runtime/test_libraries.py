@@ -126,11 +126,11 @@ def test_host_arrays_of_other_libraries(torch, jax, backend):
         assert_same(result, EVOLVED)
 
 
-def test_jax_is_not_left_to_narrow_results_nor_written_to(jax):
+def test_jax_gets_int32_counts_and_is_not_written_to(jax):
     spins = jax.numpy.asarray(SPINS)
     settled = settle(spins)
     assert isinstance(settled.spins, jax.Array)
-    assert (type(settled.steps), settled.steps.dtype) == (gpukit.DeviceArray, np.int64)
+    assert (type(settled.steps), settled.steps.dtype) == (type(spins), np.int32)
     with pytest.raises(ValueError, match="out is a JAX array"):
         evolve(spins, out=spins)
 
