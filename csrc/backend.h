@@ -261,6 +261,8 @@ typedef struct gk_gpu_runtime {
     gk_status (*finish)(gk_context *context);
     gk_status (*wait_for_all)(gk_context *context);
     gk_status (*wait_for_event)(gk_context *context, void *event);
+    /* Unlike its handle, no later stream has the same. Not under capture. */
+    gk_status (*identify_stream)(gk_context *context, uint64_t *id);
     /* Records `*event` on the call's stream, and creates it first if it is null. */
     gk_status (*record_event)(gk_context *context, void **event);
     gk_status (*query_event)(gk_context *context, void *event, bool *is_done);

@@ -102,8 +102,11 @@ gk_status allocate(gk_context *context, size_t bytes, void **memory) {
         error = cudaMallocFromPoolAsync(memory, gk_max(bytes, 1), pool.handle, stream(context));
     if (error == cudaErrorMemoryAllocation) {
         cudaGetLastError();
+        bool may_fit_after = pool.quarantine && !context->capturing;
         if (!context->capturing)
             empty_pool(context);
+        if (may_fit_after)
+            return allocate(context, bytes, memory);
         return gk_fail(context, GK_MEMORY_ERROR,
                        "cannot allocate %zu bytes on cuda:%d, which has %zu in all, %zu of them "
                        "in use by gpukit",

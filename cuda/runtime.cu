@@ -171,6 +171,7 @@ void release_unused() {
                 for (cudaStream_t stream : gpus[context->gpu].streams)
                     cudaStreamSynchronize(stream);
                 empty_pool(context);
+                cudaDeviceGraphMemTrim(context->gpu); /* The scratch of graphs that are gone. */
             });
             on_gpu(gpu, empty_ring);
         }
@@ -218,6 +219,7 @@ const gk_gpu_runtime gk_gpu = {
     .finish = gk::finish,
     .wait_for_all = gk::wait_for_all,
     .wait_for_event = gk::wait_for_event,
+    .identify_stream = gk::identify_stream,
     .record_event = gk::record_event,
     .query_event = gk::query_event,
     .relax_capture_mode = gk::relax_capture_mode,

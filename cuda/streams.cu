@@ -84,6 +84,13 @@ gk_status follow(gk_context *context, void *other) {
     return status;
 }
 
+gk_status identify_stream(gk_context *context, uint64_t *id) {
+    unsigned long long found;
+    GK_TRY(check(context, cudaStreamGetId(stream(context), &found), "an array's stream"));
+    *id = found;
+    return GK_OK;
+}
+
 gk_status record_event(gk_context *context, void **event) {
     if (!*event) {
         cudaEvent_t created;

@@ -29,6 +29,7 @@ gk_status follow_event(gk_context *context, void *event);
 gk_status finish(gk_context *context);
 gk_status wait_for_all(gk_context *context);
 gk_status wait_for_event(gk_context *context, void *event);
+gk_status identify_stream(gk_context *context, uint64_t *id);
 gk_status record_event(gk_context *context, void **event);
 gk_status query_event(gk_context *context, void *event, bool *is_done);
 gk_status is_capturing(gk_context *context, void *other, bool *capturing);

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpukit import _core
 from gpukit._containers import arrays_in, is_dask_collection, is_sequence
 from gpukit._core import DeviceArray
-from gpukit._frameworks import Library, library_of
+from gpukit._frameworks import Library, capturing_stream, library_of
 from gpukit._messages import shortened, unreadable
 from gpukit._places import Operand, on_host
 
@@ -25,7 +25,7 @@ def _on_gpu(value: Any) -> DeviceArray | None:
             device_type, gpu = value.__dlpack_device__()
             if device_type not in _DLPACK_CUDA_DEVICES:
                 return None
-            return _core.view_dlpack(value, gpu)
+            return _core.view_dlpack(value, gpu, bool(capturing_stream(gpu)))
     if hasattr(value, "__cuda_array_interface__"):
         return _core.view_array_interface(value)
     return None

@@ -13,9 +13,15 @@ from gpukit._arguments import INT64_MAX, any_dtype, whole_number
 from gpukit._arrays import as_operand
 from gpukit._core import DeviceArray
 from gpukit._dispatch import parse_gpu
+from gpukit._frameworks import capturing_stream
 from gpukit._messages import shortened
-from gpukit._places import copy_to, copy_to_host, home_of, on_host
+from gpukit._places import Operand, copy_to, copy_to_host, home_of
 from gpukit._runtime import backends
+
+
+def _capture_of(source: Operand) -> int:
+    """The stream of a capture that a copy from `source` must join, or be refused by."""
+    return capturing_stream(home_of(source)) if isinstance(source, DeviceArray) else 0
 
 
 def to_device(array: Any, device: str = "cuda") -> DeviceArray:
@@ -34,7 +40,8 @@ def to_device(array: Any, device: str = "cuda") -> DeviceArray:
         In C order and native byte order.
     """
     source = as_operand("array", array)
-    copied: DeviceArray = copy_to(parse_gpu("device", device, max(home_of(source), 0)), source)
+    gpu = parse_gpu("device", device, max(home_of(source), 0))
+    copied: DeviceArray = copy_to(gpu, source, _capture_of(source))
     return copied
 
 
@@ -61,7 +68,9 @@ def to_numpy(array: Any, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """
     source = as_operand("array", array)
     if out is None:
-        return on_host(source)
+        if isinstance(source, DeviceArray):
+            return copy_to_host(source, None, _capture_of(source))
+        return source
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     target = as_operand("out", out, writing=True)
@@ -69,7 +78,7 @@ def to_numpy(array: Any, *, out: NDArray[Any] | None = None) -> NDArray[Any]:
         np.may_share_memory(source, out) or may_alias(out, source)
     ):
         source = source.copy()
-    copy_to_host(source, target)
+    copy_to_host(source, target, _capture_of(source))
     return out
 
 

@@ -37,21 +37,21 @@ def place_of(dispatch: Dispatch) -> int:
     return dispatch["gpu"] if dispatch["work_on_gpu"] else NO_GPU
 
 
-def dispatch_to(place: int) -> Dispatch:
+def dispatch_to(place: int, stream: int = 0) -> Dispatch:
     """The work and its result are both there."""
     on_gpu = place != NO_GPU
     return {
         "gpu": place,
         "work_on_gpu": on_gpu,
         "result_on_gpu": on_gpu,
-        "stream": 0,
+        "stream": stream,
         "allocate": None,
         "progress": None,
     }
 
 
-def copy_to_host(array: Operand, out: Operand | None = None) -> NDArray[Any]:
-    dispatch = dispatch_to(NO_GPU)
+def copy_to_host(array: Operand, out: Operand | None = None, stream: int = 0) -> NDArray[Any]:
+    dispatch = dispatch_to(NO_GPU, stream)
     dispatch["gpu"] = home_of(array)
     copied: NDArray[Any] = _core.copy(dispatch, array, out)
     return copied
@@ -61,10 +61,10 @@ def on_host(array: Operand) -> NDArray[Any]:
     return copy_to_host(array) if isinstance(array, DeviceArray) else array
 
 
-def copy_to(place: int, array: Operand) -> Any:
+def copy_to(place: int, array: Operand, stream: int = 0) -> Any:
     """A new array in C order. Between two GPUs it goes by way of the host."""
     if place == NO_GPU:
-        return copy_to_host(array)
-    return _core.copy(
-        dispatch_to(place), array if home_of(array) == place else on_host(array), None
-    )
+        return copy_to_host(array, None, stream)
+    if home_of(array) not in (NO_GPU, place):
+        array, stream = copy_to_host(array, None, stream), 0
+    return _core.copy(dispatch_to(place, stream), array, None)

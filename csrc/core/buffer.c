@@ -26,7 +26,7 @@ void gk_buffer_release(gk_buffer *buffer) {
     if (--buffer->owners > 0)
         return;
     gk_gpu.retire(buffer->gpu, buffer->data, buffer->bytes, gk_pending_event(buffer->pending),
-                  buffer->has_unknown_readers);
+                  buffer->shared);
     free(buffer);
 }
 
@@ -51,7 +51,8 @@ gk_status gk_follow_buffers(gk_context *context) { return follow_buffers_from(co
 
 gk_status gk_use_buffer(gk_context *context, gk_buffer *buffer, bool writes) {
     gk_dependencies *after = &context->after;
-    after->unknown_streams |= writes ? buffer->has_unknown_readers : buffer->has_unknown_writers;
+    after->unknown_streams |=
+        buffer->shared || buffer->writing_graphs > 0 || (writes && buffer->reading_graphs > 0);
     for (int i = 0; i < after->buffer_count; i++) {
         if (after->buffers[i].buffer == buffer) {
             after->buffers[i].writes |= writes;
@@ -99,16 +100,23 @@ gk_status gk_mark_buffers_pending(gk_context *context) {
     return status;
 }
 
-static void release_share(void *buffer) { gk_buffer_release(buffer); }
+static void release_as_reader(void *buffer) {
+    ((gk_buffer *)buffer)->reading_graphs--;
+    gk_buffer_release(buffer);
+}
+
+static void release_as_writer(void *buffer) {
+    ((gk_buffer *)buffer)->writing_graphs--;
+    gk_buffer_release(buffer);
+}
 
 gk_status gk_share_buffers_with_graph(gk_context *context) {
     for (int i = 0; i < context->after.buffer_count; i++) {
         gk_buffer_use use = context->after.buffers[i];
-        use.buffer->has_unknown_readers = true;
-        if (use.writes)
-            use.buffer->has_unknown_writers = true;
+        ++*(use.writes ? &use.buffer->writing_graphs : &use.buffer->reading_graphs);
         gk_buffer_retain(use.buffer);
-        GK_TRY(gk_keep_for_graph(context, release_share, use.buffer));
+        GK_TRY(gk_keep_for_graph(context, use.writes ? release_as_writer : release_as_reader,
+                                 use.buffer));
     }
     return GK_OK;
 }

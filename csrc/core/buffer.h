@@ -14,8 +14,9 @@ typedef struct gk_buffer {
     int gpu;
     atomic_int owners;
     gk_pending pending; /* The latest deferred work on it, which follows all earlier. */
-    /* On streams that we cannot know. Another library that has seen it may do both. */
-    atomic_bool has_unknown_readers, has_unknown_writers;
+    /* These work on streams that we cannot know. */
+    atomic_bool shared; /* Another library has seen it. */
+    atomic_int reading_graphs, writing_graphs;
 } gk_buffer;
 
 /* The GPU is selected. A call that goes on to use the buffer says so. */

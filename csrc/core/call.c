@@ -35,17 +35,22 @@ gk_status gk_select_gpu(gk_context *context) {
     return gk_gpu.enter(context);
 }
 
+gk_status gk_refuse_capture(gk_context *context, const char *reason) {
+    return gk_fail(context, GK_BACKEND_ERROR,
+                   "this call cannot be captured in a CUDA graph, since %s: make it before or "
+                   "after the capture",
+                   reason);
+}
+
 static gk_status detect_capture(gk_context *context) {
     void *const *streams = context->after.library_streams;
     for (int i = 0; i < 2 && streams[i] && !context->capturing; i++)
         GK_TRY(gk_gpu.is_capturing(context, streams[i], &context->capturing));
     if (!context->capturing || (context->never_waits && !context->uncapturable))
         return GK_OK;
-    return gk_fail(context, GK_BACKEND_ERROR,
-                   "this call cannot be captured in a CUDA graph, since %s: make it before or "
-                   "after the capture",
-                   context->uncapturable ? context->uncapturable
-                                         : "it waits for the GPU, for a value or to set itself up");
+    return gk_refuse_capture(
+        context, context->uncapturable ? context->uncapturable
+                                       : "it waits for the GPU, for a value or to set itself up");
 }
 
 static gk_status follow_streams(gk_context *context) {

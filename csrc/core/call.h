@@ -15,6 +15,9 @@ void gk_require_completion(gk_context *context, const char *reason);
 /* Before a call opens: an array's library has this as its current stream. */
 void gk_depend_on_stream(gk_context *context, void *stream);
 
+/* Records the BackendError of a call that has not touched the capture. */
+gk_status gk_refuse_capture(gk_context *context, const char *reason);
+
 /* Starts CUDA and selects the GPU, with no ordering. gk_gpu.leave undoes it, if it succeeded. */
 gk_status gk_select_gpu(gk_context *context);
 

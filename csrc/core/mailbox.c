@@ -26,7 +26,8 @@ typedef struct gk_record {
 typedef struct gk_mailbox {
     struct gk_mailbox *next; /* In its block, from the oldest, or among the idle ones. */
     int gpu;
-    void *stream, *event;
+    uint64_t stream_id;
+    void *event;
     _Atomic uint64_t generation; /* Rises when all its work is done. */
     char *memory;                /* Null until a call needs it. */
     size_t used;
@@ -38,7 +39,7 @@ static gk_mailbox *idle[GK_MAX_GPUS];
 
 static _Thread_local struct {
     int depth;
-    bool has_open_call; /* A signal handler's calls must leave its mailbox alone. */
+    bool is_busy; /* With a call, or with ending. A signal handler must leave it alone. */
     gk_mailbox *oldest;
     gk_status status; /* Of the first check that failed. */
     char message[sizeof((gk_context *)0)->message];
@@ -57,7 +58,6 @@ static gk_status take_mailbox(gk_context *context) {
         *mailbox = (gk_mailbox){.gpu = context->gpu};
     }
     mailbox->next = NULL;
-    mailbox->stream = context->stream;
     context->mailbox = mailbox;
     return GK_OK;
 }
@@ -182,7 +182,7 @@ gk_status gk_close_records(gk_context *context, gk_status status) {
     } else if (context->mailbox && !context->deferred) {
         return_mailbox(context->mailbox);
     } else if (context->mailbox) {
-        block.has_open_call = false;
+        block.is_busy = false;
         if (status == GK_OK)
             hand_over_records(context);
     }
@@ -227,9 +227,11 @@ static bool is_done(gk_context *context, const gk_mailbox *mailbox) {
 }
 
 static gk_status defer(gk_context *context) {
+    uint64_t stream_id;
+    GK_TRY(gk_gpu.identify_stream(context, &stream_id));
     int count = 0;
     for (gk_mailbox *mailbox = block.oldest; mailbox; mailbox = mailbox->next, count++)
-        if (mailbox->gpu == context->gpu && mailbox->stream == context->stream)
+        if (mailbox->gpu == context->gpu && mailbox->stream_id == stream_id)
             context->mailbox = mailbox;
     if (context->mailbox && context->mailbox->used <= (size_t)gk_tunable_get(&mailbox_full_bytes))
         return GK_OK;
@@ -238,6 +240,7 @@ static gk_status defer(gk_context *context) {
            (count-- >= gk_tunable_get(&mailboxes_per_block) || is_done(context, block.oldest)))
         collect_oldest(context);
     GK_TRY(take_mailbox(context));
+    context->mailbox->stream_id = stream_id;
     gk_mailbox **link = &block.oldest;
     while (*link)
         link = &(*link)->next;
@@ -246,10 +249,10 @@ static gk_status defer(gk_context *context) {
 }
 
 gk_status gk_defer_if_asynchronous(gk_context *context) {
-    if (block.depth == 0 || block.has_open_call)
+    if (block.depth == 0 || block.is_busy)
         return GK_OK;
     GK_TRY(defer(context));
-    context->deferred = block.has_open_call = true;
+    context->deferred = block.is_busy = true;
     return GK_OK;
 }
 
@@ -285,11 +288,16 @@ gk_status gk_end_asynchronous(gk_context *context) {
     if (block.depth == 0)
         return gk_fail(context, GK_BACKEND_ERROR,
                        "an asynchronous block must end on the thread where it began");
-    if (--block.depth > 0)
+    if (block.depth > 1) {
+        block.depth--;
         return GK_OK;
+    }
     if (!gk_gpu.started()) /* In a forked child, the work is the parent's. */
         block.oldest = NULL;
+    block.is_busy = true;
     gk_status status = collect_all(context);
+    block.is_busy = false;
+    block.depth = 0;
     /* After Ctrl-C the rest stay for a later block to reclaim, but their errors are not its. */
     for (gk_mailbox *mailbox = block.oldest; mailbox; mailbox = mailbox->next)
         mailbox->records = NULL;

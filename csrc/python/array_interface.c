@@ -2,6 +2,7 @@
 #include "python/python.h"
 
 #include "core/array.h"
+#include "core/call.h"
 
 /* No work is pending on the array once it is shared, which a stream of None says. */
 PyObject *gk_array_interface_export(PyObject *self, void *Py_UNUSED(closure)) {
@@ -63,6 +64,14 @@ static gk_status locate(gk_context *context, gk_array *view) {
     return gk_array_size(view) ? gk_gpu.locate(context, view->data, &view->gpu) : GK_OK;
 }
 
+/* To follow a captured stream would draw our own into its graph. */
+static gk_status follow_unless_captured(gk_context *context, void *stream) {
+    bool capturing;
+    GK_TRY(gk_gpu.is_capturing(context, stream, &capturing));
+    return capturing ? gk_refuse_capture(context, GK_FOREIGN_ARRAY)
+                     : gk_gpu.follow(context, stream);
+}
+
 /* The streams 1 and 2 are CUDA's own handles for the legacy and the per-thread default stream. */
 static bool follow_stream(PyObject *number, int gpu) {
     void *stream = PyLong_AsVoidPtr(number);
@@ -70,7 +79,7 @@ static bool follow_stream(PyObject *number, int gpu) {
         return refuse("has a stream that is neither None nor a positive int");
     gk_call call;
     gk_call_init(&call, gpu);
-    return GK_RUN_UNORDERED(&call, gk_gpu.follow(&call.context, stream));
+    return GK_RUN_UNORDERED(&call, follow_unless_captured(&call.context, stream));
 }
 
 static bool read_interface(PyObject *interface, gk_device_array *array) {

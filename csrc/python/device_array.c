@@ -28,7 +28,7 @@ bool gk_device_array_share(gk_device_array *array) {
     gk_call call;
     gk_call_init(&call, array->view.gpu);
     gk_use_buffer(&call.context, array->buffer, false);
-    array->buffer->has_unknown_readers = array->buffer->has_unknown_writers = true;
+    array->buffer->shared = true;
     return GK_RUN(&call, GK_OK);
 }
 

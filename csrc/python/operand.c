@@ -26,7 +26,7 @@ static gk_status depend_on(gk_context *context, const gk_device_array *array, bo
     case GK_OWN_STREAM: context->after.own_stream = true; break;
     case GK_UNORDERED: context->after.unknown_streams = true; break;
     }
-    gk_require_completion(context, "an array is not PyTorch's, CuPy's or a DeviceArray");
+    gk_require_completion(context, GK_FOREIGN_ARRAY);
     return GK_OK;
 }
 

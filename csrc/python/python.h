@@ -146,6 +146,9 @@ bool gk_array_interface_import(PyObject *producer, gk_device_array *view);
 
 /* ---- operand.c: arrays in, and out= ---- */
 
+/* Why a call on any other library's array must complete. */
+#define GK_FOREIGN_ARRAY "an array is not PyTorch's, CuPy's or a DeviceArray"
+
 /* `object` is a NumPy array or a DeviceArray, and outlives `array`. */
 bool gk_operand_input(gk_call *call, const char *name, PyObject *object, gk_array *array);
 

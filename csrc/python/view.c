@@ -2,6 +2,7 @@
 #include "python/python.h"
 
 #include "core/array.h"
+#include "core/call.h"
 
 /* Much quicker than NumPy's converter, which takes any sequence. Returns -1 on failure. */
 static int read_tuple(PyObject *tuple, int64_t *values) {
@@ -52,9 +53,13 @@ static PyObject *view_memory(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *view_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *producer;
-    int gpu;
-    if (!PyArg_ParseTuple(args, "Oi", &producer, &gpu))
+    int gpu, capturing;
+    if (!PyArg_ParseTuple(args, "Oip", &producer, &gpu, &capturing))
         return NULL;
+    if (capturing) { /* The producer might draw our stream into the graph. */
+        gk_context context = {0};
+        return gk_raise(&context, gk_refuse_capture(&context, GK_FOREIGN_ARRAY));
+    }
     if (gpu < 0)
         return PyErr_Format(PyExc_ValueError, "an array says that it is on GPU %d", gpu);
     gk_device_array *view = gk_device_array_new();

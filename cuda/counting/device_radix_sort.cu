@@ -78,10 +78,10 @@ template <class Key> __global__ void count_digits_kernel(const __grid_constant__
  * tile is as large as 64 KiB of shared memory and the registers of two blocks allow. */
 constexpr int SHARED_BYTES_PER_THREAD = 104;
 template <class Key, class Index>
-constexpr int
-    TILE_ITEMS = std::is_empty_v<Index>
-                     ? std::min<int>(SHARED_BYTES_PER_THREAD / sizeof(Key), 24)
-                     : std::min<int>(SHARED_BYTES_PER_THREAD / (sizeof(Key) + sizeof(Index)), 14);
+constexpr int TILE_ITEMS =
+    std::is_empty_v<Index>
+        ? std::min<int>(SHARED_BYTES_PER_THREAD / sizeof(Key), 24)
+        : std::min<int>(SHARED_BYTES_PER_THREAD / (sizeof(Key) + sizeof(Index)), 14);
 
 template <class Key, class Index>
 using SharedTile = ScatterTile<Key, Index, TILE_ITEMS<Key, Index>>;

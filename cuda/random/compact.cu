@@ -93,7 +93,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 4)
     if (IS_ZIGGURAT)
         ranks[threadIdx.x] = {uint16_t(rank), uint16_t(run.accept_mask)};
 
-        /* 3. Pack them in shared memory. */
+    /* 3. Pack them in shared memory. */
 #pragma unroll
     for (int i = 0, index = rank; i < RUN_DRAWS; i++)
         if (run.accept_mask >> i & 1)

@@ -15,8 +15,8 @@ constexpr int STAGING_VECTORS = FLUSH_VECTORS + LINE_VECTORS;
 
 /* A row has a word for each lane. */
 template <gk_random_variant VARIANT>
-constexpr int FLUSH_ROWS = FLUSH_BYTES / (WARP * GK_RANDOM_DRAWS_PER_WORD(VARIANT) *
-                                          GK_RANDOM_VALUE_BYTES(VARIANT));
+constexpr int FLUSH_ROWS =
+    FLUSH_BYTES / (WARP * GK_RANDOM_DRAWS_PER_WORD(VARIANT) * GK_RANDOM_VALUE_BYTES(VARIANT));
 
 /* A warp's values in shared memory. Element i belongs at `line[i]` in the result, and those from
  * `start` to `end` - 1 are yet to be written. */

@@ -42,7 +42,7 @@ def capturing_stream(gpu: int) -> int:
     for kind in _KINDS:
         if kind.MODULE in sys.modules:
             library = _if_imported(kind)
-            if not isinstance(library, StreamLibrary) or gpu >= _gpu_count():
+            if not isinstance(library, StreamLibrary) or not 0 <= gpu < _gpu_count():
                 continue
             if library.is_capturing(gpu):
                 return library.current_stream(gpu)

@@ -7,6 +7,20 @@ from gpukit import _core
 from gpukit._core import DeviceArray
 from gpukit._frameworks._library import DTYPE_NAMES, LEGACY_STREAM, StreamLibrary
 
+# No tensor starts this far into its storage, so an address beyond needs no more checking.
+_MAX_OFFSET_BYTES = 1 << 40
+
+
+def _address_of(tensor: Any) -> int | None:
+    """None for a tensor with no memory. Some of those give their offset from a null address."""
+    try:
+        address: int = tensor.data_ptr()
+    except RuntimeError:
+        return None
+    if address > _MAX_OFFSET_BYTES or tensor.numel() == 0:
+        return address
+    return None if address == tensor.storage_offset() * tensor.element_size() else address
+
 
 class PyTorch(StreamLibrary):
     MODULE, ARRAY_CLASS = "torch", "Tensor"
@@ -38,15 +52,12 @@ class PyTorch(StreamLibrary):
                 f"{name} has dtype {array.dtype}, but gpukit takes only bool, integers and floats "
                 "of 16 bits or more"
             )
-        try:
-            address, shape, strides = array.data_ptr(), array.shape, array.stride()
-        except RuntimeError:
-            address, shape = 0, ()
-        if not address and 0 not in shape:
+        if array.is_nested or (address := _address_of(array)) is None:
             raise TypeError(
-                f"{name} is a tensor with no plain memory, as a sparse, distributed or mapped one "
-                "is: pass a dense tensor"
+                f"{name} is a tensor with no plain memory, as a sparse, nested or distributed "
+                "one is: pass a dense tensor"
             )
+        shape, strides = array.shape, array.stride()
         gpu = array.get_device()
         stream = self.current_stream(gpu)
         return _core.view_memory(array, address, shape, strides, True, dtype, gpu, stream)
@@ -71,4 +82,9 @@ class PyTorch(StreamLibrary):
         tensor = self.module.empty_strided(
             shape, strides, dtype=self._dtypes[dtype], device=self._device(gpu)
         )
-        return tensor, tensor.data_ptr()
+        if (address := _address_of(tensor)) is None:
+            raise TypeError(
+                "PyTorch makes tensors with no plain memory here, as it does under torch.func: "
+                "call gpukit outside the transformed function"
+            )
+        return tensor, address

@@ -162,10 +162,16 @@ inline cudaError_t cudaDeviceSynchronize() { return emulator::drain(); }
 inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return emulator::drain(); }
 inline cudaError_t cudaFree(void *) { return emulator::drain(); }
 inline cudaError_t cudaEventDestroy(cudaEvent_t) { return cudaSuccess; }
+inline cudaError_t cudaDeviceGraphMemTrim(int) { return cudaSuccess; }
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char *cudaGetErrorString(cudaError_t) { return "a fault that the emulator found"; }
 
 inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) {
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
+    *id = reinterpret_cast<uintptr_t>(stream);
     return cudaSuccess;
 }
 

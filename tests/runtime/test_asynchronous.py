@@ -102,6 +102,29 @@ def test_a_block_ends_on_the_thread_where_it_began():
         block.__exit__(None, None, None)
 
 
+def test_a_signal_handler_may_open_a_block_while_one_ends():
+    code = """
+        import signal, numpy as np, gpukit
+        gpukit._core.set_tunable("poll_microseconds", 0)
+        ones, zeros = (gpukit.to_device(np.full((200, 200), spin, "i1")) for spin in (1, 0))
+
+        def handler(number, frame):
+            if frame.f_code.co_name == "asynchronous":
+                with gpukit.asynchronous():
+                    gpukit.to_device(ones)
+
+        signal.signal(signal.SIGALRM, handler)
+        try:
+            with gpukit.asynchronous():
+                for spins in (zeros, ones):
+                    gpukit.ising.evolve(spins, 9)
+                signal.setitimer(signal.ITIMER_REAL, 2e-4)
+        except ValueError:
+            print("raised")
+    """
+    assert run_python(code).stdout == "raised\n"
+
+
 def test_a_child_forked_inside_a_block_can_leave_it():
     code = """
         import os, warnings, gpukit

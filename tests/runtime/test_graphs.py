@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from every_function import CASES, KEYS, SPINS
 from never_waiting import NEVER_WAITING, solver
-from support import InterfaceArray, assert_same, need_module, need_real_gpu
+from support import DLPackArray, InterfaceArray, assert_same, need_module, need_real_gpu
 
 import gpukit
 from gpukit.ising import evolve
@@ -75,7 +75,7 @@ def test_a_call_on_device_arrays_joins_the_capture(torch):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         evolve(spins, out=spins)
-        copied = evolve(spins, 0)
+        copied = gpukit.to_device(spins)
     assert_same(spins, SPINS)
     graph.replay()
     graph.replay()
@@ -104,11 +104,18 @@ def test_what_cannot_be_captured_is_refused(torch):
     rng = gpukit.random.default_rng(0, device="cuda")
     simulation = gpukit.ising.Simulation((8, 8), 2.0, backend="cuda")
     simulation.run(1)
-    before = rng.bit_generator.state
+    before, ours = rng.bit_generator.state, gpukit.to_device(KEYS)
+
+    def on_current_stream():
+        return InterfaceArray(keys, version=3, stream=torch.cuda.current_stream().cuda_stream)
+
     causes = {
         lambda: gpukit.counting.unique_counts(keys): "waits for the GPU",
         lambda: simulation.run(1): "captured",
         lambda: gpukit.to_numpy(keys): "on the CPU",
+        lambda: gpukit.to_numpy(ours): "on the CPU",
+        lambda: gpukit.to_device(DLPackArray(keys)): "is not PyTorch's",
+        lambda: gpukit.to_device(on_current_stream()): "is not PyTorch's",
         lambda: rng.random(out=floats): "repeat",
         lambda: rng.normal(size=9): "repeat",
     }

@@ -84,8 +84,15 @@ def test_a_backward_pass_objects_to_a_saved_tensor_used_as_out(torch):
 
 def test_tensors_with_no_plain_memory_are_refused(torch):
     keys = torch.tensor([[3, 1], [0, 2]], device="cuda")
-    with pytest.raises(TypeError, match="keys is a tensor with no plain memory"):
-        sort(keys.to_sparse())
+    freed = keys.clone()
+    second_row = freed[1:]
+    freed.untyped_storage().resize_(0)  # As sharded training does.
+    for tensor in (keys.to_sparse(), freed, second_row):
+        with pytest.raises(TypeError, match="keys is a tensor with no plain memory"):
+            sort(tensor)
+    with pytest.raises((TypeError, RuntimeError), match="gpukit"):
+        torch.func.functionalize(lambda: gpukit.counting.bincount(keys[0]))()
+    assert_same(sort(keys), np.array([[1, 3], [0, 2]]))
 
 
 def test_a_library_that_is_out_of_memory_gives_a_memory_error(torch, cupy):
@@ -139,6 +146,20 @@ def test_arrays_of_two_libraries_on_two_streams(torch, cupy):
     with cupy.cuda.Stream.from_external(stream), gpukit.asynchronous():
         sums = gpukit.counting.bincount(wanted, weights)
     assert_same(sums, np.bincount(KEYS, KEYS))
+
+
+def test_streams_that_are_destroyed_with_work_queued(torch, cupy):
+    sources, copies = [cupy.asarray(VALUES + i) for i in range(4)], []
+    cupy.cuda.Device().synchronize()
+    with gpukit.asynchronous():
+        for i, source in enumerate(sources):
+            with cupy.cuda.Stream(non_blocking=True) as stream:
+                with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+                    torch.cuda._sleep(DELAY_CYCLES if i == 0 else 0)
+                copies.append(gpukit.to_device(source))
+            del stream  # The next may get its handle.
+    for i, copied in enumerate(copies):
+        assert_same(copied, VALUES + i)
 
 
 def test_cupys_per_thread_stream(cupy, tunables, threads):

@@ -19,7 +19,7 @@ typedef int gk_random_variant;
     ((distribution) << 16 | (draw_bits) << 8 | (value_bytes))
 #define GK_RANDOM_DISTRIBUTION(variant) ((variant) >> 16)
 #define GK_RANDOM_DRAW_BITS(variant) ((variant) >> 8 & 0xFF)
-#define GK_RANDOM_VALUE_BYTES(variant) ((variant)&0xFF)
+#define GK_RANDOM_VALUE_BYTES(variant) ((variant) & 0xFF)
 #define GK_RANDOM_DRAWS_PER_WORD(variant) (64 / GK_RANDOM_DRAW_BITS(variant))
 #define GK_RANDOM_IS_ZIGGURAT(variant)                                                             \
     (GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL ||                                        \
