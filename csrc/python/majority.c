@@ -62,6 +62,7 @@ static PyObject *evolve(PyObject *Py_UNUSED(module), PyObject *args) {
                           &steps, &out) ||
         !import_spins(&call, input, &spins))
         return NULL;
+    call.context.never_waits = gk_majority_never_waits(steps);
     PyObject *result = gk_operand_output(&call, out, &spins, &evolved);
     return gk_result_if(
         result && GK_RUN(&call, gk_majority_evolve(&call.context, rule, &spins, steps, &evolved)),

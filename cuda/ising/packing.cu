@@ -76,10 +76,18 @@ __device__ Chunk<Element> load_chunk(gk_ising_spin_encoding encoding, const Elem
     return chunk;
 }
 
-/* Also searches, as `find_first` wants, for elements that are no spins. */
+__device__ void lower_to(int64_t *least, int64_t value) {
+#ifdef __CUDACC__
+    atomicMin(reinterpret_cast<long long *>(least), value);
+#else
+    *least = gk_min(*least, value);
+#endif
+}
+
+/* Also lowers `first_bad` to each element that is no spin. */
 template <class Element>
 __global__ void pack_kernel(gk_ising_spin_encoding encoding, const Element *spins, int64_t count,
-                            uint32_t *bits, Atomic64 *bad_from_end) {
+                            uint32_t *bits, int64_t *first_bad) {
     using Spins = Chunk<Element>;
     Spins chunks[CHUNKS_PER_THREAD];
 #pragma unroll
@@ -93,11 +101,11 @@ __global__ void pack_kernel(gk_ising_spin_encoding encoding, const Element *spin
         uint32_t invalid_bits = 0;
         for (int quad = 0; quad < 4; quad++)
             invalid_bits |= chunks[k].quads[quad] ^ expected.quads[quad];
-        if (invalid_bits && static_cast<Atomic64>(count - first) > *bad_from_end) {
+        if (invalid_bits && first < *first_bad) {
             int64_t bad = first, last = gk_min(first + Spins::SPINS, count) - 1;
             while (bad < last && (spins[bad] == encoding.up || spins[bad] == encoding.down))
                 bad++;
-            atomicMax(bad_from_end, static_cast<Atomic64>(count - bad));
+            lower_to(first_bad, bad);
         }
 
         uint32_t word = signs << first % 32;
@@ -108,14 +116,24 @@ __global__ void pack_kernel(gk_ising_spin_encoding encoding, const Element *spin
     }
 }
 
+/* A check with no `first_bad` passes. */
 template <class Element>
 __global__ void unpack_kernel(gk_ising_spin_encoding encoding, const uint32_t *__restrict__ bits,
-                              int64_t count, Element *__restrict__ spins) {
+                              int64_t count, Element *__restrict__ spins,
+                              gk_ising_spin_check check) {
     using Spins = Chunk<Element>;
+    int64_t first_bad = check.first_bad ? __ldg(check.first_bad) : count;
     uint32_t words[CHUNKS_PER_THREAD];
 #pragma unroll
     for (int k = 0; k < CHUNKS_PER_THREAD; k++)
         words[k] = bits[gk_min(chunk_index(k) * Spins::SPINS, count - 1) / 32];
+    if (first_bad < count) {
+        if (thread_index() == 0)
+            *check.report = {.is_found = true,
+                             .index = first_bad,
+                             .element = static_cast<const Element *>(check.spins)[first_bad]};
+        return;
+    }
 #pragma unroll
     for (int k = 0; k < CHUNKS_PER_THREAD; k++) {
         int64_t first = chunk_index(k) * Spins::SPINS;
@@ -144,22 +162,28 @@ int64_t packing_threads(gk_ising_spin_encoding encoding, int64_t count) {
 
 gk_status pack(gk_context *context, gk_ising_spin_encoding encoding, const void *spins,
                int64_t count, uint32_t *bits, int64_t *first_bad) {
-    return find_first(context, count, first_bad, [&](Atomic64 *bad_from_end) {
-        return with_unsigned(encoding.size, [&](auto element) {
-            using Element = decltype(element);
-            return launch(context, pack_kernel<Element>, packing_threads(encoding, count), encoding,
-                          static_cast<const Element *>(spins), count, bits, bad_from_end);
-        });
+    /* Bytes of 0x7F make a number above any count. */
+    GK_CUDA(context, cudaMemsetAsync(first_bad, 0x7F, sizeof *first_bad, stream(context)));
+    return with_unsigned(encoding.size, [&](auto element) {
+        using Element = decltype(element);
+        return launch(context, pack_kernel<Element>, packing_threads(encoding, count), encoding,
+                      static_cast<const Element *>(spins), count, bits, first_bad);
+    });
+}
+
+gk_status unpack_or_report(gk_context *context, gk_ising_spin_encoding encoding,
+                           const uint32_t *bits, int64_t count, void *spins,
+                           gk_ising_spin_check check) {
+    return with_unsigned(encoding.size, [&](auto element) {
+        using Element = decltype(element);
+        return launch(context, unpack_kernel<Element>, packing_threads(encoding, count), encoding,
+                      bits, count, static_cast<Element *>(spins), check);
     });
 }
 
 gk_status unpack(gk_context *context, gk_ising_spin_encoding encoding, const uint32_t *bits,
                  int64_t count, void *spins) {
-    return with_unsigned(encoding.size, [&](auto element) {
-        using Element = decltype(element);
-        return launch(context, unpack_kernel<Element>, packing_threads(encoding, count), encoding,
-                      bits, count, static_cast<Element *>(spins));
-    });
+    return unpack_or_report(context, encoding, bits, count, spins, {});
 }
 
 gk_status copy_pitched(gk_context *context, const gk_ising_pitched_copy *copy) {
@@ -172,6 +196,7 @@ gk_status copy_pitched(gk_context *context, const gk_ising_pitched_copy *copy) {
 const gk_ising_packing_ops packing_ops = {
     .pack = pack,
     .unpack = unpack,
+    .unpack_or_report = unpack_or_report,
     .copy_pitched = copy_pitched,
 };
 

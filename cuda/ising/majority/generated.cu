@@ -1,6 +1,7 @@
 /* The majority rule's kernel for one set of weights, which NVRTC compiles at run time: the adder
  * circuit, printed as straight-line code, two instructions a gate. The source holds only slot
  * numbers and truth tables. */
+#include <atomic>
 #include <cstdarg>
 #include <cstdio>
 #include <iterator>
@@ -76,18 +77,24 @@ extern "C" __global__ void generated(const gk::majority::Strips strips) {
 struct Kernel : gk_majority_compiled_kernel {
     int gpu;
     Program program;
+    std::atomic<int> owners;
 };
 
-void destroy(gk_majority_compiled_kernel *base) {
-    auto *kernel = static_cast<Kernel *>(base);
+void release(void *address) {
+    auto *kernel = static_cast<Kernel *>(address);
+    if (--kernel->owners > 0)
+        return;
     if (kernel->program.module)
-        on_gpu(kernel->gpu, [=](gk_context *) { unload(kernel->program); });
+        on_gpu(kernel->gpu, [=](gk_context *context) {
+            gk_gpu.wait_for_all(context); /* Deferred calls may have queued it on any stream. */
+            unload(kernel->program);
+        });
     delete kernel;
 }
 
 /* Threads that race here each compile, and the first to finish is kept. */
 gk_status compile_and_publish(gk_context *context, gk_majority_rule *rule, bool wide) {
-    auto *kernel = new (std::nothrow) Kernel{{destroy}, context->gpu, {}};
+    auto *kernel = new (std::nothrow) Kernel{{release}, context->gpu, {}, {1}};
     if (!kernel)
         return gk_fail(context, GK_MEMORY_ERROR, "cannot allocate %zu bytes", sizeof(Kernel));
     Source source;
@@ -98,7 +105,7 @@ gk_status compile_and_publish(gk_context *context, gk_majority_rule *rule, bool 
     if (status != GK_OK ||
         !__atomic_compare_exchange_n(&rule->kernels[context->gpu][wide], &none, kernel, false,
                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        destroy(kernel);
+        release(kernel);
     return status;
 }
 
@@ -106,11 +113,15 @@ gk_status compile_and_publish(gk_context *context, gk_majority_rule *rule, bool 
 
 gk_status generated_kernel(gk_context *context, gk_majority_rule *rule, bool wide,
                            Program *program) {
-    gk_majority_compiled_kernel **kernel = &rule->kernels[context->gpu][wide];
-    if (!__atomic_load_n(kernel, __ATOMIC_ACQUIRE))
+    gk_majority_compiled_kernel **slot = &rule->kernels[context->gpu][wide];
+    if (!__atomic_load_n(slot, __ATOMIC_ACQUIRE))
         GK_TRY(compile_and_publish(context, rule, wide));
-    *program = static_cast<Kernel *>(__atomic_load_n(kernel, __ATOMIC_ACQUIRE))->program;
-    return GK_OK;
+    auto *kernel = static_cast<Kernel *>(__atomic_load_n(slot, __ATOMIC_ACQUIRE));
+    *program = kernel->program;
+    if (!context->capturing)
+        return GK_OK;
+    kernel->owners++;
+    return gk_keep_for_graph(context, release, kernel);
 }
 
 } // namespace gk::majority

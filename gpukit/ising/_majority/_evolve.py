@@ -36,10 +36,11 @@ def _cached_rule(weights: bytes, threshold: float | None) -> "_core.majority._Ru
 
 
 def _rule(call: Call, weights: Any, threshold: float | None) -> "_core.majority._Rule":
-    operand = call.input("weights", weights)
-    check_weights(operand)
-    values = on_host(without_long_double(operand)).astype(np.float64, copy=False)
-    return _cached_rule(values.tobytes(), check_threshold(threshold))
+    if weights is not DEFAULT_WEIGHTS:
+        operand = call.input("weights", weights)
+        check_weights(operand)
+        weights = on_host(without_long_double(operand)).astype(np.float64, copy=False)
+    return _cached_rule(weights.tobytes(), check_threshold(threshold))
 
 
 def _from_long_double(spins: Operand) -> Operand:

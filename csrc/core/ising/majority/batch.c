@@ -1,6 +1,7 @@
 #include "core/ising/majority/batch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/array.h"
 #include "core/context.h"
@@ -14,6 +15,7 @@ GK_COUNTER(majority_steps_computed)
 enum { STEP_OVERHEAD_WORDS = 64 };
 /* Keeps a round of small steps to milliseconds, and waits rare enough to cost nothing. */
 enum { MAX_ROUND_STEPS = 1024 };
+enum { BUFFER_ALIGNMENT = 256 };
 
 static gk_ising_spin_encoding spin_encoding_of(gk_dtype dtype) {
     uint64_t sign = (uint64_t)1 << (8 * dtype.size - 1);
@@ -60,37 +62,93 @@ static gk_status change_pitch(gk_context *context, gk_majority_batch *batch, int
     return context->backend->majority->packing->copy_pitched(context, &copy);
 }
 
-static gk_status refuse_spin(gk_context *context, const gk_array *spins, const char *staged,
-                             int64_t index) {
-    uint64_t element = 0;
-    int size = spins->dtype.size;
-    GK_TRY(context->backend->download(context, &element, staged + index * size, (size_t)size));
+/* ---- Checking the spins ---- */
+
+static gk_status refuse_spin(gk_context *context, const gk_array *spins, gk_ising_bad_spin bad) {
     char description[400];
-    gk_describe_element(spins, index, element, description, sizeof description);
+    gk_describe_element(spins, bad.index, bad.element, description, sizeof description);
     return gk_fail(context, GK_VALUE_ERROR, "spins must hold only -1 and +1, but spins%s",
                    description);
 }
 
-gk_status gk_majority_pack_batch(gk_context *context, const gk_array *spins, const gk_array *result,
-                                 gk_majority_batch *batch) {
+static gk_status check_now(gk_context *context, const gk_array *spins, gk_ising_spin_check check) {
     const gk_backend *backend = context->backend;
+    gk_ising_bad_spin bad = {0};
+    GK_TRY(backend->download(context, &bad.index, check.first_bad, sizeof bad.index));
+    if (bad.index >= gk_array_size(spins))
+        return GK_OK;
+    size_t size = (size_t)spins->dtype.size;
+    GK_TRY(backend->download(context, &bad.element,
+                             (const char *)check.spins + (size_t)bad.index * size, size));
+    return refuse_spin(context, spins, bad);
+}
+
+typedef struct {
+    gk_ising_bad_spin bad;
+    gk_dtype dtype;
+    int ndim;
+    int64_t shape[];
+} spin_record;
+
+static gk_status check_record(gk_context *context, const void *address) {
+    const spin_record *record = address;
+    if (!record->bad.is_found)
+        return GK_OK;
+    gk_array spins = {.dtype = record->dtype, .ndim = record->ndim};
+    memcpy(spins.shape, record->shape, (size_t)spins.ndim * sizeof *spins.shape);
+    return refuse_spin(context, &spins, record->bad);
+}
+
+static gk_status check_later(gk_context *context, const gk_array *spins,
+                             gk_ising_spin_check *check) {
+    size_t shape_bytes = (size_t)spins->ndim * sizeof *spins->shape;
+    spin_record *record;
+    GK_TRY(gk_check_later(context, check_record, sizeof *record + shape_bytes, (void **)&record));
+    record->dtype = spins->dtype;
+    record->ndim = spins->ndim;
+    memcpy(record->shape, spins->shape, shape_bytes);
+    check->report = &record->bad;
+    return GK_OK;
+}
+
+/* ---- Packing, steps and unpacking ---- */
+
+/* One allocation holds both buffers and `first_bad`. */
+static gk_status allocate_buffers(gk_context *context, gk_majority_batch *batch,
+                                  int64_t **first_bad) {
+    size_t spacing = (size_t)gk_round_up((int64_t)batch->bytes, BUFFER_ALIGNMENT);
+    char *memory;
+    GK_TRY(GK_SCRATCH(context, context->backend, 2 * spacing + sizeof **first_bad, memory));
+    batch->current = (uint32_t *)memory;
+    batch->previous = (uint32_t *)(memory + spacing);
+    *first_bad = (int64_t *)(memory + 2 * spacing);
+    return GK_OK;
+}
+
+gk_status gk_majority_pack_batch(gk_context *context, const gk_array *spins, const gk_array *result,
+                                 bool short_run, gk_majority_batch *batch) {
+    const gk_backend *backend = context->backend;
+    const gk_ising_packing_ops *packing = backend->majority->packing;
+    bool checks_late = short_run && packing->unpack_or_report && gk_home_of(result) == backend;
     gk_ising_layout layout = layout_of(spins);
     size_t bytes = (size_t)gk_ising_total_words(&layout, layout.pitch) * sizeof(uint32_t);
     *batch = (gk_majority_batch){.layout = layout, .bytes = bytes, .result = result};
-    GK_TRY(gk_scratch(context, backend, bytes, (void **)&batch->current));
-    GK_TRY(gk_scratch(context, backend, bytes, (void **)&batch->previous));
-    GK_TRY(gk_stage_output(context, context->backend, result, &batch->staged_result));
+    int64_t *first_bad;
+    GK_TRY(allocate_buffers(context, batch, &first_bad));
+    /* A staged `out` is delivered even after a bad spin, so it must start as a copy. */
+    if (checks_late && context->writes_in_place)
+        GK_TRY(gk_stage_input(context, backend, result, (const void **)&batch->staged_result));
+    else
+        GK_TRY(gk_stage_output(context, backend, result, &batch->staged_result));
     if (layout.pitch < 32) /* Steps change shared words a row at a time. */
         GK_TRY(backend->clear(context, batch->previous, bytes));
 
-    const void *staged;
-    GK_TRY(gk_stage_input(context, context->backend, spins, &staged));
-    int64_t count = gk_array_size(spins);
-    int64_t first_bad;
-    GK_TRY(backend->majority->packing->pack(context, spin_encoding_of(spins->dtype), staged, count,
-                                            batch->current, &first_bad));
-    if (first_bad < count)
-        return refuse_spin(context, spins, staged, first_bad);
+    gk_ising_spin_check *check = &batch->check;
+    check->first_bad = first_bad;
+    GK_TRY(gk_stage_input(context, backend, spins, &check->spins));
+    GK_TRY(packing->pack(context, spin_encoding_of(spins->dtype), check->spins,
+                         gk_array_size(spins), batch->current, first_bad));
+    GK_TRY(checks_late ? check_later(context, spins, check) : check_now(context, spins, *check));
     return change_pitch(context, batch, layout.columns, layout.pitch);
 }
 
@@ -152,8 +210,13 @@ gk_status gk_majority_unpack_batch(gk_context *context, gk_majority_batch *batch
     const gk_array *result = batch->result;
     GK_TRY(change_pitch(context, batch, batch->layout.pitch, batch->layout.columns));
     gk_commit(context);
-    GK_TRY(context->backend->majority->packing->unpack(context, spin_encoding_of(result->dtype),
-                                                       batch->current, gk_array_size(result),
-                                                       batch->staged_result));
+    const gk_ising_packing_ops *packing = context->backend->majority->packing;
+    gk_ising_spin_encoding encoding = spin_encoding_of(result->dtype);
+    int64_t count = gk_array_size(result);
+    if (batch->check.report)
+        GK_TRY(packing->unpack_or_report(context, encoding, batch->current, count,
+                                         batch->staged_result, batch->check));
+    else
+        GK_TRY(packing->unpack(context, encoding, batch->current, count, batch->staged_result));
     return gk_deliver_output(context, context->backend, result, batch->staged_result);
 }

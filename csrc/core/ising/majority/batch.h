@@ -4,6 +4,7 @@
 
 #include "backend.h"
 #include "core/ising/majority/rule.h"
+#include "core/ising/packing_ops.h"
 
 typedef struct gk_majority_batch {
     gk_ising_layout layout;
@@ -12,11 +13,13 @@ typedef struct gk_majority_batch {
     int64_t steps; /* Done so far. */
     const gk_array *result;
     void *staged_result;
+    gk_ising_spin_check check; /* It has a `report` only if the spins are checked late. */
 } gk_majority_batch;
 
-/* Checks and packs `spins`, which is not empty. Nothing reads it afterwards. */
+/* Packs `spins`, which is not empty, and checks its values. For a `short_run` on a GPU, with its
+ * result there, that takes no wait: a bad spin stops the unpacking, and is raised after it. */
 gk_status gk_majority_pack_batch(gk_context *context, const gk_array *spins, const gk_array *result,
-                                 gk_majority_batch *batch);
+                                 bool short_run, gk_majority_batch *batch);
 
 /* The most steps of a round: the work between two checks for Ctrl-C. */
 int64_t gk_majority_round_steps(const gk_context *context, const gk_majority_batch *batch);

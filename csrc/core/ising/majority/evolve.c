@@ -19,12 +19,14 @@ static gk_status step_and_check_cycle(gk_context *context, gk_majority_rule *rul
     return GK_OK;
 }
 
+bool gk_majority_never_waits(int64_t steps) { return steps <= FIRST_CYCLE_CHECK; }
+
 gk_status gk_majority_evolve(gk_context *context, gk_majority_rule *rule, const gk_array *spins,
                              int64_t steps, const gk_array *result) {
     if (gk_array_size(spins) == 0)
         return GK_OK;
     gk_majority_batch batch;
-    GK_TRY(gk_majority_pack_batch(context, spins, result, &batch));
+    GK_TRY(gk_majority_pack_batch(context, spins, result, gk_majority_never_waits(steps), &batch));
     gk_majority_last_change *last_change = NULL;
     if (steps > FIRST_CYCLE_CHECK)
         GK_TRY(GK_SCRATCH(context, context->backend, 1, last_change));
@@ -37,7 +39,7 @@ gk_status gk_majority_evolve(gk_context *context, gk_majority_rule *rule, const 
             GK_TRY(gk_majority_advance(context, rule, &batch, remaining, NULL, 0));
         } else if (batch.steps + round_steps < FIRST_CYCLE_CHECK) {
             GK_TRY(gk_majority_advance(context, rule, &batch, round_steps, NULL, 0));
-            GK_TRY(context->backend->wait(context));
+            GK_TRY(gk_pace(context));
         } else {
             bool repeats;
             GK_TRY(gk_majority_advance(context, rule, &batch, round_steps - 1, NULL, 0));

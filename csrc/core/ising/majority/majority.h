@@ -10,6 +10,9 @@
 gk_status gk_majority_evolve(gk_context *context, gk_majority_rule *rule, const gk_array *spins,
                              int64_t steps, const gk_array *result);
 
+/* Whether gk_majority_evolve needs no value from a GPU for so many steps. */
+bool gk_majority_never_waits(int64_t steps);
+
 /* `steps` and `periods` are on the host, with an entry for each lattice. */
 gk_status gk_majority_settle(gk_context *context, gk_majority_rule *rule, const gk_array *spins,
                              int64_t max_steps, const gk_array *result, int64_t *steps,

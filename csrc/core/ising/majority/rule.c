@@ -20,7 +20,7 @@ void gk_majority_rule_destroy(gk_majority_rule *rule) {
     for (int gpu = 0; gpu < GK_MAX_GPUS; gpu++)
         for (int variant = 0; variant < GK_MAJORITY_KERNEL_VARIANTS; variant++)
             if (rule->kernels[gpu][variant])
-                rule->kernels[gpu][variant]->destroy(rule->kernels[gpu][variant]);
+                rule->kernels[gpu][variant]->release(rule->kernels[gpu][variant]);
 }
 
 const gk_majority_vote *gk_majority_best_vote(const gk_majority_rule *rule) {

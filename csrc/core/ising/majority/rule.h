@@ -24,7 +24,8 @@ typedef struct gk_majority_vote {
 /* What a back end has compiled for a rule: for each GPU, one for wide rows and one for any. */
 enum { GK_MAJORITY_KERNEL_VARIANTS = 2 };
 typedef struct gk_majority_compiled_kernel {
-    void (*destroy)(struct gk_majority_compiled_kernel *kernel);
+    /* Gives up the rule's share. A captured graph may have one too. */
+    void (*release)(void *kernel);
 } gk_majority_compiled_kernel;
 
 typedef struct gk_majority_rule {

@@ -90,7 +90,7 @@ gk_status gk_majority_settle(gk_context *context, gk_majority_rule *rule, const 
     const gk_backend *backend = context->backend;
     settle_job job = {.rule = rule, .max_steps = max_steps, .steps = steps, .periods = periods};
     gk_majority_batch *batch = &job.batch;
-    GK_TRY(gk_majority_pack_batch(context, spins, result, batch));
+    GK_TRY(gk_majority_pack_batch(context, spins, result, false, batch));
     size_t record_bytes = (size_t)batch->layout.lattices * sizeof *job.last_change;
     GK_TRY(gk_scratch(context, backend, batch->bytes, (void **)&job.spare));
     GK_TRY(gk_scratch(context, backend, record_bytes, (void **)&job.last_change));
