@@ -2,6 +2,7 @@
 #include "python/python.h"
 
 #include "core/array.h"
+#include "core/modular/matrix.h"
 #include "core/modular/modular.h"
 
 /* An O& converter from a modulus. It wraps 2**64 to 0, as a ring holds it. */
@@ -30,6 +31,9 @@ static PyObject *matmul(PyObject *Py_UNUSED(module), PyObject *args) {
         !gk_import_model(shape, descr, &model))
         return NULL;
     const gk_array *addend = c_object == Py_None ? NULL : &c;
+    /* The host checks that floats are whole. */
+    call.context.never_waits = !gk_mod_is_float(a.dtype) && !gk_mod_is_float(b.dtype) &&
+                               !(addend && gk_mod_is_float(c.dtype));
     PyObject *result = gk_operand_output(&call, out, &model, &target);
     return gk_result_if(result && GK_RUN(&call, gk_modular_matmul(&call.context, &ring, alpha, &a,
                                                                   &b, beta, addend, &target)),
@@ -97,6 +101,7 @@ static PyObject *power(PyObject *Py_UNUSED(module), PyObject *args) {
     exponent.is_negative = is_negative;
     exponent.bit_length =
         bytes ? 8 * (bytes - 1) + GK_BIT_LENGTH(exponent.magnitude[bytes - 1]) : 0;
+    self.call.context.never_waits = !is_negative && !gk_mod_is_float(self.problem.a.dtype);
     gk_array target;
     bool exists = false;
     PyObject *result = new_result(&self, self.problem.a, &target);

@@ -1,4 +1,4 @@
-/* The int8 GEMM on the tensor cores, through cuBLASLt.
+/* The int8 GEMM of large products, on the tensor cores through cuBLASLt.
  *
  * cuBLASLt's matrices are column-major, so it is asked for the transpose of the sums,
  * transpose(b) @ a. That "TN" form is the one layout that its int8 kernels take unpacked.
@@ -7,6 +7,7 @@
 
 #include <cublasLt.h>
 
+#include <array>
 #include <atomic>
 #include <initializer_list>
 #include <new>
@@ -20,11 +21,12 @@ namespace {
 /* Tests lower this, so that cuBLASLt seems to refuse a GEMM with more rows in all. */
 GK_TUNABLE(modular_blas_max_rows, INT64_MAX)
 
-constexpr size_t WORKSPACE_BYTES = 32 << 20; /* What NVIDIA advises for Hopper. */
+constexpr size_t MAX_WORKSPACE_BYTES = 32 << 20; /* What NVIDIA advises for Hopper. */
 constexpr int FAULTY_SPLIT_K_ALGORITHM = 66;
 /* From this many multiply-adds on, it pays to compare several candidates of the heuristic. */
 constexpr double LARGE_GEMM_WORK = 0x1p35;
 constexpr int MAX_CANDIDATES = 8;
+constexpr unsigned CACHED_CHOICES = 32;
 
 struct Blas {
     void *library;
@@ -142,9 +144,9 @@ gk_status fix_split_k(gk_context *context, const Blas &blas, int64_t depth,
  * kernel with 128 x 256 tiles in clusters of two. If no kernel will do, `chosen` stays null. */
 gk_status choose_algorithm(gk_context *context, const Blas &blas, Descriptors &descriptors,
                            int requested, cublasLtMatmulHeuristicResult_t *candidates,
-                           cublasLtMatmulAlgo_t **chosen) {
+                           cublasLtMatmulHeuristicResult_t **chosen) {
     cublasLtMatmulPreferenceOpaque_t preference;
-    uint64_t workspace = WORKSPACE_BYTES;
+    uint64_t workspace = MAX_WORKSPACE_BYTES;
     uint32_t alignment = GK_MOD_SLICE_ALIGNMENT;
     GK_BLAS(cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
     GK_BLAS(cublasLtMatmulPreferenceSetAttribute(
@@ -172,10 +174,50 @@ gk_status choose_algorithm(gk_context *context, const Blas &blas, Descriptors &d
         bool is_preferred =
             tile == CUBLASLT_MATMUL_TILE_128x256 && cluster == CUBLASLT_CLUSTER_SHAPE_2x1x1;
         if (is_preferred || !*chosen)
-            *chosen = algorithm;
+            *chosen = &candidates[i];
         if (is_preferred)
             break;
     }
+    return GK_OK;
+}
+
+/* What the heuristic chose for one shape of GEMM. */
+struct Choice {
+    using Key = std::array<int64_t, 7>;
+    Key key;
+    bool is_supported;
+    cublasLtMatmulHeuristicResult_t kernel;
+};
+
+gk_status make_choice(gk_context *context, const Blas &blas, const gk_mod_gemm_args &args,
+                      Descriptors &descriptors, Choice *choice) {
+    cublasLtMatmulHeuristicResult_t candidates[MAX_CANDIDATES], *chosen = nullptr;
+    bool is_large = double(args.batch) * args.rows * args.columns * args.depth >= LARGE_GEMM_WORK;
+    GK_TRY(choose_algorithm(context, blas, descriptors, is_large ? MAX_CANDIDATES : 1, candidates,
+                            &chosen));
+    choice->is_supported = chosen;
+    if (!chosen)
+        return GK_OK;
+    choice->kernel = *chosen;
+    return fix_split_k(context, blas, args.depth, &choice->kernel.algo);
+}
+
+/* The heuristic takes longer than a launch, so each thread remembers its latest choices. */
+gk_status cached_choice(gk_context *context, const Blas &blas, const gk_mod_gemm_args &args,
+                        Descriptors &descriptors, Choice *choice) {
+    thread_local Choice cache[CACHED_CHOICES];
+    thread_local unsigned oldest;
+    Choice::Key key = {context->gpu, args.batch,   args.rows,   args.columns,
+                       args.depth,   args.a_pitch, args.b_pitch};
+    for (const Choice &cached : cache) {
+        if (cached.key == key) {
+            *choice = cached;
+            return GK_OK;
+        }
+    }
+    choice->key = key;
+    GK_TRY(make_choice(context, blas, args, descriptors, choice));
+    cache[oldest++ % CACHED_CHOICES] = *choice;
     return GK_OK;
 }
 
@@ -195,30 +237,32 @@ gk_mod_gemm_args split_off_half(gk_mod_gemm_args &first) {
 
 /* A GEMM that cuBLASLt refuses is done in halves. Some releases refuse batches, or over 65,536
  * rows: NVIDIA's bug 5541380, in the release notes of CUDA 13.0 Update 2. */
-gk_status run_gemm(gk_context *context, const Blas &blas, gk_mod_gemm_args args, void *workspace) {
+gk_status run_gemm(gk_context *context, const Blas &blas, gk_mod_gemm_args args) {
     Descriptors descriptors;
+    Choice choice = {};
     GK_TRY(init_descriptors(context, blas, args, &descriptors));
-    cublasLtMatmulHeuristicResult_t candidates[MAX_CANDIDATES];
-    cublasLtMatmulAlgo_t *chosen = nullptr;
-    bool is_large = double(args.batch) * args.rows * args.columns * args.depth >= LARGE_GEMM_WORK;
-    GK_TRY(choose_algorithm(context, blas, descriptors, is_large ? MAX_CANDIDATES : 1, candidates,
-                            &chosen));
+    GK_TRY(cached_choice(context, blas, args, descriptors, &choice));
 
     int32_t one = 1, zero = 0;
     int64_t rows = args.batch * args.rows;
     cublasStatus_t status = CUBLAS_STATUS_NOT_SUPPORTED;
-    if (chosen && rows <= gk_tunable_get(&modular_blas_max_rows)) {
-        GK_TRY(fix_split_k(context, blas, args.depth, chosen));
+    if (choice.is_supported && rows <= gk_tunable_get(&modular_blas_max_rows)) {
+        const gk_scratch_block *mark = context->scratch;
+        void *workspace = nullptr;
+        size_t bytes = choice.kernel.workspaceSize;
+        if (bytes > 0)
+            GK_TRY(gk_scratch(context, &backend, bytes, &workspace));
         status = blas.cublasLtMatmul(blas.handle, &descriptors.operation, &one, args.b,
                                      &descriptors.b, args.a, &descriptors.a, &zero, args.sums,
-                                     &descriptors.sums, args.sums, &descriptors.sums, chosen,
-                                     workspace, WORKSPACE_BYTES, stream(context));
+                                     &descriptors.sums, args.sums, &descriptors.sums,
+                                     &choice.kernel.algo, workspace, bytes, stream(context));
+        gk_rewind_scratch(context, mark);
     }
     if (status != CUBLAS_STATUS_NOT_SUPPORTED || rows == GK_MOD_SLICE_ALIGNMENT)
         return check_blas(context, blas, status);
     gk_mod_gemm_args second = split_off_half(args);
-    GK_TRY(run_gemm(context, blas, args, workspace));
-    return run_gemm(context, blas, second, workspace);
+    GK_TRY(run_gemm(context, blas, args));
+    return run_gemm(context, blas, second);
 }
 
 } // namespace
@@ -227,12 +271,7 @@ gk_status gemm_int8(gk_context *context, const gk_mod_gemm_args *args) {
     const Blas *blas;
     GK_TRY(open_blas(context, &blas));
     GK_TRY(check_blas_release(context, static_cast<int64_t>(blas->cublasLtGetVersion())));
-    const gk_scratch_block *mark = context->scratch;
-    void *workspace;
-    GK_TRY(gk_scratch(context, &backend, WORKSPACE_BYTES, &workspace));
-    GK_TRY(run_gemm(context, *blas, *args, workspace));
-    gk_rewind_scratch(context, mark);
-    return GK_OK;
+    return run_gemm(context, *blas, *args);
 }
 
 } // namespace gk::modular

@@ -12,8 +12,13 @@ gk_status find_inexact(gk_context *context, gk_dtype dtype, const void *values, 
                        int64_t *first);
 gk_status mul_classical(gk_context *context, const gk_mod_product *product);
 gk_status mul_skinny(gk_context *context, const gk_mod_product *product);
-gk_status split(gk_context *context, const gk_mod_split_args *args);
+gk_status split(gk_context *context, const gk_mod_split_args *a, const gk_mod_split_args *b);
 gk_status recombine(gk_context *context, const gk_mod_recombine_args *args);
+gk_status gemm_fused(gk_context *context, const gk_mod_fused_args *args);
+gk_status gemm_two_limbs(gk_context *context, const gk_mod_two_limb_args *args);
+
+/* gemm_fused.cu */
+int max_fused_sums(const gk_context *context);
 
 /* gauss_jordan.cu */
 gk_status is_zero(gk_context *context, const gk_mod_matrix *matrix, int64_t rows, int64_t columns,

@@ -10,11 +10,15 @@ gk_modular_costs costs() {
     return {.gemm_term = 1,
             .classical_term = 300,
             .classical_read = 3000,
-            .classical_latency = 9e7,
+            .classical_latency = 1.3e8,
             .skinny_term = 180,
             .split_byte = 700,
             .recombine_sum = 1900,
-            .launch = 7e9};
+            .fused_term = 3.3,
+            .fused_latency = 2e5,
+            .two_limb_term = 6,
+            .two_limb_latency = 4.5e6,
+            .launch = 4e9};
 }
 
 } // namespace
@@ -27,6 +31,9 @@ const gk_modular_ops gk::modular_ops = {
     .split = modular::split,
     .gemm_int8 = modular::gemm_int8,
     .recombine = modular::recombine,
+    .gemm_fused = modular::gemm_fused,
+    .max_fused_sums = modular::max_fused_sums,
+    .gemm_two_limbs = modular::gemm_two_limbs,
     .is_zero = modular::is_zero,
     .find_pivots = modular::find_pivots,
     .swap_rows = modular::swap_rows,

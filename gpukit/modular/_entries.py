@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from gpukit._arrays import dtype_kind, dtype_name, refuse_masked, unwrapped
 from gpukit._containers import arrays_in, columns_of, exact_objects
+from gpukit._core import DeviceArray
 from gpukit._dispatch import Call
+from gpukit._frameworks import library_of
 from gpukit._messages import brief
 from gpukit._places import Operand
 from gpukit.modular._rules import max_exact_integer
@@ -45,8 +47,9 @@ def checked_field(name: str, given: object, modulus: int) -> Any:
 
 def as_galois(result: Any, *inputs: Entries, keeps_dtype: bool = False) -> Any:
     """`result` in the class of a galois input, if there is one and it can hold the result."""
-    fields = [entries.field for entries in inputs if entries.field]
-    if not fields or type(result) is not np.ndarray:
+    if type(result) is not np.ndarray:
+        return result
+    if not (fields := [entries.field for entries in inputs if entries.field]):
         return result
     field = fields[0]
     if result.dtype in field.dtypes:
@@ -107,8 +110,12 @@ def checked_entries(name: str, array: Operand, given: object, modulus: int) -> E
 
 
 def read_entries(call: Call, name: str, given: object, modulus: int) -> Entries:
-    given = unwrapped(name, given)
-    return checked_entries(name, call.input(name, given), given, modulus)
+    if type(given) is not np.ndarray and library_of(given) is None:
+        given = unwrapped(name, given)
+    array = call.input(name, given)
+    if type(array) is DeviceArray and array._kind in "biu":  # The usual case, which needs no check.
+        return Entries(array, array.dtype)
+    return checked_entries(name, array, given, modulus)
 
 
 def _for_core(name: str, array: Operand, given: object, modulus: int) -> Entries:

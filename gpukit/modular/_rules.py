@@ -64,6 +64,7 @@ def max_exact_integer(dtype: np.dtype[Any]) -> int:
     return 1 if dtype.kind == "b" else np.iinfo(dtype).max
 
 
+@functools.lru_cache(maxsize=256)
 def result_dtype(modulus: int, *dtypes: np.dtype[Any]) -> np.dtype[Any]:
     common = np.result_type(*dtypes)
     may_keep = common.kind in "iu" or all(dtype.kind == "f" for dtype in dtypes)
@@ -95,6 +96,7 @@ def _broadcast(one: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...] 
     return tuple(left if right == 1 else right for left, right in pairs)
 
 
+@functools.lru_cache(maxsize=256)
 def product_shape(
     a: tuple[int, ...], b: tuple[int, ...], c: tuple[int, ...] | None
 ) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import gpukit
 
 # The ways to choose a product's method: by the planner, or by the tunable that forces one.
 METHODS = ["planned", "classical", "skinny", "limbs", "multimodular"]
+FUSED_METHODS = ["fused limbs", "fused multimodular", "two limbs"]  # Only on a GPU.
 
 # Both sides of each change in the count of limbs, or in the width of words.
 MODULI = [1, 2, 3, 251, 255, 256, 257, 65521, 2**16, 2**16 + 1, 2**24, 2**24 + 1, 2**31 - 1, 2**31]
@@ -20,8 +21,10 @@ DTYPES = [*INTEGERS, *map(np.dtype, ["?", "f2", "f4", "f8"])]
 
 def force_method(method):
     """The tunables that make every product use `method`."""
-    assert method in METHODS
-    return {f"modular_force_{name}": name == method for name in METHODS if name != "planned"}
+    assert method in METHODS + FUSED_METHODS
+    fusion, _, method = method.rpartition(" ")
+    tunables = {f"modular_force_{name}": name == method for name in METHODS if name != "planned"}
+    return tunables | {"modular_force_fusion": ["", "fused", "two"].index(fusion)}
 
 
 def pick(rng, choices):
@@ -59,6 +62,21 @@ def assert_same_integers(got, expected):
     got, expected = integers(got), np.asarray(expected, object)
     assert got.shape == expected.shape
     assert got.tolist() == expected.tolist()
+
+
+def worst_values(modulus):
+    """The largest residue, the largest of either sign once centred, and all limbs -128 or 127."""
+    limbs = max((modulus - 1).bit_length() + 7 >> 3, 1)
+    ones = (256**limbs - 1) // 255
+    values = [-1, (modulus - 1) // 2, (modulus + 1) // 2, 127 * ones, -128 * ones]
+    return np.array([value % modulus for value in values], np.min_scalar_type(modulus - 1))
+
+
+def check_worst_entries(backend, modulus, inner):
+    values = worst_values(modulus)
+    a = np.broadcast_to(values[:, None], (len(values), inner))
+    expected = exact_product(values[:, None], values[None], modulus, alpha=inner)
+    assert_same_integers(gpukit.modular.matmul(a, a.T, modulus, backend=backend), expected)
 
 
 def flint_matrix(array, modulus):

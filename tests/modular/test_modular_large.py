@@ -128,9 +128,10 @@ def test_a_missing_cublaslt_is_named():
 
 
 @pytest.mark.parametrize("side", [48, 64, 128, 256, 512])
-def test_small_products_of_great_depth(side):
+def test_small_products_of_great_depth(tunables, side):
     """cuBLASLt may use split-K on these, with a count that does not divide the depth."""
     need_real_gpu()
+    tunables(**force_method("limbs"))
     for depth in [2**bits + 128 for bits in range(11, 17)]:
         a = residues_on_gpu((side, depth), 251)
         floats = gpukit.to_numpy(a).astype(np.float64)

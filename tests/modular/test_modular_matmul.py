@@ -11,6 +11,7 @@ from modular_support import (
     METHODS,
     MODULI,
     assert_same_integers,
+    check_worst_entries,
     exact_product,
     flint_matrix,
     force_method,
@@ -92,21 +93,6 @@ def test_skinny_products_at_any_alignment(modular_backend, tunables, dtype, orde
         assert_same_integers(
             matmul(b.T, a.T, modulus, backend=modular_backend), cached_product(b.T, a.T, modulus)
         )
-
-
-def worst_values(modulus):
-    """The largest residue, the largest of either sign once centred, and all limbs -128 or 127."""
-    limbs = max((modulus - 1).bit_length() + 7 >> 3, 1)
-    ones = (256**limbs - 1) // 255
-    values = [-1, (modulus - 1) // 2, (modulus + 1) // 2, 127 * ones, -128 * ones]
-    return np.array([value % modulus for value in values], np.min_scalar_type(modulus - 1))
-
-
-def check_worst_entries(backend, modulus, inner):
-    values = worst_values(modulus)
-    a = np.broadcast_to(values[:, None], (len(values), inner))
-    expected = exact_product(values[:, None], values[None], modulus, alpha=inner)
-    assert_same_integers(matmul(a, a.T, modulus, backend=backend), expected)
 
 
 @pytest.mark.large

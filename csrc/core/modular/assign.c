@@ -3,6 +3,7 @@
 #include "core/array.h"
 #include "core/modular/mul.h"
 #include "core/modular/operand.h"
+#include "core/modular/ops.h"
 
 gk_dtype gk_modular_residue_dtype(const gk_mod_ring *ring) {
     uint64_t largest = ring->modulus - 1;
@@ -47,19 +48,22 @@ gk_status gk_modular_assign_output(gk_context *context, const gk_mod_ring *ring,
     return gk_deliver_output(context, context->backend, out, staged.data);
 }
 
-gk_status gk_modular_fill(gk_context *context, const gk_mod_ring *ring, int64_t rows,
-                          int64_t columns, uint64_t value, gk_mod_matrix target) {
-    const struct gk_scratch_block *mark = context->scratch;
-    gk_mod_matrix constant = {.dtype = {GK_UINT, 8}}; /* Strides of 0 broadcast it. */
-    GK_TRY(gk_scratch(context, context->backend, sizeof value, (void **)&constant.data));
-    GK_TRY(context->backend->upload(context, constant.data, &value, sizeof value));
-    GK_TRY(gk_modular_assign(context, ring, rows, columns, constant, target));
-    gk_rewind_scratch(context, mark);
-    return GK_OK;
+gk_status gk_modular_set_zero(gk_context *context, const gk_mod_ring *ring, int64_t rows,
+                              int64_t columns, gk_mod_matrix target) {
+    gk_mod_matrix absent = {.dtype = {GK_UINT, 1}};
+    return gk_modular_assign(context, ring, rows, columns, absent, target);
 }
 
-gk_status gk_modular_fill_diagonal(gk_context *context, const gk_mod_ring *ring, int64_t count,
-                                   uint64_t value, gk_mod_matrix target) {
+/* A recombination of no sums writes its offset, so the 1 needs no upload. */
+gk_status gk_modular_set_unit_diagonal(gk_context *context, const gk_mod_ring *ring, int64_t count,
+                                       gk_mod_matrix target) {
+    if (count == 0)
+        return GK_OK;
     target.row_stride += target.column_stride;
-    return gk_modular_fill(context, ring, count, 1, value, target);
+    gk_mod_recombine_args ones = {.product = {.ring = *ring,
+                                              .dims = {.batch = 1, .rows = count, .columns = 1},
+                                              .out = target,
+                                              .alpha = 1},
+                                  .weights.offset = 1};
+    return context->backend->modular->recombine(context, &ones);
 }

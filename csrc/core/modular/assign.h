@@ -29,12 +29,12 @@ gk_status gk_modular_assign(gk_context *context, const gk_mod_ring *ring, int64_
 gk_status gk_modular_assign_output(gk_context *context, const gk_mod_ring *ring,
                                    gk_mod_matrix source, const gk_array *out);
 
-/* target[:rows, :columns] = value */
-gk_status gk_modular_fill(gk_context *context, const gk_mod_ring *ring, int64_t rows,
-                          int64_t columns, uint64_t value, gk_mod_matrix target);
+/* target[:rows, :columns] = 0 */
+gk_status gk_modular_set_zero(gk_context *context, const gk_mod_ring *ring, int64_t rows,
+                              int64_t columns, gk_mod_matrix target);
 
-/* target[i, i] = value for i < count. */
-gk_status gk_modular_fill_diagonal(gk_context *context, const gk_mod_ring *ring, int64_t count,
-                                   uint64_t value, gk_mod_matrix target);
+/* target[i, i] = 1 for i < count. */
+gk_status gk_modular_set_unit_diagonal(gk_context *context, const gk_mod_ring *ring, int64_t count,
+                                       gk_mod_matrix target);
 
 #endif

@@ -37,9 +37,7 @@ gk_status gk_modular_start_elimination(gk_context *context, const gk_modular_pro
     GK_TRY(gk_modular_allocate_matrix(context, dtype, 2, GK_MOD_PANEL_WIDTH, GK_MOD_PANEL_WIDTH,
                                       &panel->block_inverse));
     panel->update = gk_mod_window(panel->block_inverse, 1, 0, 0);
-    GK_TRY(GK_SCRATCH(context, context->backend, 1, panel->pivots));
-    /* The pivots are downloaded whole, however few a search writes. */
-    GK_TRY(context->backend->clear(context, panel->pivots, sizeof(gk_mod_pivots)));
+    GK_TRY(gk_mapped_scratch(context, sizeof *panel->pivots, (void **)&panel->pivots));
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, max_rank + 1, elimination->pivot_columns));
 
     const struct gk_scratch_block *mark = context->scratch;
@@ -112,7 +110,8 @@ static gk_status find_pivots(gk_context *context, gk_modular_elimination *elimin
         panel->skipped_rows = start - panel->kept_rows;
         panel->rows = panel->kept_rows + gk_min(chunk_rows, rows - start);
         GK_TRY(context->backend->modular->find_pivots(context, panel));
-        GK_TRY(context->backend->download(context, pivots, panel->pivots, sizeof *pivots));
+        GK_TRY(context->backend->wait(context));
+        *pivots = *panel->pivots;
         GK_TRY(swap_pivot_rows_up(context, elimination, column, pivots));
         gk_counter_add(&modular_pivot_searches, 1);
         GK_TRY(gk_poll(context));

@@ -104,7 +104,7 @@ static gk_status multiply_batches(gk_context *context, gk_mod_product product,
             *matrices[operand] = matrix;
         }
         if (call % calls_per_poll == calls_per_poll - 1 && calls > 1)
-            GK_TRY(gk_modular_wait_and_poll(context));
+            GK_TRY(gk_pace(context));
         GK_TRY(gk_modular_mul(context, product));
     }
     return GK_OK;

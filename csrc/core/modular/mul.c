@@ -117,7 +117,7 @@ gk_status gk_modular_mul(gk_context *context, gk_mod_product product) {
         gk_counter_add(&modular_chunks, 1);
         if (!next_chunk(&start, plan.chunk, product.dims))
             break;
-        GK_TRY(gk_modular_wait_and_poll(context));
+        GK_TRY(gk_pace(context));
     }
     gk_rewind_scratch(context, mark);
     return gk_poll(context);
@@ -134,9 +134,4 @@ gk_status gk_modular_addmul(gk_context *context, const gk_mod_ring *ring, gk_mod
                               .alpha = 1,
                               .beta = 1};
     return gk_modular_mul(context, product);
-}
-
-gk_status gk_modular_wait_and_poll(gk_context *context) {
-    GK_TRY(context->backend->wait(context));
-    return gk_poll(context);
 }

@@ -12,7 +12,4 @@ gk_status gk_modular_mul(gk_context *context, gk_mod_product product);
 gk_status gk_modular_addmul(gk_context *context, const gk_mod_ring *ring, gk_mod_dims dims,
                             gk_mod_matrix a, gk_mod_matrix b, gk_mod_matrix target);
 
-/* Lets Ctrl-C in between long steps. It waits first, because queued work cannot be stopped. */
-gk_status gk_modular_wait_and_poll(gk_context *context);
-
 #endif

@@ -10,7 +10,6 @@
  * Bound: s_d is exact in int32 while that depth is at most GK_MOD_MAX_GEMM_TERMS.
  */
 #include "core/modular/mul_sliced.h"
-#include "core/modular/ops.h"
 
 /* Finds the fewest limbs. k limbs hold the 256**k integers up to 0x7F7F...7F, which must include a
  * representative of each residue, or else every entry of a narrow dtype. */
@@ -67,18 +66,13 @@ void gk_modular_limb_layout(gk_mod_split_args *split, bool is_b) {
     split->target += is_b ? split->row_pitch - split->depth : 0;
 }
 
-gk_status gk_modular_limb_gemms(gk_context *context, const gk_modular_slicing *slicing,
-                                gk_mod_gemm_args gemm) {
+gk_mod_gemm_args gk_modular_limb_gemm(const gk_modular_slicing *slicing, gk_mod_gemm_args gemm,
+                                      int d) {
+    limb_pairs pairs = pairs_of_sum(slicing, d);
+    gemm.a += pairs.first * gemm.depth;
+    gemm.b += (slicing->b.slices - 1 - (d - pairs.first)) * gemm.depth;
     gemm.a_pitch *= slicing->a.slices;
     gemm.b_pitch *= slicing->b.slices;
-    for (int d = 0; d < slicing->weights.sums; d++) {
-        limb_pairs pairs = pairs_of_sum(slicing, d);
-        gk_mod_gemm_args of_sum = gemm;
-        of_sum.a += pairs.first * gemm.depth;
-        of_sum.b += (slicing->b.slices - 1 - (d - pairs.first)) * gemm.depth;
-        of_sum.sums += d * gemm.batch * gemm.rows * gemm.columns;
-        of_sum.depth *= pairs.count;
-        GK_TRY(context->backend->modular->gemm_int8(context, &of_sum));
-    }
-    return GK_OK;
+    gemm.depth *= pairs.count;
+    return gemm;
 }

@@ -5,7 +5,7 @@
  * p_i. The explicit form of the CRT gives x mod n without ever forming x:
  *
  *   1. Split      a_i = a * inverse(P / p_i) mod p_i,  b_i = b mod p_i      gk_mod_crt_residue
- *   2. GEMM       s_i = a_i @ b_i, so s_i * P / p_i = x (mod p_i)           gk_modular_crt_gemms
+ *   2. GEMM       s_i = a_i @ b_i, so s_i * P / p_i = x (mod p_i)           gk_modular_crt_gemm
  *   3. Recombine  x = sum(s_i * P / p_i) - q * P,  q = round(sum(s_i / p_i))
  *
  * Step 3 is in csrc/cpu/modular/recombine.simd.c and cuda/modular/recombine.cu. It finds q in
@@ -17,7 +17,6 @@
  * q + x / P, so rounding finds q if P > 2 * |x|, with a margin for float64's error.
  */
 #include "core/modular/mul_sliced.h"
-#include "core/modular/ops.h"
 
 /* The largest pairwise coprime numbers up to 256, chosen greedily. */
 static const int CRT_MODULI[GK_MOD_MAX_SLICES] = {256, 255, 253, 251, 247, 241, 239, 233, 229, 227,
@@ -51,10 +50,8 @@ static gk_mod_crt_modulus make_crt_modulus(int p, uint64_t scale) {
     return crt;
 }
 
-void gk_modular_crt_slicing(const gk_mod_product *product, int64_t terms,
-                            gk_modular_slicing *slicing) {
+static void make_slicing(const gk_mod_product *product, int count, gk_modular_slicing *slicing) {
     const gk_mod_ring *ring = &product->ring;
-    int count = gk_modular_count_crt_moduli(product, terms);
     slicing->a = slicing->b = (gk_mod_encoding){
         .max_centred = gk_modular_half_modulus(ring), .is_crt = true, .slices = count};
     slicing->slice_products = count;
@@ -79,13 +76,30 @@ void gk_modular_crt_slicing(const gk_mod_product *product, int64_t terms,
     }
 }
 
+/* The constants take as long as a launch or two, so each thread keeps its latest. */
+void gk_modular_crt_slicing(const gk_mod_product *product, int64_t terms,
+                            gk_modular_slicing *slicing) {
+    static _Thread_local struct {
+        uint64_t modulus, alpha;
+        gk_modular_slicing slicing;
+    } latest;
+    int count = gk_modular_count_crt_moduli(product, terms);
+    if (latest.modulus != product->ring.modulus || latest.alpha != product->alpha ||
+        latest.slicing.weights.sums != count) {
+        latest.modulus = product->ring.modulus;
+        latest.alpha = product->alpha;
+        make_slicing(product, count, &latest.slicing);
+    }
+    *slicing = latest.slicing;
+}
+
 void gk_modular_crt_layout(gk_mod_split_args *split) {
     split->row_pitch = split->depth;
     split->slice_pitch = split->batch * split->padded_rows * split->depth;
 }
 
-gk_status gk_modular_crt_gemms(gk_context *context, const gk_modular_slicing *slicing,
-                               gk_mod_gemm_args gemm) {
-    gemm.batch *= slicing->weights.sums;
-    return context->backend->modular->gemm_int8(context, &gemm);
+gk_mod_gemm_args gk_modular_crt_gemm(gk_mod_gemm_args gemm, int i) {
+    gemm.a += i * gemm.batch * gemm.rows * gemm.a_pitch;
+    gemm.b += i * gemm.batch * gemm.columns * gemm.b_pitch;
+    return gemm;
 }

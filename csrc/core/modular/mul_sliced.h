@@ -5,17 +5,25 @@
 #include "backend.h"
 #include "core/modular/slices.h"
 
+/* Which of the back end's operations do passes 2 and 3. */
+typedef enum gk_modular_fusion {
+    GK_MODULAR_UNFUSED,   /* gemm_int8, and then recombine */
+    GK_MODULAR_FUSED,     /* gemm_fused */
+    GK_MODULAR_TWO_LIMBS, /* gemm_two_limbs */
+} gk_modular_fusion;
+
 /* The constants of one product, by limbs or by the CRT. */
 typedef struct gk_modular_slicing {
     gk_mod_encoding a, b;
     gk_mod_weights weights; /* All but the offset, which gk_modular_mul_sliced derives. */
     int slice_products;     /* Pairs of slices that are multiplied. */
+    gk_modular_fusion fusion;
 } gk_modular_slicing;
 
 /* Scratch for the slices and the sums of one chunk. */
 typedef struct gk_modular_workspace {
     int8_t *a, *b;
-    int32_t *sums;
+    int32_t *sums; /* Null if the product is fused. */
 } gk_modular_workspace;
 
 /* (n - 1) / 2: the largest entry once residues are centred on 0. */
@@ -35,7 +43,7 @@ GK_INLINE uint64_t gk_modular_max_entry(gk_dtype dtype) {
 /* ---- mul_sliced.c: what both encodings share ---- */
 
 /* The dimensions of a chunk's slices. */
-gk_mod_dims gk_modular_padded(gk_mod_dims dims);
+gk_mod_dims gk_modular_padded(gk_mod_dims dims, gk_modular_fusion fusion);
 
 /* For chunks of at most `dims`. */
 gk_status gk_modular_allocate_workspace(gk_context *context, const gk_modular_slicing *slicing,
@@ -57,9 +65,10 @@ int64_t gk_modular_limb_max_terms(const gk_modular_slicing *slicing);
 /* Sets the pitches of `split`, and moves its target from the workspace's start to slice 0. */
 void gk_modular_limb_layout(gk_mod_split_args *split, bool is_b);
 
-/* `gemm` describes a product of one slice by one, with both at the workspace's start. */
-gk_status gk_modular_limb_gemms(gk_context *context, const gk_modular_slicing *slicing,
-                                gk_mod_gemm_args gemm);
+/* The GEMM of sum `d`, but for its `sums`. `gemm` describes a product of one slice by one, with
+ * both at the workspace's start. */
+gk_mod_gemm_args gk_modular_limb_gemm(const gk_modular_slicing *slicing, gk_mod_gemm_args gemm,
+                                      int d);
 
 /* ---- mul_multimodular.c: the same for the CRT ---- */
 
@@ -70,7 +79,6 @@ void gk_modular_crt_slicing(const gk_mod_product *product, int64_t terms,
 
 void gk_modular_crt_layout(gk_mod_split_args *split);
 
-gk_status gk_modular_crt_gemms(gk_context *context, const gk_modular_slicing *slicing,
-                               gk_mod_gemm_args gemm);
+gk_mod_gemm_args gk_modular_crt_gemm(gk_mod_gemm_args gemm, int i);
 
 #endif

@@ -16,6 +16,10 @@ typedef struct gk_modular_costs {
     double skinny_term;       /* A multiply-add of a skinny product. */
     double split_byte;        /* Making a byte of a slice. */
     double recombine_sum;     /* Writing an int32 sum, and recombining it. */
+    double fused_term;        /* A multiply-add of `gemm_fused`. */
+    double fused_latency;     /* Each term of its GEMMs, however few the outputs. */
+    double two_limb_term;     /* The four multiply-adds for a term of `gemm_two_limbs`. */
+    double two_limb_latency;  /* Each of its terms, however few the outputs. */
     double launch;            /* Starting an operation. */
 } gk_modular_costs;
 
@@ -36,12 +40,20 @@ typedef struct gk_modular_ops {
 
     /* ---- The three passes of a product by limbs or by the CRT. See slices.h. ---- */
 
-    /* Encodes an operand as int8 slices, and zeroes their padding. */
-    gk_status (*split)(gk_context *context, const gk_mod_split_args *args);
+    /* Encodes operands as int8 slices, and zeroes their padding. `b` may be null. */
+    gk_status (*split)(gk_context *context, const gk_mod_split_args *a, const gk_mod_split_args *b);
     /* A batch of int8 products, with int32 sums. */
     gk_status (*gemm_int8)(gk_context *context, const gk_mod_gemm_args *args);
     /* Weights and adds each output's sums, adds beta * c, and writes the residue. */
     gk_status (*recombine)(gk_context *context, const gk_mod_recombine_args *args);
+
+    /* ---- Passes 2 and 3, fused. All three are null on the CPU. ---- */
+
+    /* For at most `max_fused_sums` sums, of either encoding. */
+    gk_status (*gemm_fused)(gk_context *context, const gk_mod_fused_args *args);
+    int (*max_fused_sums)(const gk_context *context);
+    /* Faster for all but small products, since it loads each limb once for two GEMMs. */
+    gk_status (*gemm_two_limbs)(gk_context *context, const gk_mod_two_limb_args *args);
 
     /* ---- Elimination. Its matrices hold unsigned residues, in contiguous rows. ---- */
 

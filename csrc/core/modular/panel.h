@@ -27,7 +27,7 @@ typedef struct gk_mod_panel {
     int width;
 
     /* The results: */
-    gk_mod_pivots *pivots;
+    gk_mod_pivots *pivots; /* In mapped memory, which the search only writes. */
     /* The pivot-block inverse, with one row for each column of the panel: 0 for a free column. */
     gk_mod_matrix block_inverse;
     /* That inverse without the free columns' rows, minus the identity: the pivot rows of the update

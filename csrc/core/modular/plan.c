@@ -1,6 +1,8 @@
 /* Chooses the cheapest exact method for a product, and chunks that fit into memory. */
 #include "core/modular/plan.h"
 
+#include <math.h>
+
 #include "core/modular/mul_classical.h"
 #include "core/modular/mul_skinny.h"
 #include "core/modular/ops.h"
@@ -11,6 +13,8 @@ GK_TUNABLE(modular_force_classical, 0)
 GK_TUNABLE(modular_force_skinny, 0)
 GK_TUNABLE(modular_force_limbs, 0)
 GK_TUNABLE(modular_force_multimodular, 0)
+/* The last two methods then use this gk_modular_fusion if it applies, and else none. */
+GK_TUNABLE(modular_force_fusion, GK_MODULAR_UNFUSED)
 
 GK_TUNABLE(modular_max_terms, GK_MOD_MAX_OUTPUTS) /* In a chunk. */
 GK_TUNABLE(modular_scratch_bytes, INT64_MAX)
@@ -63,7 +67,7 @@ static double classical_cost(const gk_modular_costs *costs, gk_mod_dims dims, do
 static double skinny_cost(const gk_modular_costs *costs, const gk_mod_product *product,
                           double slowdown) {
     gk_mod_dims dims = product->dims;
-    return 2 * costs->launch + count_skinny_conversions(product, dims) * 4 * costs->split_byte +
+    return 3 * costs->launch + count_skinny_conversions(product, dims) * 4 * costs->split_byte +
            count_outputs(dims) * slowdown *
                ((double)dims.inner * costs->skinny_term + 8 * costs->recombine_sum);
 }
@@ -72,67 +76,119 @@ typedef struct {
     int a_slices, b_slices, slice_products, sums, gemm_calls;
 } sliced_work;
 
-static double sliced_cost(const gk_modular_costs *costs, gk_mod_dims dims, sliced_work work) {
-    gk_mod_dims padded = gk_modular_padded(dims);
-    double per_output = costs->gemm_term * (double)padded.inner * work.slice_products +
-                        costs->recombine_sum * work.sums;
-    return costs->launch * (work.gemm_calls + 2) + count_outputs(padded) * per_output +
-           costs->split_byte * count_inputs(padded, work.a_slices, work.b_slices);
-}
-
-static double limb_cost(const gk_modular_costs *costs, const gk_mod_product *product) {
+static sliced_work limb_work(const gk_mod_product *product) {
     gk_modular_slicing limbs;
     gk_modular_limb_slicing(product, &limbs);
-    sliced_work work = {.a_slices = limbs.a.slices,
-                        .b_slices = limbs.b.slices,
-                        .slice_products = limbs.slice_products,
-                        .sums = limbs.weights.sums,
-                        .gemm_calls = limbs.weights.sums};
-    return sliced_cost(costs, product->dims, work);
+    return (sliced_work){.a_slices = limbs.a.slices,
+                         .b_slices = limbs.b.slices,
+                         .slice_products = limbs.slice_products,
+                         .sums = limbs.weights.sums,
+                         .gemm_calls = limbs.weights.sums};
 }
 
-static double multimodular_cost(const gk_modular_costs *costs, const gk_mod_product *product) {
+static sliced_work multimodular_work(const gk_mod_product *product) {
     int64_t terms = terms_per_chunk(product->dims.inner, GK_MOD_MAX_GEMM_TERMS);
     int moduli = gk_modular_count_crt_moduli(product, terms);
-    sliced_work work = {.a_slices = moduli,
-                        .b_slices = moduli,
-                        .slice_products = moduli,
-                        .sums = moduli,
-                        .gemm_calls = 1};
-    return sliced_cost(costs, product->dims, work);
+    return (sliced_work){.a_slices = moduli,
+                         .b_slices = moduli,
+                         .slice_products = moduli,
+                         .sums = moduli,
+                         .gemm_calls = 1};
+}
+
+static double count_tiled_outputs(gk_mod_dims dims, int side) {
+    dims.rows = gk_round_up(dims.rows, side);
+    dims.columns = gk_round_up(dims.columns, side);
+    return count_outputs(dims);
+}
+
+/* Of passes 2 and 3. */
+static double gemm_cost(const gk_modular_costs *costs, gk_mod_dims padded, sliced_work work,
+                        gk_modular_fusion fusion) {
+    double inner = (double)padded.inner, terms = inner * work.slice_products;
+    double recombination = costs->recombine_sum * work.sums;
+    if (fusion == GK_MODULAR_UNFUSED)
+        return costs->launch * (work.gemm_calls + 1) +
+               count_outputs(padded) * (costs->gemm_term * terms + recombination);
+    if (fusion == GK_MODULAR_FUSED)
+        return costs->launch + costs->fused_latency * terms +
+               count_tiled_outputs(padded, GK_MOD_FUSED_TILE) *
+                   (costs->fused_term * terms + recombination);
+    double outputs = count_tiled_outputs(padded, GK_MOD_TWO_LIMB_TILE);
+    return costs->launch +
+           fmax(costs->two_limb_latency * inner,
+                outputs * (costs->two_limb_term * inner + 2 * costs->recombine_sum));
+}
+
+static double sliced_cost(const gk_modular_costs *costs, gk_mod_dims dims, sliced_work work,
+                          gk_modular_fusion fusion) {
+    gk_mod_dims padded = gk_modular_padded(dims, fusion);
+    return costs->launch + costs->split_byte * count_inputs(padded, work.a_slices, work.b_slices) +
+           gemm_cost(costs, padded, work, fusion);
 }
 
 /* ---- The method ---- */
 
-static gk_modular_method cheapest_method(const gk_modular_costs *costs,
-                                         const gk_mod_product *product) {
-    double slowdown = gk_mod_product_is_wide(product) ? WIDE_SLOWDOWN : 1;
-    double classical = classical_cost(costs, product->dims, slowdown);
-    if (classical < 2 * costs->launch) /* Every other method launches at least twice. */
-        return GK_MODULAR_CLASSICAL;
-    double cost[GK_MODULAR_METHOD_COUNT] = {
-        [GK_MODULAR_CLASSICAL] = classical,
-        [GK_MODULAR_SKINNY] = skinny_cost(costs, product, slowdown),
-        [GK_MODULAR_LIMBS] = limb_cost(costs, product),
-        [GK_MODULAR_MULTIMODULAR] = multimodular_cost(costs, product),
-    };
-    gk_modular_method cheapest = GK_MODULAR_CLASSICAL;
-    for (gk_modular_method method = 0; method < GK_MODULAR_METHOD_COUNT; method++)
-        cheapest = cost[method] < cost[cheapest] ? method : cheapest;
-    return cheapest;
+typedef struct {
+    gk_modular_method method;
+    gk_modular_fusion fusion;
+    double cost;
+} candidate;
+
+static void keep_cheaper(candidate *best, candidate other) {
+    if (other.cost < best->cost)
+        *best = other;
 }
 
-static gk_modular_method choose_method(const gk_modular_ops *ops, const gk_mod_product *product) {
+static sliced_work work_of(gk_modular_method method, const gk_mod_product *product) {
+    return method == GK_MODULAR_LIMBS ? limb_work(product) : multimodular_work(product);
+}
+
+static bool applies(const gk_context *context, candidate sliced, sliced_work work) {
+    const gk_modular_ops *ops = context->backend->modular;
+    if (sliced.fusion == GK_MODULAR_FUSED)
+        return ops->gemm_fused && work.sums <= ops->max_fused_sums(context);
+    if (sliced.fusion == GK_MODULAR_TWO_LIMBS)
+        return ops->gemm_two_limbs && sliced.method == GK_MODULAR_LIMBS && work.a_slices == 2 &&
+               work.b_slices == 2;
+    return true;
+}
+
+static candidate cheapest_method(const gk_context *context, const gk_mod_product *product) {
+    gk_modular_costs costs = context->backend->modular->costs();
+    double slowdown = gk_mod_product_is_wide(product) ? WIDE_SLOWDOWN : 1;
+    candidate best = {.method = GK_MODULAR_CLASSICAL,
+                      .cost = classical_cost(&costs, product->dims, slowdown)};
+    if (best.cost < 2 * costs.launch) /* Every other method launches at least twice. */
+        return best;
+    keep_cheaper(&best, (candidate){.method = GK_MODULAR_SKINNY,
+                                    .cost = skinny_cost(&costs, product, slowdown)});
+    for (gk_modular_method method = GK_MODULAR_LIMBS; method <= GK_MODULAR_MULTIMODULAR; method++) {
+        sliced_work work = work_of(method, product);
+        for (gk_modular_fusion fusion = 0; fusion <= GK_MODULAR_TWO_LIMBS; fusion++) {
+            candidate sliced = {.method = method, .fusion = fusion};
+            if (!applies(context, sliced, work))
+                continue;
+            sliced.cost = sliced_cost(&costs, product->dims, work, fusion);
+            keep_cheaper(&best, sliced);
+        }
+    }
+    return best;
+}
+
+static candidate choose_method(const gk_context *context, const gk_mod_product *product) {
     if (product->dims.inner == 0 || gk_tunable_get(&modular_force_classical))
-        return GK_MODULAR_CLASSICAL;
+        return (candidate){.method = GK_MODULAR_CLASSICAL};
     if (gk_tunable_get(&modular_force_skinny))
-        return GK_MODULAR_SKINNY;
-    if (gk_tunable_get(&modular_force_limbs))
-        return GK_MODULAR_LIMBS;
-    if (gk_tunable_get(&modular_force_multimodular))
-        return GK_MODULAR_MULTIMODULAR;
-    gk_modular_costs costs = ops->costs();
-    return cheapest_method(&costs, product);
+        return (candidate){.method = GK_MODULAR_SKINNY};
+    bool limbs = gk_tunable_get(&modular_force_limbs);
+    if (!limbs && !gk_tunable_get(&modular_force_multimodular))
+        return cheapest_method(context, product);
+    candidate forced = {.method = limbs ? GK_MODULAR_LIMBS : GK_MODULAR_MULTIMODULAR,
+                        .fusion = (gk_modular_fusion)gk_tunable_get(&modular_force_fusion)};
+    if (!applies(context, forced, work_of(forced.method, product)))
+        forced.fusion = GK_MODULAR_UNFUSED;
+    return forced;
 }
 
 /* ---- The chunks ---- */
@@ -145,7 +201,7 @@ static bool fits(const gk_modular_ops *ops, const gk_mod_product *product,
         return false;
     if (gk_modular_is_sliced(plan->method)) {
         const gk_modular_slicing *slicing = &plan->slicing;
-        gk_mod_dims padded = gk_modular_padded(plan->chunk);
+        gk_mod_dims padded = gk_modular_padded(plan->chunk, slicing->fusion);
         double sum_bytes = count_outputs(padded) * slicing->weights.sums * sizeof(int32_t);
         return sum_bytes <= (double)ops->max_sum_bytes &&
                padded.rows * padded.columns <= ops->max_gemm_outputs &&
@@ -184,7 +240,8 @@ static void shrink_to_fit(const gk_modular_ops *ops, const gk_mod_product *produ
 gk_status gk_modular_make_plan(gk_context *context, const gk_mod_product *product,
                                gk_modular_plan *plan) {
     const gk_modular_ops *ops = context->backend->modular;
-    plan->method = choose_method(ops, product);
+    candidate chosen = choose_method(context, product);
+    plan->method = chosen.method;
 
     /* The method bounds the terms of a chunk. */
     int64_t inner = product->dims.inner;
@@ -198,6 +255,7 @@ gk_status gk_modular_make_plan(gk_context *context, const gk_mod_product *produc
     } else {
         plan->chunk.inner = terms_per_chunk(inner, ops->max_dot_terms);
     }
+    plan->slicing.fusion = chosen.fusion;
 
     /* Memory bounds the rest. */
     int64_t budget = gk_min(ops->max_scratch_bytes, gk_tunable_get(&modular_scratch_bytes));

@@ -9,7 +9,6 @@ typedef enum gk_modular_method {
     GK_MODULAR_SKINNY,       /* mul_skinny.h */
     GK_MODULAR_LIMBS,        /* mul_limbs.c */
     GK_MODULAR_MULTIMODULAR, /* mul_multimodular.c, by the CRT */
-    GK_MODULAR_METHOD_COUNT,
 } gk_modular_method;
 
 GK_INLINE bool gk_modular_is_sliced(gk_modular_method method) {

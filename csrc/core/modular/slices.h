@@ -10,6 +10,8 @@
  *   Limbs               The entry's digits in base 256. See mul_limbs.c.
  *   Multimodular (CRT)  The entry modulo small coprime numbers. See mul_multimodular.c.
  *
+ * Up to middling sizes a GPU *fuses* passes 2 and 3 in one kernel, whose sums never reach memory.
+ *
  * This header has the arguments of each pass, and the arithmetic that both back ends' kernels use.
  */
 #ifndef GK_CORE_MODULAR_SLICES_H
@@ -127,8 +129,8 @@ typedef struct gk_mod_weights {
 } gk_mod_weights;
 
 typedef struct gk_mod_recombine_args {
-    /* Its alpha is 1, since the weights include it. The CPU also passes no sums, and any alpha, to
-     * run only the epilogue. */
+    /* Its alpha is 1, since the weights include it. With no sums, and any alpha, only the offset
+     * and the epilogue are left. */
     gk_mod_product product;
     gk_mod_weights weights;
     const int32_t *sums; /* [weights.sums][batch][padded_rows][padded_columns] */
@@ -141,5 +143,33 @@ GK_INLINE const int32_t *gk_mod_first_sum(const gk_mod_recombine_args *args,
     int64_t row = segment.batch * args->padded_rows + segment.row;
     return args->sums + row * args->padded_columns + segment.column;
 }
+
+/* ---- 2 and 3, fused ---- */
+
+enum {
+    /* Each kernel computes whole squares of outputs, which wastes work at the edges. */
+    GK_MOD_FUSED_TILE = 32,
+    GK_MOD_TWO_LIMB_TILE = 64,
+    GK_MOD_FUSED_DEPTH = 64, /* For both, the slices' depth is padded to a multiple. */
+};
+
+/* The GEMM of one sum. The fields are those of gk_mod_gemm_args. */
+typedef struct gk_mod_sum_operands {
+    const int8_t *a, *b;
+    int64_t depth;
+} gk_mod_sum_operands;
+
+typedef struct gk_mod_fused_args {
+    gk_mod_recombine_args recombine; /* Its `sums` is null. */
+    gk_mod_sum_operands of_sum[GK_MOD_MAX_SLICES];
+    int64_t a_pitch, b_pitch;
+} gk_mod_fused_args;
+
+/* For operands of two limbs each, in the layout of mul_limbs.c. */
+typedef struct gk_mod_two_limb_args {
+    gk_mod_product product;
+    const int8_t *a, *b;
+    gk_mod_dims padded;
+} gk_mod_two_limb_args;
 
 #endif

@@ -39,7 +39,7 @@ static gk_status scatter_to_pivot_variables(gk_context *context,
                                             int64_t width, gk_mod_matrix source,
                                             gk_mod_matrix target) {
     const int64_t *pivots = elimination->pivot_columns;
-    GK_TRY(gk_modular_fill(context, &elimination->ring, elimination->columns, width, 0, target));
+    GK_TRY(gk_modular_set_zero(context, &elimination->ring, elimination->columns, width, target));
     for (int64_t start = 0, end = 0; start < elimination->rank && width > 0; start = end) {
         while (end < elimination->rank && pivots[end] - pivots[start] == end - start)
             end++;
@@ -114,9 +114,9 @@ gk_status gk_modular_null_space(gk_context *context, const gk_modular_problem *p
     for (int64_t i = 0; i <= rank; i++) {
         column_range range = free_columns_before(&elimination, i);
         if (range.count > 0)
-            GK_TRY(
-                gk_modular_fill_diagonal(context, ring, range.count, 1,
-                                         gk_mod_window(target, 0, range.start, range.start - i)));
+            GK_TRY(gk_modular_set_unit_diagonal(
+                context, ring, range.count,
+                gk_mod_window(target, 0, range.start, range.start - i)));
     }
     return gk_deliver_output(context, context->backend, &basis, staged.data);
 }

@@ -70,7 +70,7 @@ static void split_block(const block_grid *grid, gk_modular_block block, int work
     GK_SIMD_SELECT(gk_modular_split)->split(grid->args, block);
 }
 
-static gk_status split(gk_context *context, const gk_mod_split_args *args) {
+static gk_status split_one(gk_context *context, const gk_mod_split_args *args) {
     block_grid grid = {.kernel = split_block,
                        .args = args,
                        .batch = args->batch,
@@ -80,6 +80,12 @@ static gk_status split(gk_context *context, const gk_mod_split_args *args) {
                        .block_columns = PASS_COLUMNS,
                        .entry_bytes = 8 + 2 * args->encoding.slices};
     return for_each_block(context, &grid, count_workers(&grid));
+}
+
+static gk_status split(gk_context *context, const gk_mod_split_args *a,
+                       const gk_mod_split_args *b) {
+    GK_TRY(split_one(context, a));
+    return b ? split_one(context, b) : GK_OK;
 }
 
 static void gemm_block(const block_grid *grid, gk_modular_block block, int worker) {
