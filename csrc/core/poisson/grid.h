@@ -70,7 +70,7 @@ GK_INLINE double gk_poisson_conductance(const gk_poisson_grid *grid, const gk_po
 typedef struct gk_poisson_face {
     double conductance;
     double has_neighbour; /* 1, or 0 at a side, where the offset is 0 too. */
-    int64_t offset;
+    gk_index offset;
 } gk_poisson_face;
 
 typedef struct gk_poisson_stencil {
