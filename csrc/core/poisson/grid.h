@@ -119,10 +119,24 @@ GK_INLINE double gk_poisson_resistivity_beyond(const gk_poisson_grid *grid,
     return gk_poisson_meets_side(grid, point, axis, end) ? 0 : beyond;
 }
 
+/* 2 / sum, for a sum from 1e-100 to infinity. A GPU's division branches, which holds up the loads
+ * after it, so there it is Newton's method. The scaling keeps the reciprocal a normal number. */
+GK_INLINE double gk_poisson_two_over(double sum) {
+#ifdef __CUDA_ARCH__
+    double x = sum / 8, reciprocal;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(reciprocal) : "d"(x));
+    for (int step = 0; step < 2; step++)
+        reciprocal = fma(reciprocal, fma(-x, reciprocal, 1.0), reciprocal);
+    return sum < INFINITY ? reciprocal / 4 : 0;
+#else
+    return 2 / sum;
+#endif
+}
+
 /* k on a face of a free point, from two resistivities: the harmonic mean of the two coefficients,
  * or the point's own if its neighbour is fixed. */
 GK_INLINE double gk_poisson_face_coefficient(double own, double beyond) {
-    return 2 / (own + (beyond > 0 ? beyond : own));
+    return gk_poisson_two_over(own + (beyond > 0 ? beyond : own));
 }
 
 #endif
