@@ -5,6 +5,7 @@
  * parts.
  */
 #include "poisson/poisson.cuh"
+#include "poisson/sums.cuh"
 
 namespace gk::poisson {
 namespace {
@@ -113,20 +114,6 @@ gk_status run_loop(gk_context *context, const gk_poisson_loop &loop,
     return GK_OK;
 }
 
-/* A reduction's struct of sums, as an array. */
-template <class Sums> __device__ __forceinline__ void accumulate(double *sums, Sums terms) {
-    double each[sizeof terms / sizeof(double)];
-    memcpy(each, &terms, sizeof terms);
-    for (double term : each)
-        *sums++ += term;
-}
-
-template <class Sums> __device__ __forceinline__ Sums named(const double *sums) {
-    Sums result;
-    memcpy(&result, sums, sizeof result);
-    return result;
-}
-
 #define DEFINE_MAP(name, VARIANTS)                                                                 \
     struct name##_kernel {                                                                         \
         using Args = name##_args;                                                                  \
@@ -155,24 +142,43 @@ GK_POISSON_KERNELS(DEFINE_MAP, DEFINE_REDUCE)
 
 /* ---- The sums over connected components ---- */
 
-/* Each thread ends with atomics, often on one component, so few threads take many points each. */
-constexpr int64_t MIN_THREAD_POINTS = 32, MAX_SYSTEM_THREADS = 1 << 16;
+constexpr int64_t MIN_THREAD_POINTS = 2, MAX_SYSTEM_BLOCKS = 1024;
 
+/* Most threads of a block end on the same component, where their atomics would take turns. So the
+ * block picks one component, and adds its subtotals together first. */
 __global__ void sum_component_points(const __grid_constant__ gk_poisson_loop loop,
                                      const __grid_constant__ gk_poisson_sum_components_args args,
-                                     int64_t system_threads) {
-    int64_t system = thread_index() / system_threads;
-    if (system < loop.systems)
-        gk_poisson_sum_components(&args, &loop, system, thread_index() % system_threads,
-                                  loop.box.points, system_threads);
+                                     unsigned system_blocks) {
+    gk_poisson_subtotal own =
+        gk_poisson_sum_components(&args, &loop, blockIdx.x / system_blocks,
+                                  blockIdx.x % system_blocks * BLOCK_THREADS + threadIdx.x,
+                                  loop.box.points, system_blocks * BLOCK_THREADS);
+
+    gk_poisson_component *totals = args.components.totals;
+    int64_t own_rank = own.component ? own.component - totals + 1 : 0;
+    int64_t rank =
+        block_reduce<BLOCK_THREADS>(own_rank, [](int64_t a, int64_t b) { return gk_max(a, b); });
+    auto merge = [&](int64_t term) {
+        return block_reduce<BLOCK_THREADS>(own_rank == rank ? term : 0,
+                                           [](int64_t a, int64_t b) { return a + b; });
+    };
+    gk_poisson_subtotal merged = {rank ? totals + rank - 1 : nullptr,
+                                  {merge(own.sums.sum_high), merge(own.sums.sum_low),
+                                   merge(own.sums.abs_sum), merge(own.sums.volume_eighths), 0}};
+    if (own_rank != rank)
+        gk_poisson_add_subtotal(&own);
+    if (threadIdx.x == 0)
+        gk_poisson_add_subtotal(&merged);
 }
 
 } // namespace
 
 gk_status sum_components(gk_context *context, const gk_poisson_loop *loop,
                          const gk_poisson_sum_components_args *args) {
-    int64_t threads = gk_min(gk_ceil_div(loop->box.points, MIN_THREAD_POINTS), MAX_SYSTEM_THREADS);
-    return launch(context, sum_component_points, loop->systems * threads, *loop, *args, threads);
+    auto blocks = static_cast<unsigned>(gk_min(
+        gk_ceil_div(loop->box.points, MIN_THREAD_POINTS * BLOCK_THREADS), MAX_SYSTEM_BLOCKS));
+    return launch(context, sum_component_points, Grid{loop->systems * blocks}, *loop, *args,
+                  blocks);
 }
 
 /* ---- `name`_on_gpu, for each entry of kernel_list.h ---- */

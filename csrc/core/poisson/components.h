@@ -123,40 +123,48 @@ typedef struct gk_poisson_sum_components_args {
     bool weights_by_volume;
 } gk_poisson_sum_components_args;
 
-GK_INLINE void gk_poisson_add_to_component(gk_poisson_component *component,
-                                           const gk_poisson_component *partial) {
+/* What a thread has summed for one component, and has yet to add to its totals. */
+typedef struct gk_poisson_subtotal {
+    gk_poisson_component *component; /* May be null. */
+    gk_poisson_component sums;
+} gk_poisson_subtotal;
+
+GK_INLINE void gk_poisson_add_subtotal(const gk_poisson_subtotal *subtotal) {
+    gk_poisson_component *component = subtotal->component;
     if (!component)
         return;
-    gk_atomic_add(&component->sum_high, partial->sum_high);
-    gk_atomic_add(&component->sum_low, partial->sum_low);
-    gk_atomic_add(&component->abs_sum, partial->abs_sum);
-    gk_atomic_add(&component->volume_eighths, partial->volume_eighths);
+    gk_atomic_add(&component->sum_high, subtotal->sums.sum_high);
+    gk_atomic_add(&component->sum_low, subtotal->sums.sum_low);
+    gk_atomic_add(&component->abs_sum, subtotal->sums.abs_sum);
+    gk_atomic_add(&component->volume_eighths, subtotal->sums.volume_eighths);
 }
 
-/* Adds every `stride`-th point of one system, from `start` to before `end`. */
-GK_INLINE void gk_poisson_sum_components(const gk_poisson_sum_components_args *args,
-                                         const gk_poisson_loop *loop, int64_t system, int64_t start,
-                                         int64_t end, int64_t stride) {
+/* Adds every `stride`-th point of one system, from `start` to before `end`. The caller adds the
+ * last subtotal, which it may first merge with other threads'. */
+GK_INLINE gk_poisson_subtotal gk_poisson_sum_components(const gk_poisson_sum_components_args *args,
+                                                        const gk_poisson_loop *loop, int64_t system,
+                                                        int64_t start, int64_t end,
+                                                        int64_t stride) {
+    const gk_poisson_subtotal nothing = {NULL, {0, 0, 0, 0, 0}};
     const gk_poisson_grid *grid = &loop->grid;
     double norm = loop->states[system].abs_sum > 0 ? loop->states[system].abs_sum : 1;
     if (!(loop->states[system].abs_sum < INFINITY))
-        return;
+        return nothing;
     bool has_half_cells = false;
     GK_EACH_AXIS (axis, grid->first_axis) {
         GK_EACH_END (side) {
             has_half_cells |= grid->sides[axis][side].distance == 0;
         }
     }
-    const gk_poisson_component zero = {0, 0, 0, 0, 0};
-    gk_poisson_component *current = NULL, partial = zero;
+    gk_poisson_subtotal subtotal = nothing;
     for (int64_t index = start; index < end; index += stride) {
         gk_poisson_component *component = gk_poisson_component_at(&args->components, system, index);
         if (!component)
             continue;
-        if (component != current) {
-            gk_poisson_add_to_component(current, &partial);
-            current = component;
-            partial = zero;
+        if (component != subtotal.component) {
+            gk_poisson_add_subtotal(&subtotal);
+            subtotal = nothing;
+            subtotal.component = component;
         }
         double volume = 1;
         if (has_half_cells && args->weights_by_volume) {
@@ -166,12 +174,12 @@ GK_INLINE void gk_poisson_sum_components(const gk_poisson_sum_components_args *a
         double value =
             args->x[system * grid->box.points + index] / norm * (volume * GK_POISSON_HIGH_UNITS);
         int64_t high = (int64_t)value;
-        partial.sum_high += high;
-        partial.sum_low += (int64_t)((value - (double)high) * GK_POISSON_LOW_UNITS);
-        partial.abs_sum += high < 0 ? 1 - high : 1 + high;
-        partial.volume_eighths += (int64_t)(8 * volume);
+        subtotal.sums.sum_high += high;
+        subtotal.sums.sum_low += (int64_t)((value - (double)high) * GK_POISSON_LOW_UNITS);
+        subtotal.sums.abs_sum += high < 0 ? 1 - high : 1 + high;
+        subtotal.sums.volume_eighths += (int64_t)(8 * volume);
     }
-    gk_poisson_add_to_component(current, &partial);
+    return subtotal;
 }
 
 /* ---- Kernel: each component's mean. Its box has a point for each component. ---- */

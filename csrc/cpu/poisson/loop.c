@@ -139,9 +139,12 @@ static void sum_components_in_range(void *argument, int64_t start, int64_t end, 
     (void)worker;
     const component_job *job = argument;
     int64_t points = job->loop->box.points;
-    for (int64_t system = start / points; system * points < end; system++)
-        gk_poisson_sum_components(job->args, job->loop, system, gk_max(start - system * points, 0),
-                                  gk_min(end - system * points, points), 1);
+    for (int64_t system = start / points; system * points < end; system++) {
+        gk_poisson_subtotal last = gk_poisson_sum_components(
+            job->args, job->loop, system, gk_max(start - system * points, 0),
+            gk_min(end - system * points, points), 1);
+        gk_poisson_add_subtotal(&last);
+    }
 }
 
 gk_status gk_cpu_poisson_sum_components(gk_context *context, const gk_poisson_loop *loop,
