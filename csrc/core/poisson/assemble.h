@@ -94,17 +94,32 @@ GK_INLINE double gk_poisson_face_inflow(const gk_poisson_assemble_b_args *args,
            gk_poisson_field_at(&args->fixed_values, point->system, neighbour);
 }
 
+GK_INLINE bool gk_poisson_meets_fixed_point(const double *resistivity,
+                                            const gk_poisson_site *site) {
+    bool meets = false;
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            meets |= resistivity[site->point.index + site->point.offset[axis][end]] == 0;
+        }
+    }
+    return meets;
+}
+
 /* Values that are not used are multiplied by 0, so that a NaN or an infinity still shows. */
 GK_INLINE double gk_poisson_add_inflow(const gk_poisson_assemble_b_args *args,
                                        const gk_poisson_site *site, double rhs) {
     const gk_point *point = &site->point;
     double inflow = 0 * gk_poisson_field_at(&args->fixed_values, point->system, point->index);
-    GK_EACH_AXIS (axis, site->first_axis) {
-        GK_EACH_END (end) {
-            inflow += gk_poisson_face_inflow(args, site, axis, end);
-        }
-    }
     double resistivity = gk_poisson_resistivity_at(args->resistivity, point->index);
+    if (site->stencil.meets_side || gk_poisson_meets_fixed_point(args->resistivity, site)) {
+        GK_EACH_AXIS (axis, site->first_axis) {
+            GK_EACH_END (end) {
+                inflow += gk_poisson_face_inflow(args, site, axis, end);
+            }
+        }
+    } else if (gk_poisson_is_free(resistivity)) {
+        return rhs + inflow;
+    }
     return gk_poisson_is_free(resistivity) ? rhs + inflow / resistivity : 0 * rhs + 0 * inflow;
 }
 

@@ -35,10 +35,10 @@
 
 #define GK_POISSON_OTHER_KERNELS(MAP, REDUCE)                                                      \
     REDUCE(gk_poisson_invert_coefficient, GK_POISSON_GENERIC, gk_poisson_coefficient_sums)         \
-    REDUCE(gk_poisson_assemble_b, GK_POISSON_GENERIC, gk_poisson_vector_sums)                      \
+    REDUCE(gk_poisson_assemble_b, GK_POISSON_2D_AND_3D, gk_poisson_vector_sums)                    \
     REDUCE(gk_poisson_load_guess, GK_POISSON_GENERIC, double)                                      \
     MAP(gk_poisson_store_result, GK_POISSON_GENERIC)                                               \
-    REDUCE(gk_poisson_residual, GK_POISSON_GENERIC, gk_poisson_row_squares)                        \
+    REDUCE(gk_poisson_residual, GK_POISSON_2D_AND_3D, gk_poisson_row_squares)                      \
     MAP(gk_poisson_add_correction, GK_POISSON_GENERIC)                                             \
     MAP(gk_poisson_init_labels, GK_POISSON_GENERIC)                                                \
     MAP(gk_poisson_join_labels, GK_POISSON_GENERIC)                                                \
