@@ -1,13 +1,9 @@
 #include "core/poisson/iteration.h"
 
-#include <float.h>
 #include <stdlib.h>
 
 #include "core/context.h"
 #include "core/poisson/ops.h"
-
-/* Rounding leaves a residual of about this times the norm of |A| |u| + |b|. */
-#define ROUNDING_FLOOR (4 * DBL_EPSILON)
 
 /* ---- Vectors of the chunk ---- */
 
@@ -55,12 +51,8 @@ gk_status gk_poisson_upload_states(gk_poisson_iteration *it) {
                                         state_bytes(it));
 }
 
-/* Projecting b leaves rounding errors in proportion to its norm before that, which no u can remove.
- */
 double gk_poisson_threshold(const gk_poisson_iteration *it, int64_t system) {
-    const gk_poisson_convergence *convergence = &it->convergence[system];
-    double scale = fmax(it->host_states[system].backward_scale, convergence->b_norm);
-    return fmax(convergence->tolerance, isfinite(scale) ? ROUNDING_FLOOR * scale : 0);
+    return gk_poisson_residual_limit(&it->convergence[system], &it->host_states[system]);
 }
 
 gk_status gk_poisson_record_residual(gk_poisson_iteration *it, int64_t system, double norm) {
@@ -89,14 +81,10 @@ gk_status gk_poisson_mark_finished(gk_poisson_iteration *it, gk_poisson_check ch
             continue;
         convergence->iterations += iterated;
         GK_TRY(gk_poisson_record_residual(it, system, state->residual_norm));
-        bool overflowed = !isfinite(state->residual_norm);
-        convergence->converged =
-            !overflowed && state->residual_norm <= gk_poisson_threshold(it, system);
-        bool finished =
-            convergence->converged || overflowed || convergence->iterations >= it->limits->maxiter;
-        changed |= finished != state->finished;
-        state->finished = finished;
-        it->unfinished += !finished;
+        bool had_finished = state->finished;
+        gk_poisson_test_convergence(convergence, state, it->limits->maxiter);
+        changed |= state->finished != had_finished;
+        it->unfinished += !state->finished;
     }
     /* The device needs the marks only if more work follows: iterations, or a check after
      * projecting. */
@@ -116,6 +104,26 @@ gk_status gk_poisson_project_and_check(gk_poisson_iteration *it, gk_poisson_chec
         GK_TRY(gk_poisson_project_u(it->context, it->null_space, &it->loop, it->u));
     GK_TRY(gk_poisson_residual_norms(it, it->u));
     return gk_poisson_check_convergence(it, check);
+}
+
+gk_status gk_poisson_catch_up(gk_poisson_iteration *it, const gk_poisson_convergence *latest,
+                              const double *norms, int64_t *count) {
+    int64_t systems = it->loop.systems;
+    *count = it->unfinished = 0;
+    for (int64_t system = 0; system < systems; system++) {
+        gk_poisson_convergence *convergence = &it->convergence[system];
+        int64_t ran = latest[system].iterations - convergence->iterations;
+        for (int64_t i = 0; i < ran; i++) {
+            convergence->iterations++;
+            GK_TRY(gk_poisson_record_residual(it, system, norms[i * systems + system]));
+        }
+        convergence->converged = latest[system].converged;
+        double norm = it->history[convergence->iterations * systems + system];
+        it->unfinished += !gk_poisson_has_finished(convergence, norm, it->limits->maxiter);
+        *count = gk_max(*count, ran);
+    }
+    it->context->progress += *count;
+    return gk_poll(it->context);
 }
 
 /* A system that has finished keeps its last residual for all later iterations. */

@@ -2,15 +2,8 @@
 #ifndef GK_CORE_POISSON_ITERATION_H
 #define GK_CORE_POISSON_ITERATION_H
 
+#include "core/poisson/convergence.h"
 #include "core/poisson/null_space.h"
-
-/* The host's record of one system. */
-typedef struct gk_poisson_convergence {
-    double tolerance; /* max(rtol * |b|, atol), with b projected. */
-    double b_norm;    /* Before b was projected. */
-    int64_t iterations;
-    bool converged;
-} gk_poisson_convergence;
 
 typedef struct gk_poisson_iteration {
     gk_context *context;
@@ -61,6 +54,12 @@ gk_status gk_poisson_mark_finished(gk_poisson_iteration *it, gk_poisson_check ch
 gk_status gk_poisson_check_convergence(gk_poisson_iteration *it, gk_poisson_check check);
 /* Projects u first: a large constant in a floating component would raise the threshold. */
 gk_status gk_poisson_project_and_check(gk_poisson_iteration *it, gk_poisson_check check);
+
+/* Catches up with iterations that the device ran and tested by itself. `latest` has its records,
+ * and `norms` their residuals, as [iteration][system]. `count` becomes the most that any system
+ * ran. */
+gk_status gk_poisson_catch_up(gk_poisson_iteration *it, const gk_poisson_convergence *latest,
+                              const double *norms, int64_t *count);
 
 /* Merges the chunk into the report, which has the worst of all systems so far. */
 gk_status gk_poisson_report_worst(const gk_poisson_iteration *it, gk_poisson_report *report);

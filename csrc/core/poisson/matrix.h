@@ -24,29 +24,74 @@ GK_INLINE float gk_poisson_matrix_conductance(const gk_poisson_matrix *A, const 
     return A->conductance[axis][point->index + (end == GK_LOW ? point->offset[axis][GK_LOW] : 0)];
 }
 
-GK_INLINE float gk_poisson_matrix_diagonal(const gk_poisson_matrix *A,
-                                           const gk_poisson_site *site) {
-    float diagonal = A->row_sum[site->point.index];
-    GK_EACH_AXIS (axis, site->first_axis) {
+/* ---- One row, as values, for a kernel that uses it more than once ---- */
+
+typedef struct gk_poisson_per_face {
+    float at[GK_AXES][2];
+} gk_poisson_per_face;
+
+typedef struct gk_poisson_matrix_row {
+    int first_axis;
+    float sum;
+    gk_poisson_per_face conductance;
+} gk_poisson_matrix_row;
+
+GK_INLINE gk_poisson_matrix_row gk_poisson_matrix_row_at(const gk_poisson_matrix *A,
+                                                         const gk_point *point, int first_axis) {
+    gk_poisson_matrix_row row = {first_axis, A->row_sum[point->index], {{{0}}}};
+    GK_EACH_AXIS (axis, first_axis) {
         GK_EACH_END (end) {
-            diagonal += gk_poisson_matrix_conductance(A, &site->point, axis, end);
+            row.conductance.at[axis][end] = gk_poisson_matrix_conductance(A, point, axis, end);
+        }
+    }
+    return row;
+}
+
+/* The values of x beyond a point's faces. */
+GK_INLINE gk_poisson_per_face gk_poisson_beyond_faces(const float *x, const gk_point *point,
+                                                      int first_axis) {
+    gk_poisson_per_face beyond = {{{0}}};
+    GK_EACH_AXIS (axis, first_axis) {
+        GK_EACH_END (end) {
+            beyond.at[axis][end] = x[point->batch_index + point->offset[axis][end]];
+        }
+    }
+    return beyond;
+}
+
+GK_INLINE float gk_poisson_row_diagonal(const gk_poisson_matrix_row *row) {
+    float diagonal = row->sum;
+    GK_EACH_AXIS (axis, row->first_axis) {
+        GK_EACH_END (end) {
+            diagonal += row->conductance.at[axis][end];
         }
     }
     return diagonal;
 }
 
-/* One entry of A x. */
-GK_INLINE float gk_poisson_matrix_times(const gk_poisson_matrix *A, const float *x,
-                                        const gk_poisson_site *site) {
-    const gk_point *point = &site->point;
-    float own = x[point->batch_index], Ax = A->row_sum[point->index] * own;
-    GK_EACH_AXIS (axis, site->first_axis) {
+/* The row's entry of A x. `point` says where its own value lies in x. */
+GK_INLINE float gk_poisson_row_times(const gk_poisson_matrix_row *row, const float *x,
+                                     const gk_point *point) {
+    float own = x[point->batch_index], Ax = row->sum * own;
+    GK_EACH_AXIS (axis, row->first_axis) {
         GK_EACH_END (end) {
             float drop = own - x[point->batch_index + point->offset[axis][end]];
-            Ax = GK_MULTIPLY_ADD(gk_poisson_matrix_conductance(A, point, axis, end), drop, Ax);
+            Ax = GK_MULTIPLY_ADD(row->conductance.at[axis][end], drop, Ax);
         }
     }
     return Ax;
+}
+
+GK_INLINE float gk_poisson_matrix_diagonal(const gk_poisson_matrix *A,
+                                           const gk_poisson_site *site) {
+    gk_poisson_matrix_row row = gk_poisson_matrix_row_at(A, &site->point, site->first_axis);
+    return gk_poisson_row_diagonal(&row);
+}
+
+GK_INLINE float gk_poisson_matrix_times(const gk_poisson_matrix *A, const float *x,
+                                        const gk_poisson_site *site) {
+    gk_poisson_matrix_row row = gk_poisson_matrix_row_at(A, &site->point, site->first_axis);
+    return gk_poisson_row_times(&row, x, &site->point);
 }
 
 /* ---- Kernel: the fine operator, whose rows are the equations times their volumes ---- */

@@ -23,7 +23,7 @@ GK_INLINE gk_poisson_iterate gk_poisson_plain_iterate(const double *u) {
     return iterate;
 }
 
-GK_INLINE double gk_poisson_iterate_at(gk_poisson_iterate iterate, int64_t batch_index) {
+GK_INLINE double gk_poisson_iterate_at(gk_poisson_iterate iterate, gk_index batch_index) {
     if (iterate.uses_p)
         return GK_MULTIPLY_ADD(iterate.alpha, (double)iterate.p[batch_index],
                                iterate.u[batch_index]);

@@ -17,7 +17,8 @@
  *
  * alpha divides out both scales, and that of z does not matter.
  *
- * The scalars stay on the device, in each system's state. kernels.h has the arithmetic.
+ * The scalars stay on the device, in each system's state. kernels.h has the arithmetic. The host
+ * queues each kernel and tests each iteration, unless the preconditioner can run rounds (round.h).
  */
 #include <stdlib.h>
 
@@ -26,17 +27,37 @@
 #include "core/poisson/method.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/staging.h"
+#include "core/tunable.h"
+
+enum { MAX_ROUND = 32 }; /* Iterations. */
+
+/* Lowers that. */
+GK_TUNABLE(poisson_round_iterations, MAX_ROUND)
+GK_COUNTER(poisson_rounds)
+
+/* Iterations times points. Ctrl-C waits for a round, and this is a few hundredths of a second. */
+#define MAX_ROUND_UPDATES ((int64_t)1 << 26)
+
+/* What crosses the link for a round, in one piece. The residual norms follow the records. */
+typedef struct {
+    int last_wanted;
+    gk_poisson_convergence convergence[];
+} round_log;
 
 /* Kernels read their neighbours' u and p while they write the next, so each has two vectors. */
 typedef struct {
     const gk_poisson_grid *grid;
     gk_poisson_matrix A; /* For beta, alpha and the preconditioner. */
     double unit;         /* A typical conductance. */
-    gk_poisson_buffer matrix_memory, spare_u;
+    gk_poisson_buffer matrix_memory, u_memory;
+    double *spare_u; /* Only during a solve. */
     float *r, *z, *p, *spare_p;
 
     const gk_cg_preconditioner *preconditioner;
     void *preconditioner_data;
+
+    bool has_rounds;
+    round_log *log; /* On the device. */
 } cg_solver;
 
 /* ---- Set-up ---- */
@@ -72,7 +93,15 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
     cg->preconditioner = PRECONDITIONERS[problem->method];
     GK_TRY(gk_malloc(context, cg->preconditioner->size, &cg->preconditioner_data));
     memset(cg->preconditioner_data, 0, cg->preconditioner->size);
-    return cg->preconditioner->set_up(context, cg->preconditioner_data, cg->grid, &cg->A);
+    GK_TRY(cg->preconditioner->set_up(context, cg->preconditioner_data, cg->grid, &cg->A));
+    cg->has_rounds = cg->preconditioner->has_rounds &&
+                     cg->preconditioner->has_rounds(context, cg->preconditioner_data);
+    return GK_OK;
+}
+
+static size_t log_bytes(int64_t systems, int iterations) {
+    return sizeof(round_log) +
+           (size_t)systems * (sizeof(gk_poisson_convergence) + (size_t)iterations * sizeof(double));
 }
 
 static void lay_out(void *self, gk_poisson_bump *workspace, int64_t systems) {
@@ -83,6 +112,8 @@ static void lay_out(void *self, gk_poisson_bump *workspace, int64_t systems) {
     cg->preconditioner->lay_out(cg->preconditioner_data, workspace, systems, cg->r, cg->z);
     cg->p = gk_poisson_bump_allocate(workspace, length, sizeof(float));
     cg->spare_p = gk_poisson_bump_allocate(workspace, length, sizeof(float));
+    if (cg->has_rounds)
+        cg->log = gk_poisson_bump_allocate(workspace, 1, log_bytes(systems, MAX_ROUND));
 }
 
 static gk_status bind_workspace(gk_context *context, void *self) {
@@ -98,54 +129,114 @@ static void destroy(void *self) {
         cg->preconditioner->destroy(cg->preconditioner_data);
     free(cg->preconditioner_data);
     gk_poisson_buffer_free(&cg->matrix_memory);
-    gk_poisson_buffer_free(&cg->spare_u);
+    gk_poisson_buffer_free(&cg->u_memory);
 }
 
 /* ---- The iteration ---- */
 
-/* p = z + beta p, and alpha. */
-static gk_status update_direction(cg_solver *cg, gk_poisson_iteration *it) {
+/* The next iteration's kernels, after which u and p have changed places with their spares. */
+static gk_cg_updates next_updates(const cg_solver *cg, const gk_poisson_iteration *it) {
+    return (gk_cg_updates){.direction = {.A = cg->A,
+                                         .unit = cg->unit,
+                                         .r = cg->r,
+                                         .z = cg->z,
+                                         .p = cg->p,
+                                         .next_p = cg->spare_p},
+                           .solution = {.resistivity = it->resistivity,
+                                        .b = it->b,
+                                        .u = it->u,
+                                        .p = cg->spare_p,
+                                        .next_u = cg->spare_u,
+                                        .r = cg->r}};
+}
+
+static void swap_vectors(cg_solver *cg, gk_poisson_iteration *it) {
     float *p = cg->p;
     cg->p = cg->spare_p;
     cg->spare_p = p;
-    return GK_POISSON_RUN(it->context, &it->loop, gk_cg_update_direction, .A = cg->A,
-                          .unit = cg->unit, .r = cg->r, .z = cg->z, .p = p, .next_p = cg->p);
-}
-
-/* u = u + alpha p, and r = b - A u. */
-static gk_status update_solution(cg_solver *cg, gk_poisson_iteration *it, double **spare_u) {
     double *u = it->u;
-    it->u = *spare_u;
-    *spare_u = u;
-    return GK_POISSON_RUN(it->context, &it->loop, gk_cg_update_solution,
-                          .resistivity = it->resistivity, .b = it->b, .u = u, .p = cg->p,
-                          .next_u = it->u, .r = cg->r);
+    it->u = cg->spare_u;
+    cg->spare_u = u;
 }
 
-static gk_status conjugate_gradients(cg_solver *cg, gk_poisson_iteration *it, double **spare_u) {
+static gk_status iterate_by_kernels(cg_solver *cg, gk_poisson_iteration *it) {
     gk_context *context = it->context;
-    /* With p = 0, the first update only computes r, and the first beta is 0. */
-    GK_TRY(context->backend->clear(context, cg->p,
-                                   (size_t)gk_poisson_vector_length(it) * sizeof *cg->p));
-    GK_TRY(update_solution(cg, it, spare_u));
+    const gk_poisson_ops *ops = context->backend->poisson;
+    gk_cg_updates updates = next_updates(cg, it);
+    GK_TRY(ops->gk_cg_update_solution(context, &it->loop, &updates.solution));
+    swap_vectors(cg, it);
     while (it->unfinished > 0) {
         GK_TRY(cg->preconditioner->apply(context, cg->preconditioner_data, &it->loop, cg->p));
-        GK_TRY(update_direction(cg, it));
-        GK_TRY(update_solution(cg, it, spare_u));
+        updates = next_updates(cg, it);
+        GK_TRY(ops->gk_cg_update_direction(context, &it->loop, &updates.direction));
+        GK_TRY(ops->gk_cg_update_solution(context, &it->loop, &updates.solution));
+        swap_vectors(cg, it);
         GK_TRY(gk_poisson_check_convergence(it, GK_POISSON_AFTER_ITERATION));
     }
     return GK_OK;
+}
+
+static double *norms_in(round_log *log, int64_t systems) {
+    return (double *)(log->convergence + systems);
+}
+
+static gk_status run_round(cg_solver *cg, gk_poisson_iteration *it, round_log *host_log, int length,
+                           bool starts) {
+    gk_context *context = it->context;
+    int64_t systems = it->loop.systems, ran;
+    host_log->last_wanted = 0;
+    memcpy(host_log->convergence, it->convergence, (size_t)systems * sizeof *it->convergence);
+    GK_TRY(context->backend->upload(context, cg->log, host_log, log_bytes(systems, 0)));
+
+    gk_cg_round round = {.starts = starts,
+                         .length = length,
+                         .maxiter = it->limits->maxiter,
+                         .convergence = cg->log->convergence,
+                         .residual_norms = norms_in(cg->log, systems),
+                         .last_wanted = &cg->log->last_wanted};
+    if (starts)
+        swap_vectors(cg, it);
+    for (int parity = 0; parity < 2; parity++) {
+        round.updates[parity] = next_updates(cg, it);
+        swap_vectors(cg, it);
+    }
+    gk_counter_add(&poisson_rounds, 1);
+    GK_TRY(cg->preconditioner->run_round(context, cg->preconditioner_data, &it->loop, &round));
+
+    GK_TRY(context->backend->download(context, host_log, cg->log, log_bytes(systems, length)));
+    GK_TRY(gk_poisson_catch_up(it, host_log->convergence, norms_in(host_log, systems), &ran));
+    if (ran % 2)
+        swap_vectors(cg, it);
+    return GK_OK;
+}
+
+static gk_status iterate_by_rounds(cg_solver *cg, gk_poisson_iteration *it) {
+    int length = (int)gk_clamp(MAX_ROUND_UPDATES / gk_poisson_vector_length(it), 1,
+                               gk_min(MAX_ROUND, gk_tunable_get(&poisson_round_iterations)));
+    round_log *host_log;
+    GK_TRY(gk_malloc(it->context, log_bytes(it->loop.systems, length), (void **)&host_log));
+    gk_status status = GK_OK;
+    for (bool starts = true; status == GK_OK && it->unfinished > 0; starts = false)
+        status = run_round(cg, it, host_log, length, starts);
+    free(host_log);
+    return status;
+}
+
+/* It starts with an update of the solution by p = 0, which only computes r. The first beta is 0. */
+static gk_status conjugate_gradients(cg_solver *cg, gk_poisson_iteration *it) {
+    GK_TRY(it->context->backend->clear(it->context, cg->spare_p,
+                                       (size_t)gk_poisson_vector_length(it) * sizeof *cg->spare_p));
+    return cg->has_rounds ? iterate_by_rounds(cg, it) : iterate_by_kernels(cg, it);
 }
 
 /* Removing u's part in the null space shrinks |A| |u|, and so the residual that rounding excuses. A
  * system that had converged may then need CG restarted. */
 static gk_status iterate(void *self, gk_poisson_iteration *it) {
     cg_solver *cg = self;
-    double *spare_u;
-    GK_TRY(gk_poisson_reserve_vector(it, &cg->spare_u, &spare_u));
+    GK_TRY(gk_poisson_reserve_vector(it, &cg->u_memory, &cg->spare_u));
     GK_TRY(gk_poisson_zero_u_unless_guessed(it));
     while (it->unfinished > 0) {
-        GK_TRY(conjugate_gradients(cg, it, &spare_u));
+        GK_TRY(conjugate_gradients(cg, it));
         if (gk_poisson_is_singular(it->null_space))
             GK_TRY(gk_poisson_project_and_check(it, GK_POISSON_RECHECK));
     }

@@ -34,7 +34,7 @@ typedef struct gk_cg_dot_products {
 } gk_cg_dot_products;
 
 GK_INLINE float gk_cg_next_p(const gk_cg_update_direction_args *args, const gk_poisson_site *site,
-                             int64_t batch_index) {
+                             gk_index batch_index) {
     return GK_MULTIPLY_ADD((float)site->state->cg.beta, args->p[batch_index], args->z[batch_index]);
 }
 

@@ -5,7 +5,7 @@
 #ifndef GK_CORE_POISSON_CG_PRECONDITIONER_H
 #define GK_CORE_POISSON_CG_PRECONDITIONER_H
 
-#include "core/poisson/matrix.h"
+#include "core/poisson/cg/round.h"
 #include "core/poisson/memory.h"
 
 /* `self` is the preconditioner's own data: `size` bytes, which start as zeros. */
@@ -29,6 +29,12 @@ typedef struct gk_cg_preconditioner {
      * It also computes beta from `p`, the last direction: see kernels.h. */
     gk_status (*apply)(gk_context *context, void *self, const gk_poisson_loop *loop,
                        const float *p);
+
+    /* Both may be null. If the first is true after `set_up`, the second takes the place of `apply`:
+     * it queues a whole round of conjugate gradients, with M inside. */
+    bool (*has_rounds)(const gk_context *context, const void *self);
+    gk_status (*run_round)(gk_context *context, void *self, const gk_poisson_loop *loop,
+                           const gk_cg_round *round);
 
     /* Frees what it holds, even if `set_up` failed or never ran. */
     void (*destroy)(void *self);

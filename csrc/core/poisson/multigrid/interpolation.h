@@ -23,7 +23,7 @@ typedef struct gk_mg_interpolation {
 
 /* A point's position along one axis. Indexing its arrays would keep them out of GPU registers. */
 typedef struct gk_mg_position {
-    int64_t coord, offset[2];
+    gk_index coord, offset[2];
     bool outermost[2];
 } gk_mg_position;
 
@@ -42,9 +42,9 @@ enum { GK_MG_EVEN_CHILD = 0, GK_MG_ODD_CHILD = 1 };
 
 GK_INLINE gk_point gk_mg_child(const gk_mg_interpolation *P, const gk_point *coarse, int axis,
                                int child) {
-    const int64_t *coord = coarse->coord;
+    const gk_index *coord = coarse->coord;
     gk_mg_position position = gk_mg_position_on(coarse, axis);
-    int64_t fine_minus_coarse =
+    gk_index fine_minus_coarse =
         position.coord + child - (P->lacks_odd_child[GK_LOW] & !position.outermost[GK_LOW]);
     return gk_point_at(&P->fine_box, coarse->system, coord[0] + (axis == 0 ? fine_minus_coarse : 0),
                        coord[1] + (axis == 1 ? fine_minus_coarse : 0),
@@ -55,6 +55,37 @@ GK_INLINE bool gk_mg_has_odd_child(const gk_mg_interpolation *P, const gk_point 
     gk_mg_position position = gk_mg_position_on(coarse, axis);
     return !((P->lacks_odd_child[GK_LOW] & position.outermost[GK_LOW]) |
              (P->lacks_odd_child[GK_HIGH] & position.outermost[GK_HIGH]));
+}
+
+/* The coarse point whose child stands at this coordinate, and which child that is. */
+GK_INLINE gk_index gk_mg_parent(const gk_mg_interpolation *P, gk_index coord, int *child) {
+    gk_index doubled = coord + (P->lacks_odd_child[GK_LOW] & (coord > 0));
+    *child = (int)(doubled & 1);
+    return doubled >> 1;
+}
+
+/* In points along the axis, from a coarse point's even child to the fine points on either side. */
+GK_INLINE gk_index gk_mg_step_after(const gk_mg_interpolation *P, const gk_point *coarse,
+                                    int axis) {
+    return gk_mg_has_odd_child(P, coarse, axis) ? 1 : 0;
+}
+
+GK_INLINE gk_index gk_mg_step_before(const gk_mg_interpolation *P, const gk_point *coarse,
+                                     int axis) {
+    return gk_mg_position_on(coarse, axis).outermost[GK_LOW] ? P->fine_box.shape[axis] - 1 : -1;
+}
+
+/* One entry of transpose(P) x, from x at those three points. */
+GK_INLINE float gk_mg_restricted(const gk_mg_interpolation *P, const gk_point *coarse, int axis,
+                                 float even, float after, float before) {
+    gk_index previous = coarse->index + gk_mg_position_on(coarse, axis).offset[GK_LOW];
+    return even + P->own_weight[coarse->index] * after + P->next_weight[previous] * before;
+}
+
+/* P x at the odd child of the coarse point with this index, from x there and at the next. */
+GK_INLINE float gk_mg_interpolated(const gk_mg_interpolation *P, gk_index index, float own,
+                                   float next) {
+    return P->own_weight[index] * own + P->next_weight[index] * next;
 }
 
 /* ---- Kernel: restriction, coarse = transpose(P) fine. It runs over the coarse level. ---- */
@@ -69,14 +100,11 @@ GK_INLINE void gk_mg_restrict(const gk_mg_restrict_args *args, const gk_poisson_
     const gk_mg_interpolation *P = &args->P;
     const gk_point *point = &site->point;
     int axis = site->coarsened_axis;
-    gk_mg_position position = gk_mg_position_on(point, axis);
     const float *even = args->fine + gk_mg_child(P, point, axis, GK_MG_EVEN_CHILD).batch_index;
-    int64_t stride = gk_box_stride(&P->fine_box, axis);
-    int64_t after = gk_mg_has_odd_child(P, point, axis) ? 1 : 0;
-    int64_t before = position.outermost[GK_LOW] ? P->fine_box.shape[axis] - 1 : -1;
+    gk_index stride = gk_box_stride(&P->fine_box, axis);
     args->coarse[point->batch_index] =
-        even[0] + P->own_weight[point->index] * even[after * stride] +
-        P->next_weight[point->index + position.offset[GK_LOW]] * even[before * stride];
+        gk_mg_restricted(P, point, axis, even[0], even[gk_mg_step_after(P, point, axis) * stride],
+                         even[gk_mg_step_before(P, point, axis) * stride]);
 }
 
 /* ---- Kernel: prolongation, fine = keep * fine + P coarse. It runs over the coarse level. ---- */
@@ -95,7 +123,7 @@ GK_INLINE void gk_mg_prolong(const gk_mg_prolong_args *args, const gk_poisson_si
     float *even = args->fine + gk_mg_child(P, point, axis, GK_MG_EVEN_CHILD).batch_index;
     float own = args->coarse[point->batch_index];
     float next = args->coarse[point->batch_index + gk_mg_position_on(point, axis).offset[GK_HIGH]];
-    float between = P->own_weight[point->index] * own + P->next_weight[point->index] * next;
+    float between = gk_mg_interpolated(P, point->index, own, next);
     float *odd = even + gk_box_stride(&P->fine_box, axis) * gk_mg_has_odd_child(P, point, axis);
     own += args->keep * *even;
     *odd = between + args->keep * *odd;

@@ -3,14 +3,14 @@
 #define GK_CORE_POISSON_MULTIGRID_OPS_H
 
 #include "backend.h"
+#include "core/poisson/cg/round.h"
 #include "core/poisson/multigrid/step.h"
 
 typedef struct gk_mg_ops {
-    /* Runs steps of a V-cycle in one launch. They are in device memory, and none has more than
-     * `fused_points` points. */
-    gk_status (*fused_steps)(gk_context *context, const gk_mg_step *steps, int count,
-                             int64_t systems);
-    int64_t fused_points;
+    /* A round of conjugate gradients in one launch. The V-cycle's steps are in device memory. */
+    gk_status (*run_round)(gk_context *context, const gk_poisson_loop *loop,
+                           const gk_mg_step *steps, int step_count, const gk_cg_round *round);
+    int64_t max_points, max_steps; /* Of a grid that it takes, and of its cycle. */
 } gk_mg_ops;
 
 #endif

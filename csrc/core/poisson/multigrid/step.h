@@ -1,5 +1,5 @@
-/* The V-cycle as data: a list of steps, each one kernel on one level. On a small level a launch
- * costs more than the work, so a GPU runs consecutive small steps in one block, from this list.
+/* The V-cycle as data: a list of steps, each one kernel on one level. On most levels a launch costs
+ * more than the work, so a GPU runs them all inside one kernel, from this list.
  */
 #ifndef GK_CORE_POISSON_MULTIGRID_STEP_H
 #define GK_CORE_POISSON_MULTIGRID_STEP_H

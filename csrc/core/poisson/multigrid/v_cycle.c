@@ -1,7 +1,7 @@
 /* One V-cycle of multigrid in float32, as the preconditioner of conjugate gradients.
  *
  * It has two sweeps of smoothing before and after each coarse-grid correction. The coarsest level
- * has one point, and is only smoothed.
+ * has one point, which a single undamped sweep solves.
  *
  * The cycle is the same in every iteration, so it is recorded as a list of steps, once for each
  * workspace, and then replayed.
@@ -15,9 +15,9 @@
 #include "core/poisson/ops.h"
 #include "core/tunable.h"
 
-enum { MAX_STEPS_PER_LEVEL = 6 };
+enum { SMOOTHING_STEPS = 4, TRANSFER_STEPS = 2 }; /* The most that a level has. */
 
-/* Lowers the back end's `fused_points`. */
+/* Lowers the back end's `max_points`. */
 GK_TUNABLE(poisson_fused_points, INT64_MAX)
 
 /* A level approximates the solution of A z = r. If it is not smoothed, all three are one vector. */
@@ -35,6 +35,13 @@ typedef struct {
 
 /* ---- Recording the cycle ---- */
 
+static int64_t max_steps(const multigrid *mg) {
+    int64_t count = 0;
+    for (int depth = 0; depth < mg->hierarchy.count; depth++)
+        count += TRANSFER_STEPS + (mg->hierarchy.levels[depth].is_smoothed ? SMOOTHING_STEPS : 0);
+    return count;
+}
+
 /* Appends a step over the points of `level`, and returns it for its arguments to be set. */
 static gk_mg_step *record(multigrid *mg, gk_mg_step_kind kind, const gk_mg_level *level) {
     gk_mg_step *step = &mg->steps[mg->step_count++];
@@ -51,13 +58,15 @@ static void record_v_cycle(multigrid *mg, int depth) {
     gk_poisson_matrix A = level->A;
     float *r = mg->vectors[depth].r, *z = mg->vectors[depth].z, *spare = mg->vectors[depth].spare;
 
+    /* Even on a grid of one point, the cycle must end with postsmoothing. */
+    bool is_solved = depth > 0 && depth + 1 == mg->hierarchy.count;
     if (level->is_smoothed)
-        record(mg, GK_MG_PRESMOOTH, level)->presmooth =
-            (gk_mg_presmooth_args){.A = A,
-                                   .inverse_diagonal = level->inverse_diagonal,
-                                   .r = r,
-                                   .z = z,
-                                   .omega = {mg->omega[0], mg->omega[1]}};
+        record(mg, GK_MG_PRESMOOTH, level)->presmooth = (gk_mg_presmooth_args){
+            .A = A,
+            .inverse_diagonal = level->inverse_diagonal,
+            .r = r,
+            .z = z,
+            .omega = {is_solved ? 1 : mg->omega[0], is_solved ? 0 : mg->omega[1]}};
 
     /* The coarse-grid correction: z += P (the next level's solution for the restricted residual).
      */
@@ -76,7 +85,7 @@ static void record_v_cycle(multigrid *mg, int depth) {
                                  .keep = level->is_smoothed};
     }
 
-    if (level->is_smoothed) {
+    if (level->is_smoothed && !is_solved) {
         record(mg, GK_MG_POSTSMOOTH, level)->postsmooth =
             (gk_mg_postsmooth_args){.A = A, .r = r, .z = z, .next_z = spare, .omega = mg->omega[0]};
         record(mg, GK_MG_POSTSMOOTH, level)->postsmooth =
@@ -99,24 +108,30 @@ static gk_status run_step(gk_context *context, gk_poisson_loop loop, const gk_mg
     }
 }
 
+/* Level 0 is smoothed, so the last step is a sweep of postsmoothing. It also sums beta. */
 static gk_status apply(gk_context *context, void *self, const gk_poisson_loop *loop,
                        const float *p) {
     const multigrid *mg = self;
-    const gk_mg_ops *ops = context->backend->poisson->multigrid;
-    int64_t fused_points =
-        ops ? gk_min(ops->fused_points, gk_tunable_get(&poisson_fused_points)) : 0;
-    /* Level 0 is smoothed, so the last step is a postsmoothing sweep. It runs apart, to sum beta.
-     */
     int last = mg->step_count - 1;
-    for (int i = 0, fused; i < last; i += fused ? fused : 1) {
-        fused = 0;
-        while (i + fused < last && mg->steps[i + fused].box.points <= fused_points)
-            fused++;
-        GK_TRY(fused ? ops->fused_steps(context, mg->device_steps + i, fused, loop->systems)
-                     : run_step(context, *loop, &mg->steps[i]));
-    }
+    for (int i = 0; i < last; i++)
+        GK_TRY(run_step(context, *loop, &mg->steps[i]));
     return GK_POISSON_RUN(context, loop, gk_mg_postsmooth_with_beta,
                           .sweep = mg->steps[last].postsmooth, .p = p);
+}
+
+static bool has_rounds(const gk_context *context, const void *self) {
+    const multigrid *mg = self;
+    const gk_mg_ops *ops = context->backend->poisson->multigrid;
+    return ops && max_steps(mg) <= ops->max_steps &&
+           mg->hierarchy.grid->box.points <=
+               gk_min(ops->max_points, gk_tunable_get(&poisson_fused_points));
+}
+
+static gk_status run_round(gk_context *context, void *self, const gk_poisson_loop *loop,
+                           const gk_cg_round *round) {
+    const multigrid *mg = self;
+    return context->backend->poisson->multigrid->run_round(context, loop, mg->device_steps,
+                                                           mg->step_count, round);
 }
 
 /* ---- Set-up ---- */
@@ -128,10 +143,6 @@ static void choose_omegas(const gk_poisson_grid *grid, float omega[2]) {
     double lowest = 1.0 / (GK_AXES - grid->first_axis);
     for (int i = 0; i < 2; i++)
         omega[i] = (float)(2 / (2 + lowest + (i ? -M_SQRT1_2 : M_SQRT1_2) * (2 - lowest)));
-}
-
-static int64_t max_steps(const multigrid *mg) {
-    return (int64_t)MAX_STEPS_PER_LEVEL * mg->hierarchy.count;
 }
 
 static gk_status set_up(gk_context *context, void *self, const gk_poisson_grid *grid,
@@ -179,5 +190,7 @@ const gk_cg_preconditioner gk_mg_preconditioner = {
     .lay_out = lay_out,
     .bind_workspace = bind_workspace,
     .apply = apply,
+    .has_rounds = has_rounds,
+    .run_round = run_round,
     .destroy = destroy,
 };
