@@ -13,6 +13,10 @@ static int mantissa_bits(gk_dtype dtype) {
     return dtype.kind != GK_FLOAT || dtype.size == 8 ? 52 : dtype.size == 4 ? 23 : 10;
 }
 
+double gk_poisson_imbalance_tolerance(gk_dtype dtype) {
+    return exp2(-TRUSTED_DIGITS * mantissa_bits(dtype));
+}
+
 static bool has_dirichlet_side(const gk_poisson_grid *grid) {
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int end = GK_LOW; end <= GK_HIGH; end++)
@@ -92,7 +96,7 @@ gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space 
                                const gk_poisson_loop *loop, double *b, gk_dtype dtype) {
     projection how = {.weights_by_volume = true,
                       .imbalance_key = space->imbalance_key,
-                      .tolerance = exp2(-TRUSTED_DIGITS * mantissa_bits(dtype))};
+                      .tolerance = gk_poisson_imbalance_tolerance(dtype)};
     return subtract_means(context, space->components, loop, b, how);
 }
 

@@ -29,6 +29,9 @@ static inline bool gk_poisson_is_singular(const gk_poisson_null_space *space) {
 
 /* ---- Only if A is singular ---- */
 
+/* The share of the 1-norm of b that rounding may leave in its sum, for the user's dtype. */
+double gk_poisson_imbalance_tolerance(gk_dtype dtype);
+
 /* The states hold the norms of b, before and afterwards. `dtype` is that of the user's rhs. */
 gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space *space,
                                const gk_poisson_loop *loop, double *b, gk_dtype dtype);
