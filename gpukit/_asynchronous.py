@@ -1,9 +1,25 @@
 """Calls that return before the GPU has finished."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpukit import _core
+
+_after_blocks: list[Callable[[], None]] = []
+
+
+def after_each_block(action: Callable[[], None]) -> Callable[[], None]:
+    """For a job that gives warnings about deferred calls, whose checks can only raise errors."""
+    _after_blocks.append(action)
+    return action
+
+
+def _end_block() -> None:
+    try:
+        _core.end_asynchronous()
+    finally:
+        for action in _after_blocks:
+            action()
 
 
 @contextlib.contextmanager
@@ -35,8 +51,8 @@ def asynchronous() -> Iterator[None]:
         yield
     except BaseException as error:
         try:
-            _core.end_asynchronous()
-        except (ValueError, _core.BackendError) as earlier:  # It may well be the cause.
+            _end_block()
+        except (ValueError, _core.BackendError, Warning) as earlier:  # It may well be the cause.
             error.add_note(f"An earlier call in the asynchronous block had failed: {earlier}")
         raise
-    _core.end_asynchronous()
+    _end_block()
