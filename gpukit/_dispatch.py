@@ -26,6 +26,8 @@ _BYTES_TO_CONVERT = {"O": 64, "g": 20}
 
 def parse_gpu(name: str, value: object, default: int, others: str = "") -> int:
     """The number of the GPU in "cuda:N", or `default` for "cuda"."""
+    if type(value) is str and value == "cuda":
+        return default
     match = re.fullmatch(r"cuda(?::([0-9]{1,9}))?", value) if isinstance(value, str) else None
     if match is None:
         error = ValueError if isinstance(value, str) else TypeError
