@@ -16,7 +16,8 @@ from gpukit.poisson._cost import solve_cost
 from gpukit.poisson._domain import Domain, Replicated, by_axis, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values, choose_omega
-from gpukit.poisson._solution import ConvergenceWarning, ImbalanceWarning, Solution
+from gpukit.poisson._report import ConvergenceWarning, ImbalanceWarning
+from gpukit.poisson._solution import Solution
 
 Result = TypeVar("Result")
 

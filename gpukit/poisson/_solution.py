@@ -19,14 +19,6 @@ from gpukit.poisson._sides import Sides, as_boundary, read_sides
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
 
 
-class ConvergenceWarning(RuntimeWarning):
-    """A solve stopped before its residual was small enough."""
-
-
-class ImbalanceWarning(RuntimeWarning):
-    """A constant was taken from the source of a floating piece, which had no solution otherwise."""
-
-
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution:
     """The result of a solve. For a batch, all but `u` give the worst among its members.
