@@ -89,17 +89,17 @@ static bool import_batch(gk_call *call, PyObject *object, const gk_poisson_grid 
     return import_input(call, object, grid->box.points * *systems, 1, input);
 }
 
-/* From a list with a record for each axis. */
+/* From a tuple with the low and then the high side of each axis. */
 static bool import_boundary(gk_call *call, PyObject *sides, const gk_poisson_grid *grid,
                             int64_t systems, gk_poisson_boundary_input *boundary) {
     const int64_t *shape = grid->box.shape;
     for (int axis = grid->first_axis; axis < GK_AXES; axis++) {
         int64_t points = shape[(axis + 1) % GK_AXES] * shape[(axis + 2) % GK_AXES];
-        PyObject *record = PyList_GetItem(sides, axis - grid->first_axis), *low, *high;
-        if (!record || !gk_parse_record(record, "OO", GK_KEYS("low", "high"), &low, &high) ||
-            !import_input(call, low, points, systems, &boundary->sides[axis][GK_LOW]) ||
-            !import_input(call, high, points, systems, &boundary->sides[axis][GK_HIGH]))
-            return false;
+        for (int end = GK_LOW; end <= GK_HIGH; end++) {
+            PyObject *side = PyTuple_GetItem(sides, 2 * (axis - grid->first_axis) + end);
+            if (!side || !import_input(call, side, points, systems, &boundary->sides[axis][end]))
+                return false;
+        }
     }
     return true;
 }
@@ -165,6 +165,7 @@ static PyObject *make_solver(PyObject *Py_UNUSED(module), PyObject *args) {
     if (method < 0)
         return NULL;
     problem.method = (gk_poisson_method)method;
+    call.context.must_complete = true; /* So that solves on any stream find it ready. */
 
     solver_handle *handle = malloc(sizeof *handle);
     if (!handle)
@@ -178,6 +179,83 @@ static PyObject *make_solver(PyObject *Py_UNUSED(module), PyObject *args) {
     return gk_result_if(
         GK_RUN(&call, gk_poisson_create(&call.context, &problem, &resistivity, &handle->solver)),
         capsule);
+}
+
+/* ---- Reports ---- */
+
+static PyObject *history_of(const gk_poisson_report *report) {
+    npy_intp length = report->iterations + 1;
+    PyObject *history = PyArray_ZEROS(1, &length, NPY_DOUBLE, 0);
+    if (history && report->history)
+        memcpy(PyArray_DATA((PyArrayObject *)history), report->history,
+               (size_t)length * sizeof(double));
+    return history;
+}
+
+static PyObject *trouble_of(const gk_poisson_report *report) {
+    if (!report->is_new || (report->converged && report->imbalance == 0))
+        Py_RETURN_NONE;
+    return Py_BuildValue("{s:d,s:N,s:N,s:l}", "imbalance", report->imbalance, "weights_by_volume",
+                         PyBool_FromLong(report->weights_by_volume), "has_bad_input",
+                         PyBool_FromLong(report->has_bad_input), "maxiter", report->maxiter);
+}
+
+static PyObject *record_of(const gk_poisson_report *report) {
+    return Py_BuildValue("{s:N,s:N,s:N,s:N}", "converged", PyBool_FromLong(report->converged),
+                         "history", history_of(report), "may_change",
+                         PyBool_FromLong(report->may_change), "trouble", trouble_of(report));
+}
+
+static PyObject *read_late_report(gk_poisson_late_report *late) {
+    gk_call call;
+    gk_call_init(&call, gk_poisson_gpu_to_await(late));
+    if (call.context.gpu != GK_NO_GPU &&
+        !GK_RUN_UNORDERED(&call, gk_poisson_await_report(&call.context, late)))
+        return NULL;
+    gk_poisson_report report;
+    gk_status status = gk_poisson_read_report(&call.context, late, &report);
+    PyObject *record = status == GK_OK ? record_of(&report) : gk_raise(&call.context, status);
+    free(report.history);
+    return record;
+}
+
+static const char LATE_REPORT[] = "gpukit.poisson.late_report";
+
+static void release_report(PyObject *capsule) {
+    gk_poisson_release_report(PyCapsule_GetPointer(capsule, LATE_REPORT));
+}
+
+static PyObject *read_capsule(PyObject *capsule, PyObject *Py_UNUSED(none)) {
+    return read_late_report(PyCapsule_GetPointer(capsule, LATE_REPORT));
+}
+
+/* Takes over `late`, even if it fails. Gives a function that reads it. */
+static PyObject *reader_of(gk_poisson_late_report *late) {
+    static PyMethodDef reader = {"read_report", read_capsule, METH_NOARGS, NULL};
+    PyObject *capsule = PyCapsule_New(late, LATE_REPORT, release_report);
+    if (!capsule) {
+        gk_poisson_release_report(late);
+        return NULL;
+    }
+    PyObject *function = PyCFunction_New(&reader, capsule);
+    Py_DECREF(capsule);
+    return function;
+}
+
+/* Takes over `report->late`. */
+static PyObject *record_or_reader_of(const gk_poisson_report *report) {
+    if (!report->late)
+        return record_of(report);
+    if (gk_poisson_gpu_to_await(report->late) != GK_NO_GPU)
+        return reader_of(report->late);
+    PyObject *record = read_late_report(report->late);
+    gk_poisson_release_report(report->late);
+    return record;
+}
+
+static PyObject *take_unread_report(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    gk_poisson_late_report *late = gk_poisson_take_unread_report();
+    return late ? reader_of(late) : Py_NewRef(Py_None);
 }
 
 /* ---- Solving ---- */
@@ -196,15 +274,6 @@ static bool import_solve_inputs(gk_call *call, PyObject *record, const gk_poisso
            import_input(call, guess, points, systems, &inputs->guess);
 }
 
-static PyObject *history_of(const gk_poisson_report *report) {
-    npy_intp length = report->iterations + 1;
-    PyObject *history = PyArray_ZEROS(1, &length, NPY_DOUBLE, 0);
-    if (history && report->history)
-        memcpy(PyArray_DATA((PyArrayObject *)history), report->history,
-               (size_t)length * sizeof(double));
-    return history;
-}
-
 static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_call call;
     PyObject *capsule, *record;
@@ -217,16 +286,17 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!handle || !gk_expect(handle->backend == call.context.backend, "the solver's back end") ||
         !import_solve_inputs(&call, record, &handle->grid, &inputs))
         return NULL;
+    call.context.never_waits = gk_poisson_never_waits(&call.context, handle->solver);
     gk_array u;
     PyObject *result = new_result(&call, inputs.rhs.array, &u);
     gk_poisson_report report = {0};
     if (result && GK_RUN(&call, gk_poisson_solve(&call.context, handle->solver, &inputs, &limits,
-                                                 &u, &report)))
-        result = Py_BuildValue("{s:N,s:N,s:N,s:d}", "u", result, "converged",
-                               PyBool_FromLong(report.converged), "history", history_of(&report),
-                               "imbalance", report.imbalance);
-    else
+                                                 &u, &report))) {
+        result = Py_BuildValue("{s:N,s:N}", "u", result, "report", record_or_reader_of(&report));
+    } else {
+        gk_poisson_release_report(report.late);
         result = gk_result_if(false, result);
+    }
     free(report.history);
     return result;
 }
@@ -245,6 +315,7 @@ static PyObject *gradient(PyObject *Py_UNUSED(module), PyObject *args) {
         !import_batch(&call, u_object, &grid, &u, &systems) ||
         !import_input(&call, resistivity_object, grid.box.points, 1, &resistivity))
         return NULL;
+    call.context.never_waits = true;
     gk_array derivative;
     PyObject *result = new_result(&call, u.array, &derivative);
     return gk_result_if(
@@ -279,6 +350,7 @@ PyMethodDef gk_poisson_functions[] = {
     {"make_resistivity", make_resistivity, METH_VARARGS, NULL},
     {"make_solver", make_solver, METH_VARARGS, NULL},
     {"solve", solve, METH_VARARGS, NULL},
+    {"take_unread_report", take_unread_report, METH_NOARGS, NULL},
     {"gradient", gradient, METH_VARARGS, NULL},
     {"flux", flux, METH_VARARGS, NULL},
     {0},

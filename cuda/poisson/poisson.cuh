@@ -41,12 +41,17 @@ constexpr int MAX_FUSED_SWEEPS = 6;
 gk_status fused_sweeps(gk_context *context, const gk_poisson_sweeps *sweeps);
 gk_status block_jacobi(gk_context *context, const gk_poisson_sweeps *sweeps);
 
-/* ---- direct/fft.cu and direct/tridiagonal.cu ---- */
+/* ---- direct/ ---- */
 
 size_t fft_workspace_bytes(const gk_context *context, const gk_fft_plan *plan,
                            const gk_poisson_lines *lines);
 gk_status fft(gk_context *context, const gk_fft_plan *plan, const gk_poisson_lines *lines,
               void *workspace, size_t bytes);
 gk_status tridiagonal_pass(gk_context *context, const gk_tridiag_pass *pass);
+
+int64_t real_fft_buffer_values(const gk_context *context);
+gk_status real_fft(gk_context *context, const gk_real_fft_plan *plan, const gk_real_fft_args *args);
+gk_status assemble_direct(gk_context *context, const gk_direct_assemble_args *args);
+gk_status check_direct(gk_context *context, const gk_direct_check_args *args);
 
 } // namespace gk::poisson

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from gpukit._places import Dispatch, Operand
 from gpukit.poisson._layout import Values
 from gpukit.poisson._options import Limits
+from gpukit.poisson._report import Report, ReportReader
 
 Solver = NewType("Solver", object)
 
@@ -21,10 +22,6 @@ class Grid(TypedDict):
     coefficient: float
     shift: float
 
-class SideValues(TypedDict):
-    low: Values
-    high: Values
-
 class Statistics(TypedDict):
     mean_coefficient: float
     insulators: int
@@ -39,13 +36,11 @@ class Inputs(TypedDict):
     rhs: Operand
     fixed_values: Values
     guess: Values
-    sides: list[SideValues]
+    sides: tuple[Values, ...]  # The low and then the high one of each axis.
 
-class Report(TypedDict):
+class Solved(TypedDict):
     u: Operand
-    converged: bool
-    history: NDArray[np.float64]
-    imbalance: float
+    report: Report | ReportReader
 
 def make_resistivity(
     dispatch: Dispatch, grid: Grid, coefficient: Values, fixed: Values, /
@@ -59,7 +54,8 @@ def make_solver(
     statistics: Statistics,
     /,
 ) -> Solver: ...
-def solve(dispatch: Dispatch, solver: Solver, inputs: Inputs, limits: Limits, /) -> Report: ...
+def solve(dispatch: Dispatch, solver: Solver, inputs: Inputs, limits: Limits, /) -> Solved: ...
+def take_unread_report() -> ReportReader | None: ...
 def gradient(
     dispatch: Dispatch, grid: Grid, resistivity: Values, u: Operand, axis: int, /
 ) -> Operand: ...
@@ -69,6 +65,6 @@ def flux(
     resistivity: Values,
     u: Operand,
     region: Operand,
-    sides: list[SideValues],
+    sides: tuple[Values, ...],
     /,
 ) -> NDArray[np.float64]: ...

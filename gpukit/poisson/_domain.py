@@ -57,13 +57,12 @@ class Replicated:
         return self._copies[place]
 
 
-def by_axis(sides: tuple[Values, ...]) -> "list[_core.poisson.SideValues]":
-    return [{"low": sides[low], "high": sides[low + 1]} for low in range(0, len(sides), 2)]
-
-
-def with_batch_in_place(result: Operand, layout: Layout) -> Operand:
-    view = layout.batch_in_place(result)
-    dense: Operand = result if view is result else copy_to(home_of(result), view)
+def with_batch_in_place(dispatch: Dispatch, result: Operand, layout: Layout) -> Operand:
+    """For the result of a call that had this `dispatch`."""
+    if layout.is_batch_first:
+        return result
+    there = dispatch | {"work_on_gpu": dispatch["result_on_gpu"], "progress": None}
+    dense: Operand = _core.copy(there, layout.batch_in_place(result), None)
     return dense
 
 

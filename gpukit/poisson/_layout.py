@@ -1,5 +1,6 @@
 """Which axes are spatial, and the arrays that lie over them."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -77,8 +78,12 @@ class Layout(NamedTuple):
         """The axes, with the batch's first."""
         return [*(axis for axis in range(len(self.shape)) if axis not in self.axes), *self.axes]
 
+    @property
+    def is_batch_first(self) -> bool:
+        return self.axes[0] + len(self.axes) == len(self.shape)
+
     def batch_first(self, operand: Operand) -> Operand:
-        return _transposed(operand, self.order)
+        return operand if self.is_batch_first else _transposed(operand, self.order)
 
     def batch_in_place(self, operand: Operand) -> Operand:
         order = self.order
@@ -107,8 +112,6 @@ class Layout(NamedTuple):
 
 
 def _transposed(operand: Operand, order: Sequence[int]) -> Operand:
-    if order == sorted(order):
-        return operand
     return view_part(
         operand, tuple(Cut(axis=axis, start=0, length=operand.shape[axis]) for axis in order)
     )
@@ -130,6 +133,7 @@ def layout_of(shape: tuple[int, ...], axes: Any) -> Layout:
     return Layout(shape, numbers)
 
 
+@functools.lru_cache(64)
 def layout_after_batch(shape: tuple[int, ...], grid_shape: tuple[int, ...]) -> Layout:
     if shape[-len(grid_shape) :] != grid_shape:
         raise ValueError(f"rhs has shape {shape}, but must end with the solver's, {grid_shape}")

@@ -1,6 +1,7 @@
 """The checked description of an equation and of how to solve it, which the references share."""
 
 import math
+import sys
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -43,6 +44,8 @@ class Limits(TypedDict):
 
 
 def _number_in(name: str, value: Any, low: float, high: float) -> float:
+    if type(value) is float and low <= value <= high:
+        return value
     if shape := getattr(value, "shape", ()):
         raise TypeError(f"{name} must be one number, not an array of shape {tuple(shape)}")
     number = nonnegative_number(name, value)
@@ -138,14 +141,12 @@ def choose_omega(omega: Any, method: str, equation: Equation) -> float:
 
 
 def read_limits(rtol: Any, atol: Any, maxiter: Any, method: str) -> Limits:
-    if maxiter is None:
-        maxiter = 100_000 if method in CLASSIC_METHODS else 200
-    largest = float(np.finfo(float).max)
-    return Limits(
-        rtol=_number_in("rtol", rtol, 0, largest),
-        atol=_number_in("atol", atol, 0, largest),
-        maxiter=whole_number("maxiter", maxiter),
-    )
+    default = 100_000 if method in CLASSIC_METHODS else 200
+    return {
+        "rtol": _number_in("rtol", rtol, 0.0, sys.float_info.max),
+        "atol": _number_in("atol", atol, 0.0, sys.float_info.max),
+        "maxiter": default if maxiter is None else whole_number("maxiter", maxiter),
+    }
 
 
 def check_fixed_values(fixed_values: Values, has_fixed: bool) -> None:

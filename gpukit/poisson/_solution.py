@@ -10,10 +10,11 @@ from gpukit import _core
 from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
 from gpukit._places import Dispatch, Operand, place_of
-from gpukit.poisson._domain import Domain, Replicated, by_axis, read_domain, with_batch_in_place
+from gpukit.poisson._domain import Domain, Replicated, read_domain, with_batch_in_place
 from gpukit.poisson._layout import Layout, check_mask
 from gpukit.poisson._options import Equation
-from gpukit.poisson._pickles import PRIVATE_FIELDS, VERSION, current_solution_state
+from gpukit.poisson._pickles import VERSION, current_solution_state
+from gpukit.poisson._report import REPORTED_FIELDS, Report, ReportReader, fields_of, give_warnings
 from gpukit.poisson._sides import Sides, as_boundary, read_sides
 
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
@@ -22,6 +23,9 @@ _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretc
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution:
     """The result of a solve. For a batch, all but `u` give the worst among its members.
+
+    After a solve that did not wait, the first use of `converged`, `iterations`, `residual` or
+    `history` waits for it. After one that was captured in a graph, they describe its latest replay.
 
     Attributes
     ----------
@@ -47,19 +51,53 @@ class Solution:
     _layout: Layout
     _sides: Replicated
 
+    @classmethod
+    def _with_report(
+        cls,
+        report: Report | ReportReader,
+        u: Any,
+        method: str,
+        domain: Domain,
+        layout: Layout,
+        sides: Replicated,
+    ) -> "Solution":
+        """The report becomes fields when one is first used, or at once if it warns."""
+        solution = object.__new__(cls)
+        vars(solution).update(
+            u=u, method=method, _report=report, _domain=domain, _layout=layout, _sides=sides
+        )
+        if isinstance(report, dict) and report["trouble"]:
+            solution._reported()
+        return solution
+
+    def _reported(self) -> dict[str, Any]:
+        """Holds the report's fields, after at most one wait."""
+        if (source := vars(self).get("_report")) is None:
+            return vars(self)
+        report = source() if callable(source) else source
+        fields = fields_of(report)
+        if not report["may_change"]:
+            vars(self).update(fields, _report=None)
+        give_warnings(report, self.method)
+        return fields
+
     def __repr__(self) -> str:
-        verdict = "converged" if self.converged else "did not converge"
+        reported = self._reported()
+        iterations, residual = reported["iterations"], reported["residual"]
+        verdict = "converged" if reported["converged"] else "did not converge"
         return (
-            f"<Solution {self._layout.shape}: {self.method} {verdict} in {self.iterations} "
-            f"iteration{'s' * (self.iterations != 1)}, residual {self.residual:.3g}>"
+            f"<Solution {self._layout.shape}: {self.method} {verdict} in {iterations} "
+            f"iteration{'s' * (iterations != 1)}, residual {residual:.3g}>"
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        layout, domain = self._layout, self._domain
+        layout, domain, reported = self._layout, self._domain, self._reported()
         boundary = as_boundary(Sides(domain.equation.conditions, self._sides.values), layout)
         return {
             "version": VERSION,
-            **{name: value for name, value in vars(self).items() if name not in PRIVATE_FIELDS},
+            "u": self.u,
+            **{name: reported[name] for name in REPORTED_FIELDS},
+            "method": self.method,
             "shape": layout.shape,
             "axes": layout.axes,
             "arguments": {"boundary": boundary, **domain.arguments()},
@@ -102,7 +140,7 @@ class Solution:
         def along(dispatch: Dispatch, axis: int) -> Operand:
             resistivity = self._domain.resistivity(dispatch)
             slopes = _core.poisson.gradient(dispatch, self._domain.grid, resistivity, u, axis)
-            return with_batch_in_place(slopes, self._layout)
+            return with_batch_in_place(dispatch, slopes, self._layout)
 
         axes = range(len(self._layout.axes))
         return tuple(
@@ -133,7 +171,7 @@ class Solution:
 
         def total(dispatch: Dispatch) -> NDArray[np.float64]:
             resistivity = self._domain.resistivity(dispatch)
-            sides = by_axis(self._sides.on(place_of(dispatch)))
+            sides = self._sides.on(place_of(dispatch))
             return _core.poisson.flux(dispatch, self._domain.grid, resistivity, u, region, sides)
 
         fluxes = call.run(total, (), _backend_for(u), lambda: None)
@@ -180,6 +218,18 @@ class Solution:
         ax.figure.colorbar(image, ax=ax)
         ax.set(title=title, xlabel=f"axis {axes[-1]}", ylabel=f"axis {axes[-2]}")
         return ax
+
+
+def _reported_field(name: str) -> property:
+    def store(solution: Solution, value: Any) -> None:  # For the dataclass's `__init__`.
+        vars(solution)[name] = value
+
+    return property(lambda solution: solution._reported()[name], store)
+
+
+# Only now, or the dataclass would take them for defaults.
+for _name in REPORTED_FIELDS:
+    setattr(Solution, _name, _reported_field(_name))
 
 
 def _backend_for(u: Operand) -> str | None:

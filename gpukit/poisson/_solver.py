@@ -241,8 +241,6 @@ class Solver:
 
     def _read_sides(self, boundary: Any, layout: Layout, call: Call) -> Replicated:
         conditions = self._engine.domain.equation.conditions
-        if boundary is None:
-            return self._sides
         sides = read_sides(boundary, layout, call.input)
         if sides.conditions != conditions:
             raise ValueError(
@@ -277,12 +275,14 @@ class Solver:
         Returns
         -------
         Solution
+            With the direct method on a GPU, it may be made inside `gpukit.asynchronous` with no
+            wait, or captured in a CUDA graph.
         """
         call = Call()
         source = real_array("rhs", call.input("rhs", rhs))
         layout = layout_after_batch(source.shape, self.shape)
-        sides = self._read_sides(boundary, layout, call)
+        sides = self._sides if boundary is None else self._read_sides(boundary, layout, call)
         values = read_fixed_values_and_x0(call, fixed_values, x0, self._engine.domain.has_fixed)
         inputs = Inputs(layout, source, sides, boundary is None, *values)
-        limits = read_limits(rtol, atol, maxiter, self.method)
+        limits = read_limits(rtol, atol, maxiter, self._engine.method)
         return self._engine.solve(call, inputs, limits, progress)

@@ -1,5 +1,6 @@
 #include "core/poisson/memory.h"
 
+#include "core/buffer.h"
 #include "core/inline.h"
 #include "core/tunable.h"
 
@@ -11,25 +12,37 @@ enum { ARRAY_ALIGNMENT = 256 };
 void gk_poisson_buffer_free(gk_poisson_buffer *buffer) {
     if (!buffer->memory)
         return;
-    if (buffer->gpu == GK_NO_GPU)
+    if (buffer->on_gpu)
+        gk_buffer_release(buffer->on_gpu);
+    else
         gk_cpu_backend.release(&(gk_context){.host_bytes_claimed = buffer->bytes}, buffer->memory,
                                buffer->bytes);
-    else
-        gk_gpu.retire(buffer->gpu, buffer->memory, buffer->bytes, NULL, false);
     gk_counter_add(&poisson_kept_bytes, -(int64_t)buffer->bytes);
     *buffer = (gk_poisson_buffer){0};
 }
 
-gk_status gk_poisson_buffer_reserve(gk_context *context, gk_poisson_buffer *buffer, size_t bytes) {
-    if (buffer->bytes >= bytes)
-        return GK_OK;
+gk_status gk_poisson_buffer_use(gk_context *context, const gk_poisson_buffer *buffer, bool writes) {
+    return buffer->on_gpu ? gk_use_buffer(context, buffer->on_gpu, writes) : GK_OK;
+}
+
+static gk_status replace(gk_context *context, gk_poisson_buffer *buffer, size_t bytes) {
     gk_poisson_buffer_free(buffer);
-    void *memory;
-    GK_TRY(context->backend->allocate(context, bytes, &memory));
-    int gpu = context->backend == &gk_cpu_backend ? GK_NO_GPU : context->gpu;
-    *buffer = (gk_poisson_buffer){.memory = memory, .bytes = bytes, .gpu = gpu};
+    gk_poisson_buffer made = {.bytes = bytes};
+    if (context->backend == &gk_cpu_backend) {
+        GK_TRY(gk_cpu_backend.allocate(context, bytes, &made.memory));
+    } else {
+        GK_TRY(gk_buffer_create(context, bytes, &made.on_gpu));
+        made.memory = made.on_gpu->data;
+    }
+    *buffer = made;
     gk_counter_add(&poisson_kept_bytes, (int64_t)bytes);
     return GK_OK;
+}
+
+gk_status gk_poisson_buffer_reserve(gk_context *context, gk_poisson_buffer *buffer, size_t bytes) {
+    if (buffer->bytes < bytes)
+        GK_TRY(replace(context, buffer, bytes));
+    return context->deferred ? gk_poisson_buffer_use(context, buffer, true) : GK_OK;
 }
 
 void *gk_poisson_bump_allocate(gk_poisson_bump *bump, int64_t count, size_t size) {

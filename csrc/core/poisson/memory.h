@@ -8,11 +8,15 @@
 typedef struct gk_poisson_buffer {
     void *memory;
     size_t bytes;
-    int gpu; /* GK_NO_GPU on the CPU's back end. */
+    struct gk_buffer *on_gpu; /* Which owns the memory. Null on the CPU's back end. */
 } gk_poisson_buffer;
 
-/* Makes a buffer at least this large. Its contents are lost if it grows. */
+/* Makes a buffer at least this large. Its contents are lost if it grows. A deferred call counts as
+ * writing it. */
 gk_status gk_poisson_buffer_reserve(gk_context *context, gk_poisson_buffer *buffer, size_t bytes);
+/* Orders the call after queued work on a buffer, and keeps that until the call's own is done. */
+gk_status gk_poisson_buffer_use(gk_context *context, const gk_poisson_buffer *buffer, bool writes);
+/* On a GPU this is queued on the thread's own stream, after the buffer's uses. */
 void gk_poisson_buffer_free(gk_poisson_buffer *buffer);
 
 /* A bump allocator, which cuts one block into arrays. With no block it gives nulls, and only counts

@@ -4,6 +4,7 @@
 
 #include "backend.h"
 #include "core/poisson/direct/fft.h"
+#include "core/poisson/direct/ops.h"
 #include "core/poisson/direct/tridiagonal.h"
 #include "core/poisson/kernel_list.h"
 
@@ -32,6 +33,7 @@ typedef struct gk_poisson_ops {
     gk_status (*fft)(gk_context *context, const gk_fft_plan *plan, const gk_poisson_lines *lines,
                      void *workspace, size_t bytes);
     gk_status (*tridiagonal_pass)(gk_context *context, const gk_tridiag_pass *pass);
+    const gk_direct_ops *direct; /* Null on the CPU, which loses nothing by waiting. */
 
     int64_t chunk_points; /* Enough of a batch to keep the back end busy. */
 } gk_poisson_ops;

@@ -70,17 +70,44 @@ typedef struct gk_poisson_limits {
     int64_t maxiter;
 } gk_poisson_limits;
 
-/* The worst of the batch, in each respect. The caller zeroes it first, and frees `history`. */
+/* A report that a GPU is yet to write. */
+typedef struct gk_poisson_late_report gk_poisson_late_report;
+
+/* The worst of the batch, in each respect. The caller zeroes it first, and even after a failure
+ * frees `history` and releases `late`. */
 typedef struct gk_poisson_report {
+    gk_poisson_late_report *late; /* If this is set, it gives all the rest. */
     bool converged;
     int64_t iterations;
     double *history;  /* The residual's norm after 0 to `iterations` iterations. */
     double imbalance; /* The largest mean beyond rounding that was subtracted from b. */
+    bool may_change;  /* The solve is in a graph, and this is its latest replay. */
+
+    /* For warnings, which are due only if it is new. */
+    bool is_new;
+    bool has_bad_input;
+    bool weights_by_volume; /* The imbalance does, and volumes differ. */
+    int64_t maxiter;
 } gk_poisson_report;
 
+bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *solver);
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
                            const gk_array *result, gk_poisson_report *report);
+
+/* ---- Late reports, after their call has closed ---- */
+
+/* GK_NO_GPU if the call completed. Otherwise await the report, with that GPU selected, to read it.
+ */
+int gk_poisson_gpu_to_await(const gk_poisson_late_report *late);
+gk_status gk_poisson_await_report(gk_context *context, const gk_poisson_late_report *late);
+gk_status gk_poisson_read_report(gk_context *context, gk_poisson_late_report *late,
+                                 gk_poisson_report *report);
+void gk_poisson_release_report(gk_poisson_late_report *late); /* It may be null. */
+
+/* Hands over a report that calls for a warning, and that nobody had read when this thread's
+ * asynchronous block checked it, or null. Only the first with each kind of warning is kept. */
+gk_poisson_late_report *gk_poisson_take_unread_report(void);
 
 /* ---- What is derived from a solution ---- */
 

@@ -1,42 +1,14 @@
 /* One solve, by any method. For each chunk of the batch it assembles b, loads the first guess, lets
- * the method iterate, and stores the result.
+ * the method iterate, and stores the result. On a GPU, the direct method does all that itself.
  */
-#include <float.h>
 #include <stdlib.h>
 
 #include "core/array.h"
+#include "core/poisson/direct/direct.h"
+#include "core/poisson/norm_scale.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/solver.h"
 #include "core/poisson/staging.h"
-
-/* If the 1-norm of b is within this factor of 1, squares need no scaling. */
-#define UNSCALED_RANGE 0x1p100
-
-/* The user's arrays, on the back end. */
-typedef struct {
-    gk_poisson_field rhs, fixed_values, guess;
-    gk_poisson_boundary boundary;
-    gk_poisson_output result;
-} staged_arrays;
-
-static gk_status stage_arrays(gk_context *context, const gk_poisson_grid *grid,
-                              const gk_poisson_solve_inputs *inputs, const gk_array *result,
-                              staged_arrays *arrays) {
-    int64_t points = grid->box.points;
-    GK_TRY(gk_poisson_stage_field(context, &inputs->rhs, points, &arrays->rhs));
-    GK_TRY(gk_poisson_stage_field(context, &inputs->fixed_values, points, &arrays->fixed_values));
-    GK_TRY(gk_poisson_stage_boundary(context, grid, &inputs->boundary, &arrays->boundary));
-    GK_TRY(gk_poisson_stage_field(context, &inputs->guess, points, &arrays->guess));
-    return gk_poisson_stage_output(context, result, &arrays->result);
-}
-
-static staged_arrays arrays_from(const staged_arrays *all, int64_t points, int64_t system) {
-    return (staged_arrays){.rhs = gk_poisson_field_from(all->rhs, system),
-                           .fixed_values = gk_poisson_field_from(all->fixed_values, system),
-                           .guess = gk_poisson_field_from(all->guess, system),
-                           .boundary = gk_poisson_boundary_from(all->boundary, system),
-                           .result = gk_poisson_output_from(all->result, points, system)};
-}
 
 /* ---- One chunk ---- */
 
@@ -51,7 +23,7 @@ static gk_status download_and_check_finite(gk_poisson_iteration *it) {
     return GK_OK;
 }
 
-static gk_status assemble_b(gk_poisson_iteration *it, const staged_arrays *arrays) {
+static gk_status assemble_b(gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
     GK_TRY(gk_poisson_upload_states(it));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_assemble_b,
                           .resistivity = it->resistivity, .rhs = arrays->rhs,
@@ -64,17 +36,15 @@ static gk_status assemble_b(gk_poisson_iteration *it, const staged_arrays *array
 static bool choose_norm_scales(gk_poisson_iteration *it) {
     bool any = false;
     for (int64_t system = 0; system < it->loop.systems; system++) {
-        double size = it->host_states[system].abs_sum;
-        if (size > UNSCALED_RANGE || (size > 0 && size < 1 / UNSCALED_RANGE)) {
-            it->host_states[system].norm_scale = ldexp(1, -ilogb(fmax(size, DBL_MIN)));
-            any = true;
-        }
+        gk_poisson_state *state = &it->host_states[system];
+        state->norm_scale = gk_poisson_norm_scale(state->abs_sum);
+        any |= state->norm_scale != 1;
     }
     return any;
 }
 
 /* Leaves b ready, and the states and tolerances as for u = 0. */
-static gk_status prepare_b(gk_poisson_iteration *it, const staged_arrays *arrays) {
+static gk_status prepare_b(gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
     int64_t systems = it->loop.systems;
     for (int64_t system = 0; system < systems; system++)
         it->host_states[system] = (gk_poisson_state){.norm_scale = 1};
@@ -96,7 +66,7 @@ static gk_status prepare_b(gk_poisson_iteration *it, const staged_arrays *arrays
 }
 
 static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it,
-                             const staged_arrays *arrays) {
+                             const gk_poisson_arrays *arrays) {
     it->u = arrays->result.data;
     if (arrays->result.item_size != sizeof(double))
         GK_TRY(gk_poisson_reserve_vector(it, &solver->u, &it->u));
@@ -124,14 +94,14 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
 /* ---- The batch ---- */
 
 static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *it,
-                              const staged_arrays *arrays, int64_t systems,
+                              const gk_poisson_arrays *arrays, int64_t systems,
                               gk_poisson_report *report) {
     bool is_singular = gk_poisson_is_singular(it->null_space);
     if (is_singular)
         GK_TRY(gk_poisson_reset_imbalance(it->context, it->null_space));
     for (int64_t first = 0; first < systems; first += it->loop.systems) {
         it->loop.systems = gk_min(it->loop.systems, systems - first);
-        staged_arrays chunk = arrays_from(arrays, it->loop.box.points, first);
+        gk_poisson_arrays chunk = gk_poisson_arrays_from(arrays, it->loop.box.points, first);
         GK_TRY(solve_chunk(solver, it, &chunk));
         GK_TRY(gk_poisson_report_worst(it, report));
     }
@@ -140,14 +110,11 @@ static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *i
                : GK_OK;
 }
 
-gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
-                           const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
-                           const gk_array *result, gk_poisson_report *report) {
+static gk_status iterate_batch(gk_context *context, gk_poisson_solver *solver,
+                               const gk_poisson_solve_inputs *inputs,
+                               const gk_poisson_arrays *arrays, int64_t systems,
+                               const gk_poisson_limits *limits, gk_poisson_report *report) {
     const gk_poisson_grid *grid = &solver->problem.grid;
-    report->converged = true;
-    if (gk_array_size(result) == 0)
-        return GK_OK;
-    int64_t systems = gk_array_size(result) / grid->box.points;
     int64_t chunk = solver->method->is_classic
                         ? 1
                         : gk_poisson_chunk_systems(context, grid->box.points, systems);
@@ -161,14 +128,45 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                                .has_guess = inputs->guess.is_array || inputs->guess.constant != 0};
     it.loop.states = solver->states;
     it.loop.partial_sums = solver->partial_sums;
-    staged_arrays arrays;
     GK_TRY(gk_poisson_stage_resistivity(context, &inputs->resistivity, &it.resistivity));
-    GK_TRY(stage_arrays(context, grid, inputs, result, &arrays));
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, chunk, it.host_states));
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, chunk, it.convergence));
 
-    gk_status status = solve_chunks(solver, &it, &arrays, systems, report);
+    gk_status status = solve_chunks(solver, &it, arrays, systems, report);
     free(it.history);
-    GK_TRY(status);
+    return status;
+}
+
+bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *solver) {
+    return solver->problem.method == GK_POISSON_DIRECT && context->backend->poisson->direct;
+}
+
+static bool has_half_cells(const gk_poisson_grid *grid) {
+    bool found = false;
+    for (int axis = 0; axis < GK_AXES; axis++)
+        for (int end = GK_LOW; end <= GK_HIGH; end++)
+            found |= grid->sides[axis][end].distance == 0;
+    return found;
+}
+
+gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
+                           const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
+                           const gk_array *result, gk_poisson_report *report) {
+    const gk_poisson_grid *grid = &solver->problem.grid;
+    *report = (gk_poisson_report){.converged = true,
+                                  .maxiter = limits->maxiter,
+                                  .weights_by_volume = has_half_cells(grid),
+                                  .is_new = true};
+    if (gk_array_size(result) == 0)
+        return GK_OK;
+    int64_t systems = gk_array_size(result) / grid->box.points;
+    gk_poisson_arrays arrays;
+    GK_TRY(gk_poisson_stage_arrays(context, grid, inputs, result, &arrays));
+    if (gk_poisson_never_waits(context, solver))
+        GK_TRY(gk_direct_queue_solve(context, (gk_direct_solver *)solver->method_data,
+                                     gk_poisson_is_singular(&solver->null_space), &arrays, systems,
+                                     limits, report));
+    else
+        GK_TRY(iterate_batch(context, solver, inputs, &arrays, systems, limits, report));
     return gk_deliver_output(context, context->backend, result, arrays.result.data);
 }

@@ -33,10 +33,12 @@ gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *probl
 void gk_poisson_destroy(gk_poisson_solver *solver) {
     if (!solver)
         return;
+    /* A hierarchy has more buffers than a call can declare. Each solve that reads them declares the
+     * workspace, so that goes first, and the rest are queued behind it. */
+    gk_poisson_buffer_free(&solver->workspace);
     solver->method->destroy(solver->method_data);
     gk_poisson_null_space_free(&solver->null_space);
     gk_poisson_buffer_free(&solver->u);
-    gk_poisson_buffer_free(&solver->workspace);
     free(solver);
 }
 
@@ -54,6 +56,7 @@ static void lay_out_workspace(void *owner, gk_poisson_bump *bump) {
 
 gk_status gk_poisson_allocate_workspace(gk_context *context, gk_poisson_solver *solver,
                                         int64_t systems) {
+    GK_TRY(gk_poisson_buffer_use(context, &solver->workspace, true));
     if (solver->capacity >= systems)
         return GK_OK;
     solver->capacity = systems;

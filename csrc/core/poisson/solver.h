@@ -19,7 +19,8 @@ struct gk_poisson_solver {
     max_align_t method_data[];
 };
 
-/* Makes the workspace large enough for a chunk of this many systems. */
+/* Makes the workspace large enough for a chunk of this many systems, and orders the call after
+ * the solver's earlier solves. */
 gk_status gk_poisson_allocate_workspace(gk_context *context, gk_poisson_solver *solver,
                                         int64_t systems);
 

@@ -43,6 +43,17 @@ gk_status gk_poisson_stage_output(gk_context *context, const gk_array *result,
     return gk_stage_output(context, context->backend, result, &output->data);
 }
 
+gk_status gk_poisson_stage_arrays(gk_context *context, const gk_poisson_grid *grid,
+                                  const gk_poisson_solve_inputs *inputs, const gk_array *result,
+                                  gk_poisson_arrays *arrays) {
+    int64_t points = grid->box.points;
+    GK_TRY(gk_poisson_stage_field(context, &inputs->rhs, points, &arrays->rhs));
+    GK_TRY(gk_poisson_stage_field(context, &inputs->fixed_values, points, &arrays->fixed_values));
+    GK_TRY(gk_poisson_stage_boundary(context, grid, &inputs->boundary, &arrays->boundary));
+    GK_TRY(gk_poisson_stage_field(context, &inputs->guess, points, &arrays->guess));
+    return gk_poisson_stage_output(context, result, &arrays->result);
+}
+
 int64_t gk_poisson_chunk_systems(const gk_context *context, int64_t points, int64_t systems) {
     int64_t limit =
         gk_min(context->backend->poisson->chunk_points, gk_tunable_get(&poisson_chunk_points));
@@ -65,6 +76,15 @@ gk_poisson_boundary gk_poisson_boundary_from(gk_poisson_boundary boundary, int64
 gk_poisson_output gk_poisson_output_from(gk_poisson_output output, int64_t points, int64_t system) {
     output.data = (char *)output.data + system * points * output.item_size;
     return output;
+}
+
+gk_poisson_arrays gk_poisson_arrays_from(const gk_poisson_arrays *all, int64_t points,
+                                         int64_t system) {
+    return (gk_poisson_arrays){.rhs = gk_poisson_field_from(all->rhs, system),
+                               .fixed_values = gk_poisson_field_from(all->fixed_values, system),
+                               .guess = gk_poisson_field_from(all->guess, system),
+                               .boundary = gk_poisson_boundary_from(all->boundary, system),
+                               .result = gk_poisson_output_from(all->result, points, system)};
 }
 
 gk_poisson_loop gk_poisson_loop_over(const gk_poisson_grid *grid, int64_t systems) {

@@ -6,6 +6,13 @@
 #include "core/poisson/kernel.h"
 #include "core/poisson/poisson.h"
 
+/* Those of a solve, on the back end. */
+typedef struct gk_poisson_arrays {
+    gk_poisson_field rhs, fixed_values, guess;
+    gk_poisson_boundary boundary;
+    gk_poisson_output result;
+} gk_poisson_arrays;
+
 /* `points` is the size of one system's array. */
 gk_status gk_poisson_stage_field(gk_context *context, const gk_poisson_input *input, int64_t points,
                                  gk_poisson_field *field);
@@ -17,6 +24,9 @@ gk_status gk_poisson_stage_resistivity(gk_context *context, const gk_poisson_inp
                                        const double **resistivity);
 gk_status gk_poisson_stage_output(gk_context *context, const gk_array *result,
                                   gk_poisson_output *output);
+gk_status gk_poisson_stage_arrays(gk_context *context, const gk_poisson_grid *grid,
+                                  const gk_poisson_solve_inputs *inputs, const gk_array *result,
+                                  gk_poisson_arrays *arrays);
 
 /* How many of `systems` go in one chunk. */
 int64_t gk_poisson_chunk_systems(const gk_context *context, int64_t points, int64_t systems);
@@ -25,6 +35,8 @@ int64_t gk_poisson_chunk_systems(const gk_context *context, int64_t points, int6
 gk_poisson_field gk_poisson_field_from(gk_poisson_field field, int64_t system);
 gk_poisson_boundary gk_poisson_boundary_from(gk_poisson_boundary boundary, int64_t system);
 gk_poisson_output gk_poisson_output_from(gk_poisson_output output, int64_t points, int64_t system);
+gk_poisson_arrays gk_poisson_arrays_from(const gk_poisson_arrays *all, int64_t points,
+                                         int64_t system);
 
 /* A loop over the grid, with no states. The second gives it scratch for a reduction. */
 gk_poisson_loop gk_poisson_loop_over(const gk_poisson_grid *grid, int64_t systems);

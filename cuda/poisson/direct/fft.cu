@@ -133,13 +133,16 @@ __device__ __forceinline__ void transform_group(const gk_fft_plan &plan,
 template <bool SWIZZLES>
 __global__ __launch_bounds__(MAX_THREADS) void fft_in_shared_memory(
     const __grid_constant__ gk_fft_plan plan, gk_poisson_lines lines, LaunchShape shape) {
-    transform_group(plan, lines, shape, blockIdx.x, shared_memory<complex_lanes>(), SWIZZLES);
+    if (!gk_poisson_lines_are_skipped(&lines))
+        transform_group(plan, lines, shape, blockIdx.x, shared_memory<complex_lanes>(), SWIZZLES);
 }
 
 __global__
 __launch_bounds__(MAX_THREADS) void fft_in_global_memory(const __grid_constant__ gk_fft_plan plan,
                                                          gk_poisson_lines lines, LaunchShape shape,
                                                          complex_lanes *workspace) {
+    if (gk_poisson_lines_are_skipped(&lines))
+        return;
     for (unsigned group = blockIdx.x; group < lines.systems * shape.system_groups;
          group += shape.blocks) {
         transform_group(plan, lines, shape, group, workspace + blockIdx.x * shape.values, false);

@@ -27,6 +27,8 @@ __device__ __forceinline__ void store_point(const gk_poisson_lines *lines, const
 template <gk_tridiag_phase PHASE, bool IS_LEVEL_0>
 __global__
 __launch_bounds__(BLOCK_THREADS) void solve_segments(const __grid_constant__ gk_tridiag_pass pass) {
+    if (gk_poisson_lines_are_skipped(&pass.lines))
+        return;
     int64_t lines = pass.lines.systems * pass.lines.count;
     int64_t line = thread_index() % lines, segment = thread_index() / lines;
     if (segment >= gk_tridiag_segment_count(&pass))

@@ -2,35 +2,41 @@
  *
  * With a constant coefficient, a sine, cosine or Hartley transform diagonalises A along an axis.
  * All axes but one are transformed, which leaves an independent tridiagonal system on each line
- * along that one. Those are solved, and the transforms undone. If rounding leaves too large a
- * residual, iterative refinement follows.
+ * along that one. Those are solved, and the transforms undone. If a GPU has the short transforms of
+ * real_fft.h for every axis, it solves the lines by one of those too, in a single pass over memory.
+ *
+ * If rounding leaves too large a residual, iterative refinement follows: here for the CPU, and in
+ * queued.c for a GPU.
  */
-#include "core/poisson/direct/fft_plan.h"
+#include "core/poisson/direct/direct.h"
+
 #include "core/poisson/method.h"
 #include "core/poisson/ops.h"
+#include "core/tunable.h"
+
+/* Rounding hardly ever makes refinement necessary, so a test spoils the inversion by this much. */
+GK_TUNABLE(poisson_direct_error_ppb, 0)
 
 enum { FORWARD, INVERSE };
-enum { MAX_REDUCTION_LEVELS = 17 }; /* Enough for 2**64 points in a line. */
 
 /* Along the last axis, tridiagonal solves cannot read their lines side by side. */
 #define LAST_AXIS_PENALTY 4.0
 /* Longer FFTs leave the cache, are too few to share out, and need long tables. */
 #define CACHED_FFT_SIZE 16384.0
+/* Beside the general FFT. */
+#define REAL_FFT_COST 0.3
 
-typedef struct {
-    const gk_poisson_grid *grid;
-    int tridiagonal_axis;
-    gk_fft_plan plans[GK_AXES][2];
-    double *eigenvalues[GK_AXES];
-    double rhs_scale; /* Normalises the transforms and the tridiagonal systems at once. */
-    int level_count;
-    gk_tridiag_level levels[MAX_REDUCTION_LEVELS];
-    int64_t padded_lines;
-    gk_poisson_buffer tables, fft_workspace, correction;
-} direct_solver;
+static bool has_real_plan(const gk_direct_solver *solver, int axis) {
+    return solver->real_plans[axis].pass_count > 0;
+}
 
-static bool is_transformed(const direct_solver *solver, int axis) {
-    return axis != solver->tridiagonal_axis && solver->grid->box.shape[axis] > 1;
+static bool has_eigenvalues(const gk_direct_solver *solver, int axis) {
+    return axis != solver->solved_axis || solver->is_spectral;
+}
+
+static bool has_general_plans(const gk_direct_solver *solver, int axis) {
+    return axis != solver->solved_axis && solver->grid->box.shape[axis] > 1 &&
+           !has_real_plan(solver, axis);
 }
 
 static gk_fft_basis basis_for(const gk_poisson_grid *grid, int axis, int direction) {
@@ -46,7 +52,8 @@ static bool is_own_inverse(const gk_poisson_grid *grid, int axis) {
 /* ---- Set-up ---- */
 
 /* The axis that would cost most to transform. No memory holds two that are too long for an FFT. */
-static int choose_tridiagonal_axis(const gk_poisson_grid *grid) {
+static int choose_tridiagonal_axis(const gk_direct_solver *solver) {
+    const gk_poisson_grid *grid = solver->grid;
     int chosen = GK_AXES - 1;
     double highest = 0;
     for (int axis = 0; axis < GK_AXES; axis++) {
@@ -58,6 +65,7 @@ static int choose_tridiagonal_axis(const gk_poisson_grid *grid) {
         gk_fft_plan plan;
         double cost = gk_fft_choose_passes(gk_fft_basis_of(grid, axis), &plan) / (double)length;
         cost *= (1 + plan.size / CACHED_FFT_SIZE) / (axis == GK_AXES - 1 ? LAST_AXIS_PENALTY : 1);
+        cost *= has_real_plan(solver, axis) ? REAL_FFT_COST : 1;
         if (cost > highest) {
             highest = cost;
             chosen = axis;
@@ -66,15 +74,43 @@ static int choose_tridiagonal_axis(const gk_poisson_grid *grid) {
     return chosen;
 }
 
+/* Real FFTs take offsets as 32 bits. A chunk of several systems is far smaller than that. */
+static void choose_plans(const gk_context *context, gk_direct_solver *solver) {
+    const gk_poisson_grid *grid = solver->grid;
+    const gk_direct_ops *ops = context->backend->poisson->direct;
+    bool may_be_real = ops && grid->box.points <= INT32_MAX;
+    solver->is_spectral = grid->box.points > 1;
+    for (int axis = GK_AXES - 1; axis >= 0; axis--) {
+        if (grid->box.shape[axis] == 1)
+            continue;
+        if (may_be_real)
+            gk_real_fft_choose_passes(gk_fft_basis_of(grid, axis),
+                                      ops->real_fft_buffer_values(context),
+                                      &solver->real_plans[axis]);
+        solver->is_spectral &= has_real_plan(solver, axis);
+        solver->solved_axis = axis;
+    }
+    if (!solver->is_spectral) {
+        solver->solved_axis = choose_tridiagonal_axis(solver);
+        solver->real_plans[solver->solved_axis].pass_count = 0;
+    }
+    for (int axis = 0; axis < GK_AXES; axis++)
+        for (int direction = FORWARD; has_general_plans(solver, axis) && direction <= INVERSE;
+             direction++)
+            gk_fft_choose_passes(basis_for(grid, axis, direction), &solver->plans[axis][direction]);
+}
+
 static void lay_out_tables(void *owner, gk_poisson_bump *bump) {
-    direct_solver *solver = owner;
+    gk_direct_solver *solver = owner;
     const gk_poisson_grid *grid = solver->grid;
     for (int axis = 0; axis < GK_AXES; axis++) {
         gk_fft_plan *plans = solver->plans[axis];
-        if (axis != solver->tridiagonal_axis)
+        if (has_eigenvalues(solver, axis))
             solver->eigenvalues[axis] =
                 gk_poisson_bump_allocate(bump, grid->box.shape[axis], sizeof(double));
-        if (!is_transformed(solver, axis))
+        if (has_real_plan(solver, axis))
+            gk_real_fft_allocate_tables(&solver->real_plans[axis], bump);
+        if (!has_general_plans(solver, axis))
             continue;
         gk_fft_allocate_tables(basis_for(grid, axis, FORWARD), &plans[FORWARD], bump);
         if (is_own_inverse(grid, axis))
@@ -93,29 +129,56 @@ static double eigenvalue(const gk_poisson_grid *grid, int axis, int64_t k) {
     return (sides[GK_LOW].conductance + sides[GK_HIGH].conductance) * (is_half_cell ? 2 : 1);
 }
 
-/* The conductance along the tridiagonal axis counts as 1. The shift is added to the eigenvalues of
- * the first of the other axes. */
-static gk_status fill_tables(gk_context *context, direct_solver *solver) {
-    const gk_poisson_grid *grid = solver->grid;
-    double unit = grid->conductance[solver->tridiagonal_axis], shift = grid->shift;
-    solver->rhs_scale = 1 / unit;
+/* Mode 0 has an axis's least eigenvalue, mode 1 the next, and none is above 4. */
+static double condition_number(const gk_poisson_grid *grid) {
+    double largest = grid->shift, least = grid->shift, next = INFINITY;
     for (int axis = 0; axis < GK_AXES; axis++) {
-        if (axis == solver->tridiagonal_axis)
+        double conductance = grid->conductance[axis], lowest = eigenvalue(grid, axis, 0);
+        least += conductance * lowest;
+        largest += conductance * (grid->box.shape[axis] > 1 ? 4 : lowest);
+        if (grid->box.shape[axis] > 1)
+            next = fmin(next, conductance * eigenvalue(grid, axis, 1));
+    }
+    return largest / (least > 0 ? least : next);
+}
+
+/* Fills an axis's plans and eigenvalues, and divides `rhs_scale` by the gain of a transform and its
+ * inverse. */
+static gk_status fill_axis(gk_context *context, gk_direct_solver *solver, int axis) {
+    const gk_poisson_grid *grid = solver->grid;
+    if (has_real_plan(solver, axis)) {
+        gk_real_fft_fill_tables(gk_fft_basis_of(grid, axis), &solver->real_plans[axis],
+                                solver->eigenvalues[axis]);
+        solver->rhs_scale /= (double)grid->box.shape[axis];
+        return GK_OK;
+    }
+    for (int64_t k = 0; k < grid->box.shape[axis]; k++)
+        solver->eigenvalues[axis][k] = eigenvalue(grid, axis, k);
+    if (!has_general_plans(solver, axis))
+        return GK_OK;
+    bool wraps = grid->sides[axis][GK_LOW].condition == GK_POISSON_PERIODIC;
+    solver->rhs_scale *= (wraps ? 2 : 4) / (double)gk_fft_basis_of(grid, axis).period;
+    gk_fft_plan *plans = solver->plans[axis];
+    GK_TRY(gk_fft_fill_tables(context, basis_for(grid, axis, FORWARD), &plans[FORWARD]));
+    return is_own_inverse(grid, axis)
+               ? GK_OK
+               : gk_fft_fill_tables(context, basis_for(grid, axis, INVERSE), &plans[INVERSE]);
+}
+
+/* The conductance along the solved axis counts as 1. The shift is added to the first eigenvalues.
+ */
+static gk_status fill_tables(gk_context *context, gk_direct_solver *solver) {
+    const gk_poisson_grid *grid = solver->grid;
+    double unit = grid->conductance[solver->solved_axis], shift = grid->shift;
+    solver->rhs_scale = (1 + 1e-9 * (double)gk_tunable_get(&poisson_direct_error_ppb)) / unit;
+    for (int axis = 0; axis < GK_AXES; axis++) {
+        if (!has_eigenvalues(solver, axis))
             continue;
+        GK_TRY(fill_axis(context, solver, axis));
+        double *eigenvalues = solver->eigenvalues[axis];
         for (int64_t k = 0; k < grid->box.shape[axis]; k++)
-            solver->eigenvalues[axis][k] =
-                (eigenvalue(grid, axis, k) * grid->conductance[axis] + shift) / unit;
+            eigenvalues[k] = (eigenvalues[k] * grid->conductance[axis] + shift) / unit;
         shift = 0;
-        if (!is_transformed(solver, axis))
-            continue;
-        /* A transform and its inverse multiply by period / 4, or by period / 2 for Hartley's. */
-        bool wraps = grid->sides[axis][GK_LOW].condition == GK_POISSON_PERIODIC;
-        solver->rhs_scale *= (wraps ? 2 : 4) / (double)gk_fft_basis_of(grid, axis).period;
-        GK_TRY(gk_fft_fill_tables(context, basis_for(grid, axis, FORWARD),
-                                  &solver->plans[axis][FORWARD]));
-        if (!is_own_inverse(grid, axis))
-            GK_TRY(gk_fft_fill_tables(context, basis_for(grid, axis, INVERSE),
-                                      &solver->plans[axis][INVERSE]));
     }
     return GK_OK;
 }
@@ -132,14 +195,11 @@ static gk_status check_grid_fits(gk_context *context, const gk_box *box) {
 static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem,
                         const double *resistivity) {
     (void)resistivity;
-    direct_solver *solver = self;
+    gk_direct_solver *solver = self;
     const gk_poisson_grid *grid = solver->grid = &problem->grid;
     GK_TRY(check_grid_fits(context, &grid->box));
-    solver->tridiagonal_axis = choose_tridiagonal_axis(grid);
-    for (int axis = 0; axis < GK_AXES; axis++)
-        for (int direction = FORWARD; is_transformed(solver, axis) && direction <= INVERSE;
-             direction++)
-            gk_fft_choose_passes(basis_for(grid, axis, direction), &solver->plans[axis][direction]);
+    choose_plans(context, solver);
+    solver->condition_number = condition_number(grid);
 
     /* The tables are filled on the host, and then laid out alike on the back end. */
     gk_poisson_bump host;
@@ -151,9 +211,11 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
 
 /* Every line of two points or more is reduced at least once, down to one element. */
 static void lay_out_reduction_levels(void *self, gk_poisson_bump *workspace, int64_t systems) {
-    direct_solver *solver = self;
+    gk_direct_solver *solver = self;
+    if (solver->is_spectral)
+        return;
     const gk_box *box = &solver->grid->box;
-    int64_t length = box->shape[solver->tridiagonal_axis], elements = length - 1;
+    int64_t length = box->shape[solver->solved_axis], elements = length - 1;
     int64_t lines = gk_round_up(systems * (box->points / length), GK_TRIDIAG_LINE_PADDING);
     solver->padded_lines = lines;
     solver->levels[0] = (gk_tridiag_level){.element_count = elements};
@@ -170,7 +232,7 @@ static void lay_out_reduction_levels(void *self, gk_poisson_bump *workspace, int
 }
 
 static void destroy(void *self) {
-    direct_solver *solver = self;
+    gk_direct_solver *solver = self;
     gk_poisson_buffer_free(&solver->tables);
     gk_poisson_buffer_free(&solver->fft_workspace);
     gk_poisson_buffer_free(&solver->correction);
@@ -178,25 +240,59 @@ static void destroy(void *self) {
 
 /* ---- Solving ---- */
 
-static gk_poisson_lines lines_along(const gk_poisson_loop *loop, int axis, const double *input,
-                                    double *output) {
-    return (gk_poisson_lines){.input = input,
-                              .output = output,
-                              .systems = loop->systems,
-                              .count = loop->box.points / loop->box.shape[axis],
-                              .length = loop->box.shape[axis],
-                              .stride = gk_box_stride(&loop->box, axis)};
+/* `all` gives the vectors and the systems. */
+static gk_poisson_lines lines_along(const gk_direct_solver *solver, int axis,
+                                    gk_poisson_lines all) {
+    const gk_box *box = &solver->grid->box;
+    all.count = box->points / box->shape[axis];
+    all.length = box->shape[axis];
+    all.stride = gk_box_stride(box, axis);
+    return all;
 }
 
-static gk_status transform(gk_context *context, direct_solver *solver, const gk_fft_plan *plan,
-                           gk_poisson_lines lines) {
+static int outer_axis(const gk_direct_solver *solver) { return solver->solved_axis == 0 ? 1 : 0; }
+
+static int inner_axis(const gk_direct_solver *solver) { return solver->solved_axis == 2 ? 1 : 2; }
+
+static gk_status transform(gk_context *context, gk_direct_solver *solver, int axis, int direction,
+                           gk_poisson_lines all) {
     const gk_poisson_ops *ops = context->backend->poisson;
+    gk_poisson_lines lines = lines_along(solver, axis, all);
+    if (has_real_plan(solver, axis)) {
+        gk_real_fft_args args = {.lines = lines};
+        args.action = direction == FORWARD ? GK_REAL_FFT_FORWARD : GK_REAL_FFT_INVERSE;
+        return ops->direct->real_fft(context, &solver->real_plans[axis], &args);
+    }
+    const gk_fft_plan *plan = &solver->plans[axis][direction];
     size_t bytes = ops->fft_workspace_bytes(context, plan, &lines);
-    GK_TRY(gk_poisson_buffer_reserve(context, &solver->fft_workspace, bytes));
-    return ops->fft(context, plan, &lines, solver->fft_workspace.memory, bytes);
+    if (!ops->direct) {
+        GK_TRY(gk_poisson_buffer_reserve(context, &solver->fft_workspace, bytes));
+        return ops->fft(context, plan, &lines, solver->fft_workspace.memory, bytes);
+    }
+    const struct gk_scratch_block *mark = context->scratch;
+    void *workspace = NULL;
+    if (bytes > 0)
+        GK_TRY(gk_scratch(context, context->backend, bytes, &workspace));
+    GK_TRY(ops->fft(context, plan, &lines, workspace, bytes));
+    gk_rewind_scratch(context, mark);
+    return GK_OK;
 }
 
-static gk_status run_tridiagonal_pass(gk_context *context, const direct_solver *solver,
+static gk_status solve_spectrally(gk_context *context, const gk_direct_solver *solver,
+                                  gk_poisson_lines lines, double *sums) {
+    gk_real_fft_args args = {.action = GK_REAL_FFT_SOLVE,
+                             .lines = lines,
+                             .eigenvalues = solver->eigenvalues[solver->solved_axis],
+                             .outer_eigenvalues = solver->eigenvalues[outer_axis(solver)],
+                             .inner_eigenvalues = solver->eigenvalues[inner_axis(solver)],
+                             .inner_count = solver->grid->box.shape[inner_axis(solver)],
+                             .scale = solver->rhs_scale,
+                             .sums = sums};
+    return context->backend->poisson->direct->real_fft(
+        context, &solver->real_plans[solver->solved_axis], &args);
+}
+
+static gk_status run_tridiagonal_pass(gk_context *context, const gk_direct_solver *solver,
                                       gk_tridiag_pass *pass, gk_tridiag_phase phase, int level) {
     pass->phase = phase;
     pass->level = solver->levels[level];
@@ -204,10 +300,10 @@ static gk_status run_tridiagonal_pass(gk_context *context, const direct_solver *
     return context->backend->poisson->tridiagonal_pass(context, pass);
 }
 
-static gk_status solve_tridiagonal(gk_context *context, const direct_solver *solver,
+static gk_status solve_tridiagonal(gk_context *context, const gk_direct_solver *solver,
                                    gk_poisson_lines lines) {
     const gk_poisson_grid *grid = solver->grid;
-    int axis = solver->tridiagonal_axis, outer = axis == 0 ? 1 : 0, inner = axis == 2 ? 1 : 2;
+    int axis = solver->solved_axis, outer = outer_axis(solver), inner = inner_axis(solver);
     gk_tridiag_pass pass = {.lines = lines,
                             .padded_lines = solver->padded_lines,
                             .sides = {grid->sides[axis][GK_LOW], grid->sides[axis][GK_HIGH]},
@@ -224,33 +320,44 @@ static gk_status solve_tridiagonal(gk_context *context, const direct_solver *sol
     return GK_OK;
 }
 
-/* Solves A x = rhs. They may be one vector. */
-static gk_status solve(direct_solver *solver, gk_poisson_iteration *it, const double *rhs,
-                       double *x) {
-    gk_context *context = it->context;
-    gk_poisson_lines tridiagonal = lines_along(&it->loop, solver->tridiagonal_axis, rhs, x);
+static bool is_transformed(const gk_direct_solver *solver, int axis) {
+    return axis != solver->solved_axis && solver->grid->box.shape[axis] > 1;
+}
+
+gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_direct_inversion job) {
+    gk_poisson_lines all = {
+        .input = job.rhs, .output = job.x, .systems = job.systems, .is_needed = job.is_needed};
     for (int axis = GK_AXES - 1; axis >= 0; axis--) {
         if (is_transformed(solver, axis)) {
-            GK_TRY(transform(context, solver, &solver->plans[axis][FORWARD],
-                             lines_along(&it->loop, axis, rhs, x)));
-            tridiagonal.input = rhs = x;
+            GK_TRY(transform(context, solver, axis, FORWARD, all));
+            all.input = job.x;
         }
     }
-    GK_TRY(solve_tridiagonal(context, solver, tridiagonal));
+    gk_poisson_lines lines = lines_along(solver, solver->solved_axis, all);
+    GK_TRY(solver->is_spectral ? solve_spectrally(context, solver, lines, job.rhs_sums)
+                               : solve_tridiagonal(context, solver, lines));
+    all.input = job.x;
     for (int axis = 0; axis < GK_AXES; axis++)
         if (is_transformed(solver, axis))
-            GK_TRY(transform(context, solver, &solver->plans[axis][INVERSE],
-                             lines_along(&it->loop, axis, x, x)));
+            GK_TRY(transform(context, solver, axis, INVERSE, all));
     return GK_OK;
 }
 
+/* ---- On the CPU ---- */
+
+static gk_status invert(gk_direct_solver *solver, gk_poisson_iteration *it, const double *rhs,
+                        double *x) {
+    return gk_direct_invert(it->context, solver,
+                            (gk_direct_inversion){.systems = it->loop.systems, .rhs = rhs, .x = x});
+}
+
 /* One step of iterative refinement: solves for the residual, and adds that to u. */
-static gk_status refine(direct_solver *solver, gk_poisson_iteration *it) {
+static gk_status refine(gk_direct_solver *solver, gk_poisson_iteration *it) {
     double *correction;
     GK_TRY(gk_poisson_reserve_vector(it, &solver->correction, &correction));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_residual, .b = it->b, .u = it->u,
                           .residual = correction));
-    GK_TRY(solve(solver, it, correction, correction));
+    GK_TRY(invert(solver, it, correction, correction));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_add_correction,
                           .correction = correction, .u = it->u));
     return gk_poisson_project_and_check(it, GK_POISSON_AFTER_ITERATION);
@@ -258,7 +365,7 @@ static gk_status refine(direct_solver *solver, gk_poisson_iteration *it) {
 
 static gk_status iterate(void *self, gk_poisson_iteration *it) {
     if (!it->has_guess && it->unfinished == it->loop.systems) {
-        GK_TRY(solve(self, it, it->b, it->u));
+        GK_TRY(invert(self, it, it->b, it->u));
         GK_TRY(gk_poisson_project_and_check(it, GK_POISSON_AFTER_ITERATION));
     } else { /* Refinement leaves alone the systems that have finished. */
         GK_TRY(gk_poisson_zero_u_unless_guessed(it));
@@ -269,7 +376,7 @@ static gk_status iterate(void *self, gk_poisson_iteration *it) {
 }
 
 const gk_poisson_method_ops gk_poisson_direct_method = {
-    .size = sizeof(direct_solver),
+    .size = sizeof(gk_direct_solver),
     .set_up = set_up,
     .lay_out = lay_out_reduction_levels,
     .iterate = iterate,

@@ -24,8 +24,8 @@ GK_COUNTER(poisson_bluestein_plans)
 #define MOVE_COST 6.0
 #define RADIX_COST 0.4
 
-/* E(numerator / denominator), from an angle of at most pi / 4. */
-static gk_fft_complex root_of_unity(int64_t numerator, int64_t denominator) {
+/* From an angle of at most pi / 4. */
+gk_fft_complex gk_fft_root_of_unity(int64_t numerator, int64_t denominator) {
     numerator %= denominator;
     numerator += numerator < 0 ? denominator : 0;
     int64_t quarters = (8 * numerator + denominator) / (2 * denominator);
@@ -72,7 +72,7 @@ gk_fft_basis gk_fft_inverse_basis(gk_fft_basis basis) {
 }
 
 double gk_fft_eigenvalue(gk_fft_basis basis, int64_t k) {
-    double sine = root_of_unity(2 * k + basis.twice_b, 4 * basis.period).imaginary;
+    double sine = gk_fft_root_of_unity(2 * k + basis.twice_b, 4 * basis.period).imaginary;
     return 4 * sine * sine;
 }
 
@@ -176,13 +176,13 @@ static void fill_twiddles(gk_fft_plan *plan, int stages, gk_fft_complex *buffer)
     for (int i = 0; i < stages; i++) {
         gk_fft_pass stage = plan->passes[i];
         for (int odd = odd_part(stage.radix), root = 1; root <= odd / 2; root++)
-            plan->roots[GK_FFT_FIRST_ROOT(odd) + root - 1] = root_of_unity(root, odd);
+            plan->roots[GK_FFT_FIRST_ROOT(odd) + root - 1] = gk_fft_root_of_unity(root, odd);
         if (i == stages - 1)
             break;
         for (int64_t k = 0; k < stage.radix; k++)
             for (int offset = 0; offset < stage.stride; offset++)
                 buffer[k * stage.stride + offset] =
-                    root_of_unity(k * offset, (int64_t)stage.radix * stage.stride);
+                    gk_fft_root_of_unity(k * offset, (int64_t)stage.radix * stage.stride);
         scatter_twiddles(plan->passes[i + 1], buffer);
         if (plan->pass_count > stages)
             scatter_twiddles(plan->passes[2 * stages - 1 - i], buffer);
@@ -193,7 +193,7 @@ static void fill_twiddles(gk_fft_plan *plan, int stages, gk_fft_complex *buffer)
 static void run_pass_on_host(gk_fft_pass pass, gk_fft_complex *buffer, int size) {
     gk_fft_complex roots[GK_FFT_MAX_RADIX], legs[GK_FFT_MAX_RADIX];
     for (int i = 0; i < pass.radix; i++)
-        roots[i] = root_of_unity(i, pass.radix);
+        roots[i] = gk_fft_root_of_unity(i, pass.radix);
     for (int butterfly = 0; butterfly < size / pass.radix; butterfly++) {
         gk_fft_complex *first = &buffer[gk_fft_first_leg(pass, butterfly)];
         for (int64_t i = 0; i < pass.radix; i++) {
@@ -220,7 +220,7 @@ static void fill_filter(gk_fft_basis basis, gk_fft_plan *plan, int stages, gk_ff
     memset(buffer, 0, (size_t)size * sizeof *buffer);
     for (int64_t t = 0; t < frequency_count(basis); t++) {
         buffer[(size - t) % size] =
-            scale(root_of_unity(-t * t, 2 * basis.period), 1 / (double)size);
+            scale(gk_fft_root_of_unity(-t * t, 2 * basis.period), 1 / (double)size);
         if (t < basis.length)
             buffer[t] = buffer[(size - t) % size];
     }
@@ -248,7 +248,7 @@ gk_status gk_fft_fill_tables(gk_context *context, gk_fft_basis basis, gk_fft_pla
         fill_filter(basis, plan, stages, buffer);
     for (int64_t j = 0; j < length; j++)
         plan->pre_twiddles[j] =
-            scale(root_of_unity(4 * j * basis.twice_b + chirp * j * j, 8 * period),
+            scale(gk_fft_root_of_unity(4 * j * basis.twice_b + chirp * j * j, 8 * period),
                   quadrature_weight(basis, j));
     for (int64_t i = 0; i < 2 * length; i++) {
         int64_t sign = i < length ? 1 : -1;
@@ -256,7 +256,7 @@ gk_status gk_fft_fill_tables(gk_context *context, gk_fft_basis basis, gk_fft_pla
         m += m < first_frequency(basis) ? period : 0;
         int64_t angle = (2 * m + basis.twice_b) * 2 * basis.twice_a + chirp * m * m -
                         sign * basis.phase_eighths * period;
-        plan->post_twiddles[i] = scale(root_of_unity(angle, 8 * period), 0.5);
+        plan->post_twiddles[i] = scale(gk_fft_root_of_unity(angle, 8 * period), 0.5);
         plan->gather[i] = chirp ? (int32_t)((size - m) % size)
                                 : digit_reversed(plan, (int)((m + period) % period));
     }

@@ -9,6 +9,9 @@
 /* Positions in an FFT's buffer must fit an int. */
 enum { GK_FFT_MAX_LENGTH = 1 << 28 };
 
+/* exp(2 pi i numerator / denominator) */
+gk_fft_complex gk_fft_root_of_unity(int64_t numerator, int64_t denominator);
+
 /* The eigenvectors: mode k at point j is cos(2 pi (j + a) (k + b) / period - phase). */
 typedef struct gk_fft_basis {
     int64_t length, period;

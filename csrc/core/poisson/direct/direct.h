@@ -1,0 +1,44 @@
+/* The inside of the direct method, which direct.c sets up and queued.c uses too. */
+#ifndef GK_CORE_POISSON_DIRECT_DIRECT_H
+#define GK_CORE_POISSON_DIRECT_DIRECT_H
+
+#include "core/poisson/direct/real_fft_plan.h"
+#include "core/poisson/direct/tridiagonal.h"
+#include "core/poisson/staging.h"
+
+enum { GK_DIRECT_MAX_REDUCTION_LEVELS = 17 }; /* Enough for 2**64 points in a line. */
+
+typedef struct gk_direct_solver {
+    const gk_poisson_grid *grid;
+    int solved_axis;  /* The others are transformed before it is solved along, and back after. */
+    bool is_spectral; /* It is solved by a transform too, and not as tridiagonal systems. */
+    gk_real_fft_plan real_plans[GK_AXES]; /* With no passes for an axis that takes `plans`. */
+    gk_fft_plan plans[GK_AXES][2];
+    double *eigenvalues[GK_AXES];
+    double rhs_scale;        /* Normalises the transforms and the solved axis at once. */
+    double condition_number; /* An upper bound, leaving out a null space. */
+    int level_count;
+    gk_tridiag_level levels[GK_DIRECT_MAX_REDUCTION_LEVELS];
+    int64_t padded_lines;
+    gk_poisson_buffer tables;                    /* Only read, after set-up. */
+    gk_poisson_buffer fft_workspace, correction; /* Only on the CPU. */
+} gk_direct_solver;
+
+/* x = the inverse of A, times rhs. They may be one vector. */
+typedef struct gk_direct_inversion {
+    int64_t systems;
+    const double *rhs;
+    double *x;
+    const int *is_needed; /* If this is set, a GPU skips the work when it points to 0. */
+    double *rhs_sums;     /* If this is set, a spectral solver puts each system's there. */
+} gk_direct_inversion;
+
+/* The method's `lay_out` must have run, for at least as many systems. */
+gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_direct_inversion job);
+
+/* A whole solve with no wait, on a back end that has gk_direct_ops. It sets `report->late`. */
+gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, bool is_singular,
+                                const gk_poisson_arrays *arrays, int64_t systems,
+                                const gk_poisson_limits *limits, gk_poisson_report *report);
+
+#endif
