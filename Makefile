@@ -27,13 +27,14 @@ WRAPPER_TESTS := $(patsubst %,tests/runtime/test_%.py,arrays memory every_functi
 COMPUTE_SANITIZER = compute-sanitizer --tool $(1) --show-backtrace device --error-exitcode 1
 PYTEST_UNDER = $(COMPUTE_SANITIZER) $(BIN)/python -m pytest -q -m "not large" --no-cpu-cases
 MEMCHECK_TESTS := tests/{counting,distributed,ising,modular,poisson,random} \
-    tests/runtime/test_{arrays,changing_inputs,memory}.py
+    tests/runtime/test_{arrays,asynchronous,changing_inputs,memory}.py
 # Racecheck is slow, so it gets the tests that reach each use of shared memory.
 RACECHECK_TESTS := tests/runtime/test_{arrays,memory}.py tests/counting/test_counting_kernels.py \
-    tests/random/test_random_{xorwow,ziggurat}.py \
+    tests/random/test_random_{passes,xorwow,ziggurat}.py \
     tests/ising/majority/test_majority_{evolve,settle}.py \
     tests/ising/monte_carlo/test_monte_carlo_trajectory.py \
-    tests/modular/test_modular_linalg.py::test_one_panel \
+    tests/modular/test_modular_fused.py tests/modular/test_modular_linalg.py::test_one_panel \
+    tests/poisson/test_poisson_{queued,rounds}.py \
     tests/poisson/test_poisson_classic.py::test_every_iterate_and_residual \
     tests/poisson/test_poisson_equation.py::test_awkward_shapes \
     tests/poisson/test_poisson_equation.py::test_insulators_cut_the_domain_into_floating_components

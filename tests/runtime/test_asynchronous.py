@@ -109,7 +109,7 @@ def test_a_signal_handler_may_open_a_block_while_one_ends():
         ones, zeros = (gpukit.to_device(np.full((200, 200), spin, "i1")) for spin in (1, 0))
 
         def handler(number, frame):
-            if frame.f_code.co_name == "asynchronous":
+            if frame.f_code.co_name == "_end_block":
                 with gpukit.asynchronous():
                     gpukit.to_device(ones)
 

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "cooperative.cuh"
+#include "core/poisson/convergence.h"
 #include "core/poisson/norm_scale.h"
 #include "poisson/direct/stencil.cuh"
 
@@ -210,7 +211,7 @@ __device__ __forceinline__ bool judge(const Args &args, const double *sums, bool
         return sqrt(sums[sum]) * unit;
     };
     auto floor_of = [](double scale) {
-        return std::isfinite(scale) ? GK_DIRECT_ROUNDING_FLOOR * scale : 0;
+        return std::isfinite(scale) ? GK_POISSON_ROUNDING_FLOOR * scale : 0;
     };
     double r0 = norm(PROJECTED_B), residual = norm(RESIDUAL), b_floor = floor_of(norm(GIVEN_B));
     double u_floor = has_u ? fmax(floor_of(norm(BACKWARD_SCALE)), b_floor) : b_floor;

@@ -117,7 +117,7 @@ __device__ __forceinline__ void prolong_all_axes(const gk_mg_step *steps, const 
 #pragma unroll
     for (Correction &each : descendants)
         each.value += fine[each.batch_index];
-        /* Even children come last, since they also stand in for odd ones that are missing. */
+    /* Even children come last, since they also stand in for odd ones that are missing. */
 #pragma unroll
     for (int i = CORNERS - 1; i >= 0; i--)
         fine[descendants[i].batch_index] = descendants[i].value;

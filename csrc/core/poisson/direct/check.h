@@ -4,14 +4,9 @@
 #ifndef GK_CORE_POISSON_DIRECT_CHECK_H
 #define GK_CORE_POISSON_DIRECT_CHECK_H
 
-#include <float.h>
-
 #include "core/poisson/direct/outcome.h"
 #include "core/poisson/field.h"
 #include "core/poisson/grid.h"
-
-/* Rounding leaves a residual of about this times the norm of |A| |u| + |b|. */
-#define GK_DIRECT_ROUNDING_FLOOR (4 * DBL_EPSILON)
 
 /* vector = the field, plus what flows in through the sides. */
 typedef struct gk_direct_assemble_args {
