@@ -126,10 +126,6 @@ __device__ __forceinline__ uint32_t update_words(const gk_mc_system &system, con
     return tied_words;
 }
 
-__device__ __forceinline__ int highest_bit(uint32_t bits) {
-    return 31 - __clz(static_cast<int>(bits));
-}
-
 /* `spins` is the strip's lattice. */
 template <int DIMENSIONS>
 __device__ __forceinline__ void update_strip(const gk_mc_system &system, const Strip &strip,
@@ -276,8 +272,8 @@ gk_status measure(gk_context *context, const gk_mc_system *system, gk_mc_observa
                   layout.lattices * strips.per_lattice, *system, strips, observables);
 }
 
-bool prefers_by_lattice(const gk_mc_layout *layout) {
-    return strips_up_to(*layout, BY_LATTICE_MAX_HEIGHT).per_lattice <=
+bool fits_in_block(const gk_mc_layout &layout) {
+    return strips_up_to(layout, BY_LATTICE_MAX_HEIGHT).per_lattice <=
            gk_tunable_get(&mc_block_strips);
 }
 

@@ -1,4 +1,5 @@
-/* The Monte Carlo passes, with a thread for each item, and the table of operations. */
+/* The Monte Carlo passes, with a thread for each item; the choice of a method; and the table of
+ * operations. */
 #include <utility>
 
 #include "ising/monte_carlo/monte_carlo.cuh"
@@ -23,6 +24,26 @@ gk_status apply_pass(gk_context *context, const gk_mc_pass *pass, int64_t count)
     return launch(context, kernel_for(pass->kind, kinds), count, *pass, count);
 }
 
+gk_mc_plan choose_plan(const gk_context *context, const gk_mc_system *system) {
+    if (system->algorithm == GK_MC_SWENDSEN_WANG)
+        return plan_cluster_tiles(hardware(context), system->layout);
+    /* A lattice that fits in a block is still quicker in tiles if they leave a thread only one
+     * word, and their halos last for more than one sweep. */
+    gk_mc_plan tiled = plan_checkerboard_tiles(hardware(context), system->layout);
+    bool is_quicker = tiled.halo_height > 2 &&
+                      tiled.tile_height * system->layout.slab_words <= CHECKERBOARD_TILE_THREADS;
+    return is_quicker || !fits_in_block(system->layout) ? tiled : plan_for(GK_MC_BY_LATTICE);
+}
+
+gk_status sweep_range(gk_context *context, const gk_mc_system *system, const gk_mc_plan *plan,
+                      const gk_mc_sweep_range *range) {
+    if (system->algorithm == GK_MC_SWENDSEN_WANG)
+        return sweep_cluster_tiles(context, *system, *plan, *range);
+    if (plan->method == GK_MC_BY_LATTICE)
+        return sweep_by_lattice(context, system, range);
+    return sweep_checkerboard_tiles(context, *system, *plan, *range);
+}
+
 } // namespace
 } // namespace gk::mc
 
@@ -30,8 +51,8 @@ const gk_mc_ops gk::mc_ops = {
     .packing = &ising::packing_ops,
     .update_colour = mc::update_colour,
     .measure = mc::measure,
-    .prefers_by_lattice = mc::prefers_by_lattice,
-    .sweep_by_lattice = mc::sweep_by_lattice,
+    .plan = mc::choose_plan,
+    .sweep_range = mc::sweep_range,
     .apply_pass = mc::apply_pass,
     .activate_bonds = mc::activate_bonds,
     .cluster_tile_rows = mc::CLUSTER_TILE_ROWS,

@@ -40,7 +40,10 @@ def assert_agrees(found, name, exact, precision):
     assert np.all(abs(value - exact) <= SIGMAS * error), (name, value, error, exact)
 
 
-@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", "cuda", "cuda-tall", "cuda-launches"])
+_GPU_PATHS = ["cuda", "cuda-tall", "cuda-tiles", "cuda-launches"]
+
+
+@pytest.fixture(params=[*CPU_LEVELS, "cpu-threaded", *_GPU_PATHS])
 def monte_carlo_backend(request, tunables, take_path):
     """A back end for simulations, where small lattices may take the paths of large ones."""
     path = request.param
@@ -49,6 +52,10 @@ def monte_carlo_backend(request, tunables, take_path):
     if "-" in path:
         tunables(mc_round_sweeps=3, mc_round_observables=5, output_min_chunk_bytes=52)
         tunables(mc_min_strips=1)
+    if path == "cuda-tall":
+        tunables(mc_tile_words=0)
+    if path == "cuda-tiles":
+        tunables(mc_block_strips=0, mc_cluster_join_words=0, mc_exchange_words=16)
     if path == "cuda-launches":
-        tunables(mc_block_strips=0)
+        tunables(mc_block_strips=0, mc_tile_words=0, mc_cluster_tile_words=0, mc_mapped_bytes=0)
     return take_path(path)

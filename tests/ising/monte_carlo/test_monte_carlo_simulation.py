@@ -214,7 +214,7 @@ def test_a_simulation_holds_one_bit_a_spin_and_frees_it(gpu):
 def test_a_full_gpu_leaves_the_work_to_the_cpu(gpu, tunables, monkeypatch, room):
     monkeypatch.setattr(_choice.Choice, "_choose", lambda self: "cuda")
     options = {"algorithm": "swendsen_wang", "seed": 2}
-    simulation, named = (Simulation((64, 64), 2.0, **options, backend=b) for b in (None, "cuda"))
+    simulation, named = (Simulation((160, 160), 2.0, **options, backend=b) for b in (None, "cuda"))
     tunables(gpu_budget_bytes=live_gpu_bytes() + room)
     with pytest.raises(MemoryError):
         named.run(2)
@@ -258,10 +258,14 @@ def test_lattices_2_to_the_32_words_apart_draw_other_numbers():
 @pytest.mark.parametrize(
     ("shape", "lattices", "algorithm"),
     [
+        ((2046, 2050), 1, "heat_bath"),
         ((4098, 4162), 1, "metropolis"),
+        ((8194, 8258), 1, "metropolis"),
         ((130, 66, 258), 3, "heat_bath"),
         ((64, 64), 4097, "heat_bath"),
+        ((128, 128), 200, "swendsen_wang"),
         ((1026, 2050), 1, "swendsen_wang"),
+        ((2050, 2562), 1, "swendsen_wang"),
         ((66, 34, 130), 2, "swendsen_wang"),
     ],
 )

@@ -99,7 +99,8 @@ def test_more_lattices_than_a_block_takes(monte_carlo_backend, shape):
 
 
 @pytest.mark.parametrize("shape", [(256, 512), (260, 512), (32, 32, 128)])
-def test_around_the_largest_lattice_that_a_block_takes(backend, shape):
+def test_around_the_largest_lattice_that_a_block_takes(backend, tunables, shape):
+    tunables(mc_tile_words=0)
     call = functools.partial(check, backend, shape, 3.0, 1, 1, algorithm="metropolis", seed=2)
     assert increase("mc_by_lattice_calls", call) == (backend == "cuda" and shape[0] != 260)
 

@@ -162,7 +162,16 @@ GK_INLINE gk_mc_neighbour_count gk_mc_add_neighbours(const gk_mc_layout *layout,
     return count;
 }
 
-/* For any word. Beyond the first or last slab lie the layers of the adjacent band. */
+/* Before the first slab is the last, and after the last the first, but of the adjacent band. */
+GK_INLINE uint32_t gk_mc_from_previous_band(const gk_mc_layout *layout, uint32_t word) {
+    return word << layout->next_band_shift | word >> layout->last_band_shift;
+}
+
+GK_INLINE uint32_t gk_mc_from_next_band(const gk_mc_layout *layout, uint32_t word) {
+    return word >> layout->next_band_shift | word << layout->last_band_shift;
+}
+
+/* For any word. */
 GK_INLINE gk_mc_neighbour_count gk_mc_count_neighbours(const gk_mc_layout *layout, int dimensions,
                                                        const uint32_t *opposite, int64_t slab,
                                                        int64_t row, gk_mc_neighbour_shift shift) {
@@ -172,9 +181,9 @@ GK_INLINE gk_mc_neighbour_count gk_mc_count_neighbours(const gk_mc_layout *layou
     uint32_t before = opposite[is_first ? wrap : -layout->slab_words];
     uint32_t after = opposite[is_last ? -wrap : layout->slab_words];
     if (is_first)
-        before = before << layout->next_band_shift | before >> layout->last_band_shift;
+        before = gk_mc_from_previous_band(layout, before);
     if (is_last)
-        after = after >> layout->next_band_shift | after << layout->last_band_shift;
+        after = gk_mc_from_next_band(layout, after);
     return gk_mc_add_neighbours(layout, dimensions, opposite, row, shift, before, after);
 }
 

@@ -8,6 +8,21 @@
 #include "core/ising/monte_carlo/system.h"
 #include "core/ising/packing_ops.h"
 
+/* How a back end goes through a range of sweeps. */
+typedef enum gk_mc_method {
+    GK_MC_BY_PASS,    /* The core starts each pass of each sweep, over the whole batch. */
+    GK_MC_BY_LATTICE, /* One worker or block takes a lattice through the whole range. */
+    GK_MC_BY_TILE,    /* Each block does that for a part of a lattice, and they exchange edges. */
+} gk_mc_method;
+
+typedef struct gk_mc_plan {
+    gk_mc_method method;
+    size_t workspace_bytes;
+    void *workspace; /* The core allocates it. */
+    /* The back end's own: the slabs or layers of a tile, and those that it copies from another. */
+    int tile_height, halo_height;
+} gk_mc_plan;
+
 typedef struct gk_mc_ops {
     const gk_ising_packing_ops *packing;
     /* Half a sweep: the multi-spin update of checkerboard.h, on one colour of every lattice. */
@@ -16,12 +31,11 @@ typedef struct gk_mc_ops {
     /* Adds to the observables of each lattice. */
     gk_status (*measure)(gk_context *context, const gk_mc_system *system,
                          gk_mc_observables *observables);
-    /* Whether `sweep_by_lattice` can be used, and is faster than the two above. */
-    bool (*prefers_by_lattice)(const gk_mc_layout *layout);
-    /* A range of checkerboard sweeps with their measurements. One worker or block takes a lattice
-     * through all of them, so nothing waits for the whole batch in between. */
-    gk_status (*sweep_by_lattice)(gk_context *context, const gk_mc_system *system,
-                                  const gk_mc_sweep_range *range);
+    /* The fastest method for the system's layout and algorithm. */
+    gk_mc_plan (*plan)(const gk_context *context, const gk_mc_system *system);
+    /* A range of sweeps with their measurements, by any method but GK_MC_BY_PASS. */
+    gk_status (*sweep_range)(gk_context *context, const gk_mc_system *system,
+                             const gk_mc_plan *plan, const gk_mc_sweep_range *range);
     /* gk_mc_apply_to_item for the items from 0 to `count`. */
     gk_status (*apply_pass)(gk_context *context, const gk_mc_pass *pass, int64_t count);
     /* Swendsen-Wang's first pass: gk_mc_activate_bonds for every packed word. It also labels the

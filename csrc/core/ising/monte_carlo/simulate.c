@@ -1,5 +1,7 @@
 /* The Monte Carlo loop: sweeps and measurements, in rounds. The host waits for the back end only at
  * the end of a round, where it collects the measurements and answers Ctrl-C. */
+#include <string.h>
+
 #include "core/array.h"
 #include "core/ising/monte_carlo/monte_carlo.h"
 #include "core/ising/monte_carlo/ops.h"
@@ -9,19 +11,30 @@
 GK_TUNABLE(mc_round_sweeps, 1024)
 /* Measurements times lattices in one round, which bounds the scratch. */
 GK_TUNABLE(mc_round_observables, 1 << 20)
+/* Temperatures and a round's series that together fit in this cross in mapped memory. */
+GK_TUNABLE(mc_mapped_bytes, GK_MAPPED_BYTES - 1024)
 GK_COUNTER(mc_by_lattice_calls)
+GK_COUNTER(mc_by_tile_calls)
 
 /* A Swendsen-Wang sweep costs about as much as this many of the checkerboard. */
 enum { CLUSTER_SWEEP_COST = 64 };
 
+/* One algorithm's sweeps of the spins. */
+typedef struct {
+    gk_mc_system system; /* With that algorithm's thresholds. */
+    gk_mc_plan plan;
+} sweeper;
+
 typedef struct {
     gk_context *context;
     const gk_mc_ops *ops;
-    gk_mc_pass pass; /* Its system has Swendsen-Wang's thresholds, if any sweep needs them. */
-    gk_mc_system checkerboard; /* The same spins, with the heat bath's or Metropolis's. */
+    gk_mc_pass pass; /* Its system is Swendsen-Wang's, if any sweep is. */
+    sweeper checkerboard, swendsen_wang;
     gk_mc_schedule schedule;
     int64_t round_sweeps;
     gk_mc_observables *observables; /* Room for one round. */
+    int64_t mapped_bytes_left;
+    bool series_is_mapped;
 } simulation;
 
 int64_t gk_mc_count_measurements(int64_t done, int64_t last, int64_t measure_every) {
@@ -38,6 +51,29 @@ static gk_status allocate(simulation *sim, int64_t count, size_t size, void *mem
 }
 
 /* ---- Setting up ---- */
+
+static bool claim_mapped(simulation *sim, size_t bytes) {
+    if (sim->context->backend == &gk_cpu_backend || (int64_t)bytes > sim->mapped_bytes_left)
+        return false;
+    sim->mapped_bytes_left -= (int64_t)bytes;
+    return true;
+}
+
+static gk_status prepare_temperatures(simulation *sim, const gk_array *temperatures) {
+    gk_context *context = sim->context;
+    size_t bytes = gk_array_bytes(temperatures);
+    bool maps = claim_mapped(sim, bytes);
+    const void *staged;
+    GK_TRY(
+        gk_stage_input(context, maps ? &gk_cpu_backend : context->backend, temperatures, &staged));
+    if (maps) {
+        void *mapped;
+        GK_TRY(gk_mapped_scratch(context, bytes, &mapped));
+        staged = memcpy(mapped, staged, bytes);
+    }
+    sim->pass.temperatures = staged;
+    return GK_OK;
+}
 
 static gk_status prepare_clusters(simulation *sim) {
     const gk_mc_layout *layout = &sim->pass.system.layout;
@@ -67,14 +103,22 @@ static gk_status prepare_measurements(simulation *sim, int64_t total_rows) {
         return sim->context->backend->clear(sim->context, measurements->moments,
                                             (size_t)lattices * sizeof *measurements->moments);
     }
-    GK_TRY(allocate(sim, rows * lattices, sizeof(double), &measurements->energy));
-    return allocate(sim, rows * lattices, sizeof(double), &measurements->magnetization);
+    size_t bytes = (size_t)(2 * rows * lattices) * sizeof(double);
+    sim->series_is_mapped = claim_mapped(sim, bytes);
+    GK_TRY(sim->series_is_mapped
+               ? gk_mapped_scratch(sim->context, bytes, (void **)&measurements->energy)
+               : allocate(sim, 1, bytes, &measurements->energy));
+    measurements->magnetization = measurements->energy + rows * lattices;
+    return GK_OK;
 }
 
-static gk_status prepare_acceptance(simulation *sim, gk_mc_algorithm algorithm) {
+static gk_status prepare_sweeper(simulation *sim, gk_mc_algorithm algorithm, sweeper *sweeps) {
     gk_mc_system *system = &sim->pass.system;
     system->algorithm = algorithm;
     GK_TRY(allocate(sim, system->layout.lattices, sizeof *system->acceptance, &system->acceptance));
+    *sweeps = (sweeper){.system = *system, .plan = sim->ops->plan(sim->context, system)};
+    if (sweeps->plan.workspace_bytes > 0)
+        GK_TRY(allocate(sim, 1, sweeps->plan.workspace_bytes, &sweeps->plan.workspace));
     return apply_pass(sim, GK_MC_SET_ACCEPTANCE, system->layout.lattices);
 }
 
@@ -87,18 +131,15 @@ static gk_status prepare(simulation *sim, const gk_array *temperatures, int64_t 
                          (cluster_every ? gk_ceil_div(CLUSTER_SWEEP_COST, cluster_every) : 1);
     sim->round_sweeps =
         gk_clamp(sim->ops->words_per_round / sweep_cost, 1, gk_tunable_get(&mc_round_sweeps));
+    GK_TRY(prepare_temperatures(sim, temperatures));
     if (total_rows > 0)
         GK_TRY(prepare_measurements(sim, total_rows));
-    GK_TRY(gk_stage_input(sim->context, sim->context->backend, temperatures,
-                          (const void **)&sim->pass.temperatures));
-    if (cluster_every != 1) {
-        GK_TRY(prepare_acceptance(sim, system->algorithm));
-        sim->checkerboard = *system;
-    }
+    if (cluster_every != 1)
+        GK_TRY(prepare_sweeper(sim, system->algorithm, &sim->checkerboard));
     if (cluster_every == 0)
         return GK_OK;
-    GK_TRY(prepare_clusters(sim));
-    return prepare_acceptance(sim, GK_MC_SWENDSEN_WANG);
+    GK_TRY(prepare_sweeper(sim, GK_MC_SWENDSEN_WANG, &sim->swendsen_wang));
+    return sim->swendsen_wang.plan.method == GK_MC_BY_PASS ? prepare_clusters(sim) : GK_OK;
 }
 
 /* ---- Sweeping. `committed` holds off Ctrl-C from the first change of spins until they are
@@ -116,7 +157,7 @@ static gk_status sweep_swendsen_wang(simulation *sim, int64_t sweep) {
 static gk_status sweep_checkerboard(simulation *sim, int64_t sweep) {
     sim->context->committed = true;
     for (int colour = 0; colour < 2; colour++)
-        GK_TRY(sim->ops->update_colour(sim->context, &sim->checkerboard, sweep, colour));
+        GK_TRY(sim->ops->update_colour(sim->context, &sim->checkerboard.system, sweep, colour));
     return GK_OK;
 }
 
@@ -129,25 +170,34 @@ static gk_status sweep_once(simulation *sim, gk_mc_sweep_range *range, bool is_c
     return row ? sim->ops->measure(sim->context, &sim->pass.system, row) : GK_OK;
 }
 
-/* Does the sweeps of `range` up to `last`, all on the checkerboard, and removes them. */
-static gk_status sweep_by_lattice(simulation *sim, gk_mc_sweep_range *range, int64_t last) {
+/* Does the sweeps of `range` up to `last` in one operation, and removes them. */
+static gk_status sweep_up_to(simulation *sim, const sweeper *sweeps, gk_mc_sweep_range *range,
+                             int64_t last) {
     gk_mc_sweep_range front = *range;
     front.last = last;
     while (range->first <= last)
-        gk_mc_claim_measurement(range, range->first++, sim->checkerboard.layout.lattices);
-    gk_counter_add(&mc_by_lattice_calls, 1);
+        gk_mc_claim_measurement(range, range->first++, sweeps->system.layout.lattices);
+    gk_counter_add(sweeps->plan.method == GK_MC_BY_TILE ? &mc_by_tile_calls : &mc_by_lattice_calls,
+                   1);
     sim->context->committed = true;
-    return sim->ops->sweep_by_lattice(sim->context, &sim->checkerboard, &front);
+    return sim->ops->sweep_range(sim->context, &sweeps->system, &sweeps->plan, &front);
+}
+
+/* The last of the sweeps from `first` on that all have its algorithm. */
+static int64_t last_alike(int64_t first, int64_t cluster_every) {
+    if (cluster_every <= 1)
+        return INT64_MAX;
+    return first % cluster_every ? gk_round_up(first, cluster_every) - 1 : first;
 }
 
 static gk_status sweep_through(simulation *sim, gk_mc_sweep_range range) {
     int64_t cluster_every = sim->schedule.cluster_every;
     while (range.first <= range.last) {
-        int64_t cluster_sweep = cluster_every ? gk_round_up(range.first, cluster_every) : INT64_MAX;
-        if (range.first < cluster_sweep && sim->ops->prefers_by_lattice(&sim->checkerboard.layout))
-            GK_TRY(sweep_by_lattice(sim, &range, gk_min(range.last, cluster_sweep - 1)));
-        else
-            GK_TRY(sweep_once(sim, &range, range.first == cluster_sweep));
+        bool is_cluster_sweep = cluster_every && range.first % cluster_every == 0;
+        const sweeper *sweeps = is_cluster_sweep ? &sim->swendsen_wang : &sim->checkerboard;
+        int64_t last = gk_min(range.last, last_alike(range.first, cluster_every));
+        GK_TRY(sweeps->plan.method == GK_MC_BY_PASS ? sweep_once(sim, &range, is_cluster_sweep)
+                                                    : sweep_up_to(sim, sweeps, &range, last));
         *sim->schedule.sweeps_done = range.first - 1;
         sim->context->committed = false;
     }
@@ -167,6 +217,10 @@ static gk_status collect_measurements(simulation *sim, int64_t rows) {
     GK_TRY(apply_pass(sim, GK_MC_RECORD_SERIES, rows * lattices));
     const gk_backend *backend = sim->context->backend;
     size_t bytes = (size_t)(rows * lattices) * sizeof(double);
+    if (sim->series_is_mapped) {
+        GK_TRY(backend->wait(sim->context));
+        backend = &gk_cpu_backend;
+    }
     GK_TRY(backend->download(sim->context, schedule->energy, measurements->energy, bytes));
     GK_TRY(backend->download(sim->context, schedule->magnetization, measurements->magnetization,
                              bytes));
@@ -201,7 +255,8 @@ gk_status gk_mc_simulate(gk_context *context, const gk_mc_system *system,
     simulation sim = {.context = context,
                       .ops = backend->monte_carlo,
                       .pass.system = *system,
-                      .schedule = *schedule};
+                      .schedule = *schedule,
+                      .mapped_bytes_left = gk_tunable_get(&mc_mapped_bytes)};
     int64_t done = *schedule->sweeps_done;
     int64_t total_rows =
         gk_mc_count_measurements(done, schedule->last_sweep, schedule->measure_every);
@@ -210,9 +265,9 @@ gk_status gk_mc_simulate(gk_context *context, const gk_mc_system *system,
     while (done < schedule->last_sweep) {
         int64_t last = gk_min(done + sim.round_sweeps, schedule->last_sweep);
         GK_TRY(simulate_round(&sim, done, last));
-        GK_TRY(backend->wait(context));
         context->progress = done = last;
-        GK_TRY(gk_poll(context));
+        if (done < schedule->last_sweep)
+            GK_TRY(gk_pace(context));
     }
     if (!schedule->moments || total_rows == 0)
         return GK_OK;

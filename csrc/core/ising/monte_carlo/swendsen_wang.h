@@ -41,18 +41,25 @@ GK_INLINE int gk_mc_segment_of_site(uint32_t row_bonds, int bit) {
 
 /* ---- Pass 1: activate bonds ---- */
 
-/* `negative` has a bit set where the product of a bond's two spins is -1. The ghost spin is up. */
-GK_INLINE uint32_t gk_mc_draw_active_bonds(const gk_mc_system *system,
-                                           const gk_mc_clusters *clusters, gk_mc_packed_word word,
-                                           int purpose, int case_index, uint32_t negative) {
-    const gk_mc_acceptance *acceptance = &system->acceptance[word.lattice];
-    uint32_t satisfied = ~(negative ^ acceptance->masks.default_down[case_index]) &
-                         gk_mc_packed_site_mask(&system->layout, word);
+/* Which of the bonds from `sites` are active. `negative` has a bit set where the product of a
+ * bond's two spins is -1. The ghost spin is up. */
+GK_INLINE uint32_t gk_mc_draw_active_bonds(const gk_philox_key *key, uint64_t position,
+                                           int64_t sweep, int purpose,
+                                           const gk_mc_acceptance *acceptance, uint32_t sites,
+                                           uint32_t negative) {
+    int case_index = purpose == GK_MC_FOR_GHOST_BONDS ? GK_MC_CASE_GHOST_BOND : GK_MC_CASE_BOND;
+    uint32_t satisfied = ~(negative ^ acceptance->masks.default_down[case_index]) & sites;
     if (acceptance->thresholds[case_index] == UINT64_MAX)
         return 0;
-    return satisfied ^ gk_mc_successful_trials(&system->key, gk_mc_philox_position(system, word),
-                                               gk_mc_philox_time(clusters->sweep, purpose),
+    return satisfied ^ gk_mc_successful_trials(key, position, gk_mc_philox_time(sweep, purpose),
                                                acceptance, case_index, satisfied);
+}
+
+/* Bit i: a cluster whose first site is site i of the packed word flips. */
+GK_INLINE uint32_t gk_mc_draw_flips(const gk_philox_key *key, uint64_t position, int64_t sweep) {
+    uint32_t random[4];
+    gk_philox_generate(key, position, gk_mc_philox_time(sweep, GK_MC_FOR_CLUSTER_FLIPS), random);
+    return random[0];
 }
 
 typedef struct gk_mc_segments {
@@ -65,6 +72,9 @@ GK_INLINE gk_mc_segments gk_mc_activate_bonds(const gk_mc_system *system,
                                               const gk_mc_clusters *clusters,
                                               gk_mc_packed_word word) {
     const gk_mc_layout *layout = &system->layout;
+    const gk_mc_acceptance *acceptance = &system->acceptance[word.lattice];
+    uint64_t position = gk_mc_philox_position(system, word);
+    uint32_t sites = gk_mc_packed_site_mask(layout, word);
     uint32_t spins = gk_mc_read_packed_word(layout, system->spins, word), active = 0;
     GK_UNROLL
     for (int axis = 0; axis < GK_MC_AXES; axis++) {
@@ -74,21 +84,19 @@ GK_INLINE gk_mc_segments gk_mc_activate_bonds(const gk_mc_system *system,
                                                gk_mc_next_packed_word(layout, word, axis));
         if (axis == GK_MC_AXIS_COLUMNS)
             next = spins >> 1 | next << (gk_mc_packed_sites(layout, word) - 1);
-        active = gk_mc_draw_active_bonds(system, clusters, word, GK_MC_FOR_BONDS + axis,
-                                         GK_MC_CASE_BOND, spins ^ next);
+        active = gk_mc_draw_active_bonds(&system->key, position, clusters->sweep,
+                                         GK_MC_FOR_BONDS + axis, acceptance, sites, spins ^ next);
         clusters->bonds[axis][word.index] = active;
     }
 
     /* The last axis was the columns', so `active` cuts the word into segments. */
-    uint32_t starts = ~(active << 1) & gk_mc_packed_site_mask(layout, word);
-    uint32_t ghost_bonds = gk_mc_draw_active_bonds(system, clusters, word, GK_MC_FOR_GHOST_BONDS,
-                                                   GK_MC_CASE_GHOST_BOND, spins);
-    uint32_t random[4], flip_bits = 0;
-    gk_philox_generate(&system->key, gk_mc_philox_position(system, word),
-                       gk_mc_philox_time(clusters->sweep, GK_MC_FOR_CLUSTER_FLIPS), random);
+    uint32_t starts = ~(active << 1) & sites;
+    uint32_t ghost_bonds = gk_mc_draw_active_bonds(&system->key, position, clusters->sweep,
+                                                   GK_MC_FOR_GHOST_BONDS, acceptance, sites, spins);
+    uint32_t flips = gk_mc_draw_flips(&system->key, position, clusters->sweep), flip_bits = 0;
     gk_mc_segments segments = {0, 0};
     for (; starts; segments.count++) {
-        flip_bits |= (uint32_t)((random[0] & starts & (0 - starts)) != 0) << segments.count;
+        flip_bits |= (uint32_t)((flips & starts & (0 - starts)) != 0) << segments.count;
         segments.ghost_bonds |= (uint32_t)((gk_mc_pop_segment(&starts) & ghost_bonds) != 0)
                                 << segments.count;
     }

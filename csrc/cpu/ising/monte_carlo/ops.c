@@ -70,9 +70,13 @@ static gk_status measure(gk_context *context, const gk_mc_system *system,
 
 /* ---- One lattice at a time ---- */
 
-static bool prefers_by_lattice(const gk_mc_layout *layout) {
-    return layout->colour_words < 2 * gk_tunable_get(&mc_task_words) ||
-           layout->lattices >= gk_tunable_get(&mc_worker_lattices) * gk_thread_count();
+static gk_mc_plan choose_plan(const gk_context *context, const gk_mc_system *system) {
+    (void)context;
+    const gk_mc_layout *layout = &system->layout;
+    bool by_lattice = system->algorithm != GK_MC_SWENDSEN_WANG &&
+                      (layout->colour_words < 2 * gk_tunable_get(&mc_task_words) ||
+                       layout->lattices >= gk_tunable_get(&mc_worker_lattices) * gk_thread_count());
+    return (gk_mc_plan){.method = by_lattice ? GK_MC_BY_LATTICE : GK_MC_BY_PASS};
 }
 
 static void sweep_by_lattice_task(void *argument, int64_t start, int64_t end, int worker) {
@@ -93,7 +97,8 @@ static void sweep_by_lattice_task(void *argument, int64_t start, int64_t end, in
 }
 
 static gk_status sweep_by_lattice(gk_context *context, const gk_mc_system *system,
-                                  const gk_mc_sweep_range *range) {
+                                  const gk_mc_plan *plan, const gk_mc_sweep_range *range) {
+    (void)plan;
     sweep_job job = {.kernels = GK_SIMD_SELECT(gk_mc_kernels), .system = system, .range = range};
     int64_t words = (range->last - range->first + 1) * system->layout.colour_words;
     return gk_parallel_chunks(context, system->layout.lattices,
@@ -139,8 +144,8 @@ const gk_mc_ops gk_cpu_mc_ops = {
     .packing = &gk_ising_cpu_packing_ops,
     .update_colour = update_colour,
     .measure = measure,
-    .prefers_by_lattice = prefers_by_lattice,
-    .sweep_by_lattice = sweep_by_lattice,
+    .plan = choose_plan,
+    .sweep_range = sweep_by_lattice,
     .apply_pass = apply_pass,
     .activate_bonds = activate_bonds,
     .cluster_tile_rows = 1,
