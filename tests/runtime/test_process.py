@@ -156,6 +156,7 @@ def test_a_simulation_stops_and_saves_between_sweeps(
 ):
     tunables(poll_microseconds=0, mc_round_sweeps=2, mc_worker_lattices=99)
     tunables(mc_task_words=16 if whole else 4, mc_block_strips=512 * whole)
+    tunables(mc_tile_words=512 * whole, mc_cluster_tile_words=512 * whole)
     options = {"algorithm": algorithm, "seed": 0}
     model = reference.ising.Simulation((6, 70), 2.5, **options)
     energies = copy.deepcopy(model).run(6).energy
