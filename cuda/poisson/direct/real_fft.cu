@@ -6,6 +6,7 @@
  * threads are the workers of one lane along the last axis, and otherwise one worker's lanes, so
  * that their accesses coalesce either way.
  */
+#include <cfloat>
 #include <type_traits>
 
 #include "poisson/poisson.cuh"
