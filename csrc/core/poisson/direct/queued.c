@@ -8,6 +8,8 @@
  * All that is written is scratch or the result, so any number of solves and graphs may share a
  * solver.
  */
+#include <float.h>
+
 #include "core/poisson/direct/direct.h"
 #include "core/poisson/direct/late_report.h"
 #include "core/poisson/method.h"
