@@ -110,14 +110,14 @@ template <class Key, class Index, int ITEMS> struct ScatterTile {
         int digit_start = ranker.rank(layout, ranks, INDEXED ? pass.digit_bits : DIGIT_BITS);
         auto set_bases = [&] {
             int64_t base = find_offset() - int64_t{digit_start};
-            if (pass.thread_has_digit()) /* The bound acts only if keys changed since their count.
-                                          */
+            /* The bound acts only if keys changed since their count. */
+            if (pass.thread_has_digit())
                 digit_bases[threadIdx.x] = gk_min(base, pass.keys.count - layout.count);
         };
         if (OFFSET_IS_READY)
             set_bases();
 
-        /* 3. Put the items in the order of their ranks. */
+            /* 3. Put the items in the order of their ranks. */
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             if (!layout.is_key(item))

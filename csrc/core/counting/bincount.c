@@ -282,8 +282,7 @@ static gk_status check_groups(gk_context *context, const gk_counting_keys *keys,
                    num_groups, max_key(keys));
 }
 
-/* From `sorted` keys, by binary search. If that is null, as the exclusive prefix sum of bincount.
- */
+/* By binary search of the `sorted` keys, or without them as bincount's exclusive prefix sum. */
 static gk_status make_offsets(gk_counting_input *input, const gk_counting_keys *sorted,
                               int64_t num_groups) {
     gk_context *context = input->context;

@@ -13,7 +13,7 @@ enum {
 /* The dtype and shape of the sorted keys. */
 void gk_counting_sorted_model(const gk_array *keys, int axis, gk_array *model);
 
-/* The wrappers' `never_waits` for the next two. Outside a graph, they withdraw it for many keys. */
+/* The `never_waits` of sort and argsort. Unless captured, they clear it if there are many keys. */
 bool gk_counting_can_defer_sort(const gk_array *keys);
 
 gk_status gk_counting_sort(gk_context *context, const gk_array *keys, int axis, bool descending,
@@ -27,7 +27,7 @@ gk_status gk_counting_argsort(gk_context *context, const gk_array *keys, int axi
 gk_status gk_counting_bincount(gk_context *context, const gk_array *keys, const gk_array *weights,
                                int64_t minlength, int axis);
 
-/* The wrapper's `never_waits` for the next. */
+/* The `never_waits` of group. */
 bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups);
 
 /* Makes "order" and "offsets". */

@@ -84,7 +84,7 @@ gk_status gk_counting_count_keys(gk_counting_input *input, int64_t *counts);
 gk_status gk_counting_weighted_pass(gk_counting_input *input, gk_counting_histogram_pass pass,
                                     gk_chunked_input *weights);
 
-/* Whether the keys are ready on the GPU, and so few that launches and waits count. */
+/* Whether the keys are on the GPU, and so few that launches and waits take much of the time. */
 bool gk_counting_is_few_to_count(const gk_counting_input *input);
 
 /* Both passes of a weighted histogram, and the rounding. */

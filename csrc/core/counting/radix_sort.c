@@ -3,12 +3,11 @@
 #include "core/counting/input.h"
 #include "core/tunable.h"
 
-/* With more keys, a large histogram or narrowed keys can save more than the wait for their range.
- */
+/* With more keys, a large histogram or narrowed keys repay the wait for their range. */
 GK_TUNABLE(counting_max_fused_sort_keys, 1 << 22)
 
-/* Its tiles are small, so its scatter is fast only while a pass's input and output fit the L2
- * cache. */
+/* The fused sort's tiles are small, so its scatter is fast only while a pass's input and output fit
+ * the L2 cache. */
 GK_TUNABLE(counting_max_fused_sort_bytes, 24 << 20)
 
 GK_COUNTER(counting_radix_sorts)

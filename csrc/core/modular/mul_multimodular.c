@@ -8,7 +8,7 @@
  *   2. GEMM       s_i = a_i @ b_i, so s_i * P / p_i = x (mod p_i)           gk_modular_crt_gemm
  *   3. Recombine  x = sum(s_i * P / p_i) - q * P,  q = round(sum(s_i / p_i))
  *
- * Step 3 is in csrc/cpu/modular/recombine.simd.c and cuda/modular/recombine.cu. It finds q in
+ * Step 3 is in csrc/cpu/modular/recombine.simd.c and cuda/modular/recombine.cuh. It finds q in
  * float64, and the rest modulo n, with the weights P / p_i and -P that this file computes.
  *
  * Layout: the slices lie one after another, so that all the GEMMs are one batch.

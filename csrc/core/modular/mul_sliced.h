@@ -65,8 +65,8 @@ int64_t gk_modular_limb_max_terms(const gk_modular_slicing *slicing);
 /* Sets the pitches of `split`, and moves its target from the workspace's start to slice 0. */
 void gk_modular_limb_layout(gk_mod_split_args *split, bool is_b);
 
-/* The GEMM of sum `d`, but for its `sums`. `gemm` describes a product of one slice by one, with
- * both at the workspace's start. */
+/* The GEMM of sum `d`, whose `sums` the caller must still offset. `gemm` describes a product of one
+ * slice by one, with both at the workspace's start. */
 gk_mod_gemm_args gk_modular_limb_gemm(const gk_modular_slicing *slicing, gk_mod_gemm_args gemm,
                                       int d);
 
@@ -79,6 +79,7 @@ void gk_modular_crt_slicing(const gk_mod_product *product, int64_t terms,
 
 void gk_modular_crt_layout(gk_mod_split_args *split);
 
+/* The GEMM of sum `i`, as for limbs. */
 gk_mod_gemm_args gk_modular_crt_gemm(gk_mod_gemm_args gemm, int i);
 
 #endif

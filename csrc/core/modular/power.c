@@ -5,7 +5,7 @@
 #include "core/modular/operand.h"
 
 /* Multiply-adds of the squarings between two waits for the GPU, at which Ctrl-C is answered. */
-static const int64_t WORK_PER_PAUSE = (int64_t)1 << 36;
+static const int64_t WORK_PER_POLL = (int64_t)1 << 36;
 
 static gk_status set_identity(gk_context *context, const gk_mod_ring *ring, int64_t side,
                               gk_mod_matrix target) {
@@ -54,7 +54,7 @@ gk_status gk_modular_power(gk_context *context, const gk_modular_problem *proble
     gk_mod_product product = {.ring = *ring,
                               .dims = {.batch = 1, .rows = side, .columns = side, .inner = side},
                               .alpha = gk_mod_reduce(true, ring, 1)};
-    int64_t bits_per_pause = gk_max(WORK_PER_PAUSE / gk_max(side * side * side, 1), 1);
+    int64_t bits_per_poll = gk_max(WORK_PER_POLL / gk_max(side * side * side, 1), 1);
     for (int64_t bit = exponent.bit_length - 2, buffer = 0; bit >= 0; bit--) {
         /* Step 0 squares. Step 1, if the bit is set, multiplies by the base. */
         int is_set = exponent.magnitude[bit / 8] >> bit % 8 & 1;
@@ -64,7 +64,7 @@ gk_status gk_modular_power(gk_context *context, const gk_modular_problem *proble
             power = product.out = gk_mod_window(buffers, buffer, 0, 0);
             GK_TRY(gk_modular_mul(context, product));
         }
-        if (bit % bits_per_pause == 0 && bit > 0)
+        if (bit % bits_per_poll == 0 && bit > 0)
             GK_TRY(gk_pace(context));
     }
     return gk_modular_assign_output(context, ring, power, out);
