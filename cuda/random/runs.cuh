@@ -22,7 +22,7 @@ constexpr int RUN_PITCH = RUN_DRAWS + 1;
 
 template <gk_random_variant VARIANT> constexpr int HALO_LANES = GK_RANDOM_IS_ZIGGURAT(VARIANT);
 template <gk_random_variant VARIANT>
-constexpr int BLOCK_DRAWS = (WARP - HALO_LANES<VARIANT>)*BLOCK_WARPS * RUN_DRAWS;
+constexpr int BLOCK_DRAWS = (WARP - HALO_LANES<VARIANT>)*BLOCK_WARPS *RUN_DRAWS;
 
 /* The position in the pass of a thread's first draw. Negative for the first halo. */
 template <gk_random_variant VARIANT> __device__ __forceinline__ int run_position(unsigned thread) {
@@ -75,6 +75,8 @@ __device__ __forceinline__ Run<VARIANT> sample_lemire(const gk_random_pass &pass
 
 /* In shared memory. A draw is named by its thread times RUN_DRAWS, plus its index in the run. */
 struct SlowDraws {
+    static_assert(GK_RANDOM_MAX_SLOW_DRAWS == BLOCK_THREADS);
+
     int count; /* Under 100 on average. */
     int speculation_count;
     uint16_t listed[BLOCK_THREADS];
@@ -102,7 +104,7 @@ __device__ __forceinline__ void attempt_slow_draw(const gk_random_pass &pass, un
         gk_ziggurat_attempt(VARIANT, GK_ZIGGURAT_SPECULATIVE, &pass.sampler,
                             &ziggurat_tables[gk_ziggurat_table_index(VARIANT)], &stream);
     uint32_t outcome = gk_random_outcome(attempt);
-    if (outcome > UINT8_MAX)
+    if (attempt.draws > pass.max_attempt_draws)
         pass.report->is_abandoned = true;
     slow.outcomes[draw] = uint8_t(gk_min(outcome, UINT8_MAX));
     candidates[owner * RUN_PITCH + i] = ValueOf<VARIANT>(attempt.value);
@@ -167,7 +169,7 @@ __device__ __forceinline__ Run<VARIANT> sample_ziggurat(const gk_random_pass &pa
         slow.listed[atomicAdd(&slow.count, 1) % BLOCK_THREADS] =
             uint16_t(threadIdx.x * RUN_DRAWS + gk_lowest_bit(mask));
     __syncthreads();
-    if (slow.count > BLOCK_THREADS) {
+    if (slow.count > pass.max_slow_draws) {
         pass.report->is_abandoned = true;
         run.slow_mask = 0;
     } else if (static_cast<int>(threadIdx.x) < slow.count) {

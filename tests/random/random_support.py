@@ -75,13 +75,14 @@ def assert_same_bits(got, expected):
         np.testing.assert_array_equal(got.view(bits), expected.view(bits))
 
 
-def state_with_words(first, second=0, words_before=0):
+def state_with_words(first, second=0, words_before=0, high=0):
     """A PCG64 state whose stream has the words `first` and `second`, after `words_before` others.
 
     A state below 2**122 is not rotated, so its word is the exclusive or of its halves. The
-    increment is chosen to step from the first such state to the second.
+    increment is chosen to step from the first such state to the second, whose high half is the even
+    number `high`, or one more.
     """
-    high = 1 - (first ^ second) % 2  # Makes the increment odd.
+    high += 1 - (first ^ second) % 2  # Makes the increment odd.
     increment = ((high << 64 | second ^ high) - first * PCG64_MULTIPLIER) % 2**128
     bit_generator = np.random.PCG64(0)
     bit_generator.state = bit_generator.state | {"state": {"state": first, "inc": increment}}

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from random_support import CALLS, TILE, ZIGGURATS, GeneratorPair, Ziggurat, assert_same_bits
+from random_support import (
+    CALLS,
+    TILE,
+    ZIGGURATS,
+    GeneratorPair,
+    Ziggurat,
+    assert_same_bits,
+    state_with_words,
+)
 from stream_support import LIBRARY, Array, Graph, waits_of
 from support import EMULATED, increase
 
@@ -70,11 +78,25 @@ def test_slow_attempts_at_the_ends_of_runs_warps_blocks_and_passes(tunables, nam
         GeneratorPair(state=state, device="cuda").call(name, 3 * TILE)
 
 
+@pytest.mark.parametrize("boundary", [ZIGGURAT_WARP, ZIGGURAT_BLOCK])
+@pytest.mark.parametrize("runs_before", [0, 1, 2])
+def test_an_attempt_that_is_longer_than_a_run(boundary, runs_before):
+    """If it spans a warp's last run, the next warp's halo guesses the wrong carry."""
+    end = boundary - runs_before * RUN  # Of the run whose last draw starts the attempt.
+    # A tail that rejects eight pairs of draws: one by choice, and seven by a search for `high`.
+    state = state_with_words(0xFFFFFE00 << 32, 0xFFFFFFFF, end // 2 - 1, high=356_736_188)
+    pair = GeneratorPair(state=state, device="cuda")
+    abandoned = increase("random_passes_abandoned", lambda: pair.call("standard_normal-f4", 5000))
+    assert (abandoned > 0) == (runs_before == 1)
+
+
 @pytest.mark.parametrize("name", ZIGGURATS)
-def test_speculations_beyond_the_capacity_abandon_the_pass(tunables, name):
-    tunables(random_max_speculations=0)
+@pytest.mark.parametrize("limit", [("speculations", 0), ("slow_draws", 40), ("attempt_draws", 1)])
+def test_a_pass_that_exceeds_a_limit_is_abandoned(tunables, name, limit):
+    tunables(**{f"random_max_{limit[0]}": limit[1]})
     pair = GeneratorPair(2, device="cuda")
     assert increase("random_passes_abandoned", lambda: pair.call(name, 30 * TILE)) > 0
+    pair.call("i1", 9 * TILE)  # The look-back must be zeros again.
 
 
 def test_the_host_patches_tails_that_it_rounds_otherwise():

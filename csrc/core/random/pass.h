@@ -16,8 +16,10 @@
 #include "core/random/sampler.h"
 
 enum {
-    GK_RANDOM_HEAD_BYTES = 64,               /* A word's worth of bools. */
-    GK_RANDOM_MAX_COMPACTED_DRAWS = 24 << 20 /* In one pass. */
+    GK_RANDOM_HEAD_BYTES = 64,                /* A word's worth of bools. */
+    GK_RANDOM_MAX_COMPACTED_DRAWS = 24 << 20, /* In one pass. */
+    GK_RANDOM_MAX_SLOW_DRAWS = 256,           /* In a block, which has a thread for each. */
+    GK_RANDOM_MAX_ATTEMPT_DRAWS = 127,        /* So that its outcome fits a byte. */
 };
 
 /* An attempt that depends on the maths library, as the kernel made it. */
@@ -53,7 +55,8 @@ typedef struct gk_random_pass {
     /* Mapped memory, for samplers that reject. */
     gk_random_report *report;
     gk_random_speculation *speculations;
-    int speculation_capacity;
+    /* A ziggurat's pass is abandoned if it exceeds one of these. */
+    int speculation_capacity, max_slow_draws, max_attempt_draws;
 } gk_random_pass;
 
 #endif

@@ -9,6 +9,9 @@
 /* For a sampler that rejects. Beyond this many draws, a round is faster than a few passes. */
 GK_TUNABLE(random_single_pass_draws, 64 << 20)
 GK_TUNABLE(random_max_speculations, (GK_MAPPED_BYTES - 1024) / sizeof(gk_random_speculation))
+/* Only tests lower these two: no stream is known that exceeds them. */
+GK_TUNABLE(random_max_slow_draws, GK_RANDOM_MAX_SLOW_DRAWS)
+GK_TUNABLE(random_max_attempt_draws, GK_RANDOM_MAX_ATTEMPT_DRAWS)
 GK_COUNTER(random_single_passes)
 GK_COUNTER(random_passes_abandoned)
 GK_COUNTER(random_values_patched)
@@ -74,11 +77,15 @@ static gk_status check_speculations(gk_context *context, const gk_random_pass *p
 
 /* ---- Running a pass ---- */
 
-/* A call's first pass is about as long as any. One that outgrows the list is abandoned. */
-static gk_status map_report(gk_context *context, gk_random_pass *pass) {
+/* Done once in a call, whose first pass is about as long as any. */
+static gk_status prepare_compaction(gk_context *context, gk_random_pass *pass) {
     GK_TRY(gk_mapped_scratch(context, sizeof *pass->report, (void **)&pass->report));
     if (!GK_RANDOM_IS_ZIGGURAT(pass->sampler.variant))
         return GK_OK;
+    pass->max_slow_draws =
+        (int)gk_min(gk_tunable_get(&random_max_slow_draws), GK_RANDOM_MAX_SLOW_DRAWS);
+    pass->max_attempt_draws =
+        (int)gk_min(gk_tunable_get(&random_max_attempt_draws), GK_RANDOM_MAX_ATTEMPT_DRAWS);
     pass->speculation_capacity =
         (int)gk_min(pass->draws / DRAWS_PER_SPECULATION + SPARE_SPECULATIONS,
                     gk_tunable_get(&random_max_speculations));
@@ -89,7 +96,7 @@ static gk_status map_report(gk_context *context, gk_random_pass *pass) {
 static gk_status compact(gk_context *context, gk_random_pass *pass, gk_random_report *report) {
     pass->draws = gk_min(pass->draws, GK_RANDOM_MAX_COMPACTED_DRAWS);
     if (!pass->report)
-        GK_TRY(map_report(context, pass));
+        GK_TRY(prepare_compaction(context, pass));
     *pass->report = (gk_random_report){0};
     GK_TRY(context->backend->random->compact_draws(context, pass));
     if (!pass->report->is_abandoned)
@@ -104,8 +111,7 @@ gk_status gk_random_single_pass(gk_context *context, gk_random_pass *pass, gk_pc
     int draw_bits = GK_RANDOM_DRAW_BITS(sampler->variant);
     int value_bytes = GK_RANDOM_VALUE_BYTES(sampler->variant);
 
-    /* 1. Sample the head, up to a word boundary. If it fills up first, it is all that is written.
-     */
+    /* 1. Sample the head, up to a word boundary. If it fills up first, nothing follows it. */
     gk_pcg64_stream next = *stream;
     int64_t head_count = gk_random_fill_serial(
         sampler, &next, 0, gk_min(count, GK_RANDOM_HEAD_BYTES / value_bytes), pass->head);

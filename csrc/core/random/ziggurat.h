@@ -11,9 +11,8 @@
  *              draw, or for the normal pairs of draws until one passes.
  *
  * Wedge and tail are the slow path. They call exp and log1p, whose last bit differs between maths
- * libraries, and NumPy uses the host's. So a kernel only speculates, and marks each attempt that
- * the last bit could affect (every tail, and near-ties in a wedge) for the host fallback, which
- * fallback.h describes.
+ * libraries, and NumPy uses the host's. So a kernel only speculates, and the host checks the
+ * attempts that the last bit could affect: tails and near-ties. See pass.h and fallback.h.
  */
 #ifndef GK_CORE_RANDOM_ZIGGURAT_H
 #define GK_CORE_RANDOM_ZIGGURAT_H
@@ -189,8 +188,8 @@ GK_INLINE void gk_ziggurat_test_wedge(gk_random_variant variant, gk_ziggurat_mod
                   gk_ziggurat_next_uniform(variant, stream);
     double y = gk_random_narrow(variant, gk_random_narrow(variant, rise) + heights[1]);
     /* A near-tie is within hundreds of ulps of a double, or four to eight of a float. Exactness
-     * assumes that a kernel's exp and the host's differ by less. NumPy's
-     * float32 normal computes its density in double. */
+     * assumes that a kernel's exp and the host's differ by less. NumPy's float32 normal computes
+     * its density in double. */
     double density, tie_tolerance = 0x1p-44;
     if (GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL) {
         density = exp(-0.5 * x * x);
