@@ -22,6 +22,13 @@ def _address_of(tensor: Any) -> int | None:
     return None if address == tensor.storage_offset() * tensor.element_size() else address
 
 
+def _no_plain_memory(name: str) -> TypeError:
+    return TypeError(
+        f"{name} is a tensor with no plain memory, as a sparse, nested or distributed one is, or "
+        "one inside torch.func: pass a dense tensor, outside any transformed function"
+    )
+
+
 class PyTorch(StreamLibrary):
     MODULE, ARRAY_CLASS = "torch", "Tensor"
 
@@ -46,6 +53,8 @@ class PyTorch(StreamLibrary):
 
     def view(self, name: str, array: Any) -> DeviceArray | None:
         if not array.is_cuda:
+            if array.is_cpu and _address_of(array) is None:  # NumPy could read stray memory.
+                raise _no_plain_memory(name)
             return None
         if (dtype := self._names.get(array.dtype)) is None:
             raise TypeError(
@@ -53,10 +62,7 @@ class PyTorch(StreamLibrary):
                 "of 16 bits or more"
             )
         if array.is_nested or (address := _address_of(array)) is None:
-            raise TypeError(
-                f"{name} is a tensor with no plain memory, as a sparse, nested or distributed "
-                "one is: pass a dense tensor"
-            )
+            raise _no_plain_memory(name)
         shape, strides = array.shape, array.stride()
         gpu = array.get_device()
         stream = self.current_stream(gpu)

@@ -271,6 +271,12 @@ def test_other_tracers_keep_no_result_as_a_constant(torch, tracer):
             trace(torch, tracer, function, inputs(torch.tensor, 6))
 
 
+@pytest.mark.parametrize("transform", ["functionalize", "vmap"])
+def test_the_tensors_of_torch_func_are_refused(torch, tensor, transform):
+    with pytest.raises(TypeError, match="keys is a tensor with no plain memory"):
+        getattr(torch.func, transform)(lambda keys: sort(keys + 1))(tensor([[3, 1, 2]]))
+
+
 def test_a_mode_that_records_no_graph_is_no_tracer(torch):
     with need_module("torch.utils.flop_counter").FlopCounterMode(display=False):
         assert bincount(torch.tensor([1, 1])).tolist() == [0, 2]
