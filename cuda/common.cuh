@@ -126,19 +126,6 @@ gk_status launch(gk_context *context, void (*kernel)(Parameters...), int64_t thr
     return launch(context, kernel, Grid{gk_ceil_div(threads, BLOCK_THREADS)}, arguments...);
 }
 
-/* `search(from_end)` starts a kernel, which raises `*from_end` to count - index for what it finds.
- * `first` becomes the least such index, or `count`. */
-template <class Search>
-gk_status find_first(gk_context *context, int64_t count, int64_t *first, Search search) {
-    Atomic64 *from_end, seen;
-    GK_TRY(gk_scratch(context, &backend, sizeof seen, reinterpret_cast<void **>(&from_end)));
-    GK_TRY(clear(context, from_end, sizeof seen));
-    GK_TRY(search(from_end));
-    GK_TRY(download(context, &seen, from_end, sizeof seen));
-    *first = count - static_cast<int64_t>(seen);
-    return GK_OK;
-}
-
 /* Calls `function` with a zero of the unsigned type that has `size` bytes. */
 template <class Function> gk_status with_unsigned(int size, Function function) {
     switch (size) {
