@@ -5,6 +5,7 @@ import reprlib
 import warnings
 
 _LONGEST = 120
+_INNER_PACKAGES = ("gpukit", "contextlib")
 
 _repr = reprlib.Repr()
 _repr.maxlevel, _repr.maxstring, _repr.maxother = 3, _LONGEST, _LONGEST
@@ -31,8 +32,8 @@ def unreadable(name: str, meaning: str, error: TypeError | ValueError) -> Except
 
 
 def warn(message: str, category: type[Warning]) -> None:
-    """Points at the first caller outside gpukit."""
+    """Points at the first caller outside gpukit, or at the `with` of a block that is ending."""
     level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "gpukit":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _INNER_PACKAGES:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
