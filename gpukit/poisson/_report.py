@@ -65,6 +65,8 @@ def give_warnings(report: Report, method: str) -> None:
             cure = "rhs, x0 or the boundary holds NaN or infinity, so replace such values"
         elif not math.isfinite(history[-1]):
             cure = "it overflowed, so leave out an x0 far larger than u, or choose smaller units"
+        elif len(history) <= trouble["maxiter"]:  # A GPU queues only so many direct steps.
+            cure = "rounding prevents more, so raise rtol, or choose units that bring u nearer 1"
         warn(
             f"{method} did not converge: after {len(history) - 1} of at most "
             f"{trouble['maxiter']} iterations the residual is {history[-1]:.3g}, from "

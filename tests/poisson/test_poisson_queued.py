@@ -128,6 +128,14 @@ def test_a_source_that_is_nearly_all_imbalance_converges(shape):
     assert_close(1e10 * solution.u, solve(ripple, **options).u, 1e-4)
 
 
+def test_a_warning_does_not_ask_for_iterations_that_would_not_be_made(tunables):
+    tunables(poisson_direct_error_ppb=10**8)
+    with pytest.warns(ConvergenceWarning, match="rounding prevents more"):
+        assert not solve(balanced(*SHAPE), backend="cuda").converged
+    with pytest.warns(ConvergenceWarning, match="raise maxiter"):
+        solve(balanced(*SHAPE), maxiter=0, backend="cuda")
+
+
 # ---- Waits ----
 
 
@@ -152,6 +160,19 @@ def test_any_kind_of_side_waits_once_or_never_and_replays(kind, grid):
             assert_close(values_of(solution.u), system.solution(), 1e-12)
             assert (solution.converged, solution.iterations) == (True, 1)
             assert solution.history[0] == pytest.approx(np.linalg.norm(system.source))
+
+
+def test_new_values_of_the_sides_do_not_wait_and_replay():
+    solver = Solver(SHAPE, backend="cuda")
+    rhs, ring = Array(balanced(*SHAPE)), Array(balanced(8, 12))
+    with gpukit.asynchronous():
+        assert waits_of(lambda: solver.solve(rhs, boundary=ring)) == (0, 0, 0)
+    with Graph() as graph:
+        with graph.capture():
+            u = solver.solve(rhs, boundary=ring).u
+        ring.assign(values := balanced(8, 12, seed=1))
+        graph.replay()
+        assert_close(values_of(u), solve(balanced(*SHAPE), boundary=values, backend="cpu").u, 1e-12)
 
 
 def test_a_batch_in_any_place_is_copied_once():
@@ -235,7 +256,7 @@ def test_each_warning_comes_once_when_read_or_else_at_the_end_of_the_block():
         assert unread.converged
     assert [each.category for each in seen] == [ImbalanceWarning] * 2 + [ConvergenceWarning]
     assert ", -3, was subtracted" in str(seen[1].message)
-    assert {each.filename for each in seen[:1]} == {__file__}
+    assert {each.filename for each in seen} == {__file__}
 
 
 def test_reports_do_not_pile_up_in_a_long_block(tunables):
@@ -247,6 +268,24 @@ def test_reports_do_not_pile_up_in_a_long_block(tunables):
             solver.solve(rhs)
             assert counter("poisson_late_reports") < before + 12
     assert counter("poisson_late_reports") <= before
+
+
+@pytest.mark.skipif(not EMULATED, reason="needs the emulated build")
+def test_a_deferred_solve_that_fails_gives_its_report_back(tunables):
+    tunables(poisson_fft_shared_bytes=0)  # So that a transform allocates, with the report open.
+    solver, rhs = Solver(SHAPE, backend="cuda"), gpukit.to_device(np.ones(SHAPE))
+    solver.solve(rhs)
+    before, failures = counter("poisson_late_reports"), 0
+    for number in range(1, 20):
+        with gpukit.asynchronous():
+            tunables(allocations_to_failure=number)
+            try:
+                solver.solve(rhs)
+            except MemoryError:
+                failures += 1
+            tunables(allocations_to_failure=0)
+        assert counter("poisson_late_reports") <= before, number
+    assert 0 < failures < 19
 
 
 def test_a_replay_reports_bad_values_when_asked():
