@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from gpukit import _core
 from gpukit._dispatch import Call
@@ -18,6 +18,7 @@ from gpukit.poisson._options import Limits, check_fixed_values, choose_omega
 from gpukit.poisson._solution import Solution
 
 Result = TypeVar("Result")
+_SolverAndResistivity: TypeAlias = "tuple[_core.poisson.Solver, Values]"
 
 
 class Inputs(NamedTuple):
@@ -64,26 +65,26 @@ class Engine:
         self.omega = choose_omega(omega, method, domain.equation)
         # It scales the float32 matrix. A pickle keeps it, so that a copy rounds alike.
         self.mean_coefficient: float | None = None
-        self._solvers: dict[int, _core.poisson.Solver] = {}
+        self._solvers: dict[int, _SolverAndResistivity] = {}
         self._lock = threading.Lock()  # A solver has one workspace.
 
-    def _solver(self, dispatch: Dispatch) -> "_core.poisson.Solver":
+    def _set_up_on(self, dispatch: Dispatch) -> _SolverAndResistivity:
         place, domain = place_of(dispatch), self.domain
-        if place not in self._solvers:
-            if place != NO_GPU and self.method == "gauss_seidel":
-                raise _core.BackendError(
-                    'method="gauss_seidel" goes row by row, and runs only on the CPU: use '
-                    'backend="cpu", or method="red_black"'
-                )
-            method = "red_black" if self.method == "sor" else self.method
-            resistivity = domain.resistivity(dispatch)
-            if self.mean_coefficient is None:
-                self.mean_coefficient = domain.statistics["mean_coefficient"]
-            statistics = domain.statistics | {"mean_coefficient": self.mean_coefficient}
-            self._solvers[place] = _core.poisson.make_solver(
-                dispatch, domain.grid, method, self.omega, resistivity, statistics
+        if place != NO_GPU and self.method == "gauss_seidel":
+            raise _core.BackendError(
+                'method="gauss_seidel" goes row by row, and runs only on the CPU: use '
+                'backend="cpu", or method="red_black"'
             )
-        return self._solvers[place]
+        method = "red_black" if self.method == "sor" else self.method
+        resistivity = domain.resistivity(dispatch)
+        if self.mean_coefficient is None:
+            self.mean_coefficient = domain.statistics["mean_coefficient"]
+        statistics = domain.statistics | {"mean_coefficient": self.mean_coefficient}
+        solver = _core.poisson.make_solver(
+            dispatch, domain.grid, method, self.omega, resistivity, statistics
+        )
+        self._solvers[place] = solver, resistivity
+        return solver, resistivity
 
     def _run(
         self,
@@ -97,7 +98,7 @@ class Engine:
         return with_lock(self._lock, run, "a solver in the middle of a solve")
 
     def set_up(self, call: Call) -> None:
-        self._run(call, self._solver, math.prod(self.domain.equation.shape))
+        self._run(call, self._set_up_on, math.prod(self.domain.equation.shape))
 
     def solve(self, call: Call, inputs: Inputs, limits: Limits, progress: bool | None) -> Solution:
         layout, rhs, sides, reuses_sides, fixed_values, x0 = inputs
@@ -109,13 +110,14 @@ class Engine:
             x0 = layout.arrange("x0", x0)
 
         def work(dispatch: Dispatch) -> "_core.poisson.Solved":
-            solver = self._solver(dispatch)
+            place = place_of(dispatch)
+            solver, resistivity = self._solvers.get(place) or self._set_up_on(dispatch)
             arrays: _core.poisson.Inputs = {
-                "resistivity": self.domain.resistivity(dispatch),
+                "resistivity": resistivity,
                 "rhs": rhs,
                 "fixed_values": fixed_values,
                 "guess": x0,
-                "sides": sides.on(place_of(dispatch)) if reuses_sides else sides.values,
+                "sides": sides.on(place) if reuses_sides else sides.values,
             }
             try:
                 solved = _core.poisson.solve(dispatch, solver, arrays, limits)

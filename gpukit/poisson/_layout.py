@@ -19,7 +19,7 @@ Values: TypeAlias = float | Operand
 def real_array(name: str, operand: Operand) -> Operand:
     if dtype_kind(operand) not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {dtype_name(operand)}")
-    return without_long_double(operand)
+    return without_long_double(operand) if isinstance(operand, np.ndarray) else operand
 
 
 def real_values(name: str, operand: Operand) -> Values:

@@ -63,9 +63,9 @@ class Solution:
     ) -> "Solution":
         """The report becomes fields when one is first used, or at once if it warns."""
         solution = object.__new__(cls)
-        vars(solution).update(
-            u=u, method=method, _report=report, _domain=domain, _layout=layout, _sides=sides
-        )
+        fields = solution.__dict__  # Quicker than `update`, and a small solve is mostly Python.
+        fields["u"], fields["method"], fields["_report"] = u, method, report
+        fields["_domain"], fields["_layout"], fields["_sides"] = domain, layout, sides
         if isinstance(report, dict) and report["trouble"]:
             solution._reported()
         return solution

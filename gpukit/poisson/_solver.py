@@ -12,9 +12,7 @@ from gpukit._messages import brief
 from gpukit.poisson._domain import Replicated, read_domain
 from gpukit.poisson._engine import Engine, Inputs, read_fixed_values_and_x0
 from gpukit.poisson._layout import Layout, layout_after_batch, layout_of, real_array
-from gpukit.poisson._options import (
-    read_limits,
-)
+from gpukit.poisson._options import read_limits
 from gpukit.poisson._pickles import VERSION, current_solver_state
 from gpukit.poisson._sides import Sides, as_boundary, read_sides
 from gpukit.poisson._solution import Solution
@@ -278,11 +276,11 @@ class Solver:
             With the direct method on a GPU, it may be made inside `gpukit.asynchronous` with no
             wait, or captured in a CUDA graph.
         """
-        call = Call()
+        call, engine = Call(), self._engine
         source = real_array("rhs", call.input("rhs", rhs))
-        layout = layout_after_batch(source.shape, self.shape)
+        layout = layout_after_batch(source.shape, engine.domain.equation.shape)
         sides = self._sides if boundary is None else self._read_sides(boundary, layout, call)
-        values = read_fixed_values_and_x0(call, fixed_values, x0, self._engine.domain.has_fixed)
+        values = read_fixed_values_and_x0(call, fixed_values, x0, engine.domain.has_fixed)
         inputs = Inputs(layout, source, sides, boundary is None, *values)
-        limits = read_limits(rtol, atol, maxiter, self._engine.method)
-        return self._engine.solve(call, inputs, limits, progress)
+        limits = read_limits(rtol, atol, maxiter, engine.method)
+        return engine.solve(call, inputs, limits, progress)
