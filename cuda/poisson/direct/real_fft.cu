@@ -9,6 +9,7 @@
 #include <cfloat>
 #include <type_traits>
 
+#include "poisson/divisor.cuh"
 #include "poisson/poisson.cuh"
 
 namespace gk::poisson {
@@ -33,29 +34,22 @@ constexpr int MAX_THREADS = 512; /* A multiprocessor has registers for this many
 constexpr int USUAL_THREADS = 128;
 constexpr int MIN_WORKER_POINTS = 4, MODE_PAIRS = 4;
 
-/* Divides numbers below 2**31, by multiplying with a reciprocal that is rounded up. */
-struct Divisor {
-    int value, shift;
-    uint32_t multiplier;
+/* A divisor that gives remainders too. */
+struct Modulus : Divisor {
+    int value;
 
-    __device__ __forceinline__ int quotient(int n) const {
-        return int(uint64_t{uint32_t(n)} * multiplier >> shift);
-    }
+    static Modulus of(int64_t value) { return {Divisor::of(int(value)), int(value)}; }
+
     __device__ __forceinline__ int remainder(int n) const { return n - quotient(n) * value; }
 };
-
-Divisor divisor(int64_t value) {
-    int shift = 31 + (value > 1 ? GK_BIT_LENGTH(value - 1) : 0);
-    return {int(value), shift, uint32_t((uint64_t{1} << shift) / value + 1)};
-}
 
 struct Layout {
     int lanes, workers;
     int lane_step, position_step; /* In shared memory. */
     bool is_adjacent;             /* A pair of lines is an aligned line of complex values. */
-    Divisor neighbours;           /* The lanes or the workers, whichever vary with the thread. */
-    Divisor system_pairs, stride, inner_count, padding_period;
-    Divisor pass_strides[GK_REAL_FFT_MAX_PASSES];
+    Modulus neighbours;           /* The lanes or the workers, whichever vary with the thread. */
+    Modulus system_pairs, stride, inner_count;
+    Divisor padding_period, pass_strides[GK_REAL_FFT_MAX_PASSES];
 };
 
 /* Tables are only read, so these loads may come before earlier stores. */
@@ -401,14 +395,14 @@ Layout choose_layout(const gk_context *context, const gk_real_fft_plan &plan,
                      .position_step = lines.stride == 1 ? 1 : lanes,
                      .is_adjacent = lines.stride % 2 == 0 && is_aligned(lines.input) &&
                                     is_aligned(lines.output),
-                     .neighbours = divisor(lines.stride == 1 ? workers : lanes),
-                     .system_pairs = divisor(gk_ceil_div(lines.count, 2)),
-                     .stride = divisor(lines.stride),
-                     .inner_count = divisor(gk_max(args.inner_count, 1)),
-                     .padding_period = divisor(plan.padding_period),
+                     .neighbours = Modulus::of(lines.stride == 1 ? workers : lanes),
+                     .system_pairs = Modulus::of(gk_ceil_div(lines.count, 2)),
+                     .stride = Modulus::of(lines.stride),
+                     .inner_count = Modulus::of(gk_max(args.inner_count, 1)),
+                     .padding_period = Divisor::of(plan.padding_period),
                      .pass_strides = {}};
     for (int i = 0; i < plan.pass_count; i++)
-        layout.pass_strides[i] = divisor(plan.passes[i].stride);
+        layout.pass_strides[i] = Divisor::of(plan.passes[i].stride);
     return layout;
 }
 

@@ -4,25 +4,12 @@
 #include "block.cuh"
 #include "cooperative.cuh"
 #include "core/poisson/kernel.h"
+#include "poisson/divisor.cuh"
 
 namespace gk::poisson {
 namespace {
 
 constexpr int MAX_THREADS = 1024; /* Of a block. */
-
-/* Division of numbers below 2**31 by multiplication (Granlund and Montgomery). */
-struct Divisor {
-    unsigned multiplier, shift;
-
-    static __host__ __device__ Divisor of(int value) {
-        unsigned shift = 31 + GK_HOST_OR_GPU(GK_BIT_LENGTH(value - 1), 32 - __clz(value - 1));
-        return {static_cast<unsigned>(((uint64_t{1} << shift) + value - 1) / value), shift};
-    }
-
-    __device__ __forceinline__ int divide(int number) const {
-        return static_cast<int>(uint64_t{multiplier} * static_cast<unsigned>(number) >> shift);
-    }
-};
 
 /* Finds the point at an index of the batch. */
 struct Locator {
@@ -38,7 +25,7 @@ struct Locator {
         int coord[GK_AXES] = {}, rest = batch_index;
 #pragma unroll
         for (int axis = GK_AXES - 1; axis >= FIRST_AXIS; axis--) {
-            int outer = by_length[axis].divide(rest);
+            int outer = by_length[axis].quotient(rest);
             coord[axis] = rest - outer * static_cast<int>(box.shape[axis]);
             rest = outer;
         }
