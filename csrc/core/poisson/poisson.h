@@ -97,8 +97,7 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
 
 /* ---- Late reports, after their call has closed ---- */
 
-/* GK_NO_GPU if the call completed. Otherwise await the report, with that GPU selected, to read it.
- */
+/* GK_NO_GPU if the call completed. Otherwise select that GPU and await the report first. */
 int gk_poisson_gpu_to_await(const gk_poisson_late_report *late);
 gk_status gk_poisson_await_report(gk_context *context, const gk_poisson_late_report *late);
 gk_status gk_poisson_read_report(gk_context *context, gk_poisson_late_report *late,

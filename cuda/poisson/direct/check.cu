@@ -56,7 +56,8 @@ __device__ __forceinline__ void for_each_point(const Args &args, int parts, int 
         visit(system * points + i);
 }
 
-/* The first four are of squares, which are scaled. The next two are weighted by volume. */
+/* The first four are of squares, which are scaled. The next two are weighted by volume. The last is
+ * NaN unless u is finite. */
 enum { RESIDUAL, BACKWARD_SCALE, PROJECTED_B, GIVEN_B, EXCESS, ABS_B, U_TIMES_ZERO };
 static_assert(U_TIMES_ZERO + 1 == GK_DIRECT_SUMS);
 
@@ -136,7 +137,8 @@ __device__ void centre_u(const Args &args, int parts) {
 template <int FIRST_AXIS>
 __device__ __forceinline__ void measure_part(const Args &args, const Sweep &sweep, int system,
                                              int part, double mean, double norm_scale) {
-    const double *u = args.update == GK_DIRECT_NO_U ? args.b : args.u; /* Then it is not heeded. */
+    /* With no u, b stands in for it, and the sums that depend on u are ignored. */
+    const double *u = args.update == GK_DIRECT_NO_U ? args.b : args.u;
     double sums[GK_DIRECT_SUMS] = {};
     auto add_square = [&](int sum, double value) {
         sums[sum] = fma(value * norm_scale, value * norm_scale, sums[sum]);

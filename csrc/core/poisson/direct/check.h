@@ -26,7 +26,7 @@ typedef struct gk_direct_state {
     double norm_scale; /* A power of two that keeps the squares in a norm in range. */
     int finished_at;   /* The step whose check finished it, or GK_DIRECT_UNFINISHED. */
     int checked_at;    /* The latest step whose measurement was accepted. */
-    bool u_is_zero;    /* It finished with that, whatever u holds. */
+    bool u_is_zero;    /* It finished with u = 0, which has yet to be stored. */
 } gk_direct_state;
 
 enum {
@@ -63,11 +63,11 @@ typedef struct gk_direct_check_args {
     gk_direct_update update;
     bool is_singular, centres_u;
     double rtol, atol;
-    double
-        imbalance_tolerance; /* The share of the 1-norm of b that rounding may leave in its sum. */
+    /* The share of the 1-norm of b that rounding may leave in its sum. */
+    double imbalance_tolerance;
 
     const double *b;
-    double *b_sums; /* If this is set, it has a close estimate for each system. */
+    double *b_sums; /* If set, a close estimate of each system's sum of b. */
     double *u;
     float *narrow_result; /* Null if u is the result. */
     double *correction;

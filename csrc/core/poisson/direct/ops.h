@@ -1,4 +1,4 @@
-/* What a back end provides if it runs a whole direct solve with no word from the host. */
+/* What a back end provides if it runs a whole direct solve without waiting for the host. */
 #ifndef GK_CORE_POISSON_DIRECT_OPS_H
 #define GK_CORE_POISSON_DIRECT_OPS_H
 
