@@ -93,9 +93,10 @@ void gk_release_idle_mailboxes(void) {
 static void *contents_of(gk_record *record) { return (char *)record + ALIGNMENT; }
 
 static gk_status allocate_mapped(gk_context *context, size_t bytes, void **memory) {
-    if (context->capturing || context->mapped_bytes + bytes > GK_MAPPED_BYTES)
-        return gk_fail(context, GK_BACKEND_ERROR, "internal error: no mapped memory for %zu bytes",
-                       bytes);
+    if (context->capturing || context->mapped_bytes + bytes > GK_MAPPED_BYTES) {
+        gk_fail(context, GK_BACKEND_ERROR, "internal error: no mapped memory for %zu bytes", bytes);
+        return GK_BACKEND_ERROR;
+    }
     if (!context->mailbox)
         GK_TRY(take_mailbox(context));
     gk_mailbox *mailbox = context->mailbox;

@@ -46,15 +46,21 @@ void gk_call_init(gk_call *call, int gpu) {
                                   .must_complete = true}};
 }
 
+int gk_address_from_int(PyObject *number, void *address) {
+    void *value = PyLong_AsVoidPtr(number);
+    memcpy(address, (const void *)&value, sizeof value);
+    return value || !PyErr_Occurred();
+}
+
 int gk_call_from_dispatch(PyObject *dispatch, void *address) {
     gk_call *call = address;
     int gpu, work_on_gpu, result_on_gpu;
-    unsigned long long stream;
+    void *stream;
     PyObject *allocate, *progress;
     if (!gk_parse_record(
-            dispatch, "ippKOO",
+            dispatch, "ippO&OO",
             GK_KEYS("gpu", "work_on_gpu", "result_on_gpu", "stream", "allocate", "progress"), &gpu,
-            &work_on_gpu, &result_on_gpu, &stream, &allocate, &progress))
+            &work_on_gpu, &result_on_gpu, gk_address_from_int, &stream, &allocate, &progress))
         return 0;
     gk_call_init(call, gpu);
     call->context.must_complete = false;
@@ -63,7 +69,7 @@ int gk_call_from_dispatch(PyObject *dispatch, void *address) {
     else
         gk_require_completion(&call->context, "it works on the CPU");
     if (stream)
-        gk_depend_on_stream(&call->context, (void *)(uintptr_t)stream);
+        gk_depend_on_stream(&call->context, stream);
     call->result_on_gpu = result_on_gpu;
     call->allocate = allocate == Py_None ? NULL : allocate;
     call->progress = progress == Py_None ? NULL : progress;

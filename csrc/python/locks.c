@@ -29,7 +29,9 @@ static PyObject *refuse_reentry(PyObject *Py_UNUSED(module), PyObject *const *ar
 
 /* Calls the method `name` of the lock. `interned` keeps that name as a string. */
 static bool call_method(PyObject *lock, const char *name, PyObject **interned) {
-    if (!*interned && !(*interned = PyUnicode_InternFromString(name)))
+    if (!*interned)
+        *interned = PyUnicode_InternFromString(name);
+    if (!*interned)
         return false;
     PyObject *returned = PyObject_CallMethodObjArgs(lock, *interned, NULL);
     Py_XDECREF(returned);

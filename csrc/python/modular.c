@@ -25,12 +25,13 @@ static PyObject *matmul(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_array a, b, c, model, target;
     if (!PyArg_ParseTuple(args, "O&O&KOOKOO!OO", gk_call_from_dispatch, &call, import_ring, &ring,
                           &alpha, &a_object, &b_object, &beta, &c_object, &PyArrayDescr_Type,
-                          &descr, &shape, &out) ||
-        !import_entries(&call, "a", a_object, &a) || !import_entries(&call, "b", b_object, &b) ||
-        (c_object != Py_None && !import_entries(&call, "c", c_object, &c)) ||
+                          &descr, &shape, &out))
+        return NULL;
+    gk_array *addend = c_object == Py_None ? NULL : &c;
+    if (!import_entries(&call, "a", a_object, &a) || !import_entries(&call, "b", b_object, &b) ||
+        (addend && !import_entries(&call, "c", c_object, addend)) ||
         !gk_import_model(shape, descr, &model))
         return NULL;
-    const gk_array *addend = c_object == Py_None ? NULL : &c;
     /* The host checks that floats are whole. */
     call.context.never_waits = !gk_mod_is_float(a.dtype) && !gk_mod_is_float(b.dtype) &&
                                !(addend && gk_mod_is_float(c.dtype));

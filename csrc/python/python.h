@@ -37,6 +37,9 @@ typedef struct gk_call {
 /* A call on the CPU's back end, whose GPU, unless GK_NO_GPU, is `gpu`. It is never deferred. */
 void gk_call_init(gk_call *call, int gpu);
 
+/* An O& converter to a pointer of any type. */
+int gk_address_from_int(PyObject *number, void *address);
+
 /* An O& converter from a gpukit._places.Dispatch. */
 int gk_call_from_dispatch(PyObject *dispatch, void *address);
 

@@ -182,8 +182,10 @@ static PyObject *draw(PyObject *Py_UNUSED(module), PyObject *args) {
     int in_memory_order;
     if (!PyArg_ParseTuple(args, "O&(OOO)O&OOp", gk_call_from_dispatch, &request->call, &capsule,
                           &lock, &job.busy, import_sampler, &request->sampler, &shape,
-                          &request->out, &in_memory_order) ||
-        !(job.pcg64 = pcg64_in(capsule)))
+                          &request->out, &in_memory_order))
+        return NULL;
+    job.pcg64 = pcg64_in(capsule);
+    if (!job.pcg64)
         return NULL;
     const gk_array *out = Py_IS_TYPE(request->out, gk_device_array_type)
                               ? &((gk_device_array *)request->out)->view

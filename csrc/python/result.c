@@ -17,7 +17,8 @@ bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model) {
 static gk_status check_size(gk_context *context, const gk_array *model) {
     if (gk_array_fits(model))
         return GK_OK;
-    return gk_fail(context, GK_MEMORY_ERROR, "the result needs over 2**63 bytes");
+    gk_fail(context, GK_MEMORY_ERROR, "the result needs over 2**63 bytes");
+    return GK_MEMORY_ERROR;
 }
 
 static gk_status claim_on_host(gk_context *context, const gk_array *model) {
@@ -65,7 +66,8 @@ static PyObject *new_device_array(gk_call *call, const gk_array *model, gk_array
     gk_call_init(&allocation, call->context.gpu);
     allocation.context.deferred = gk_in_asynchronous_block();
     gk_buffer *buffer = NULL;
-    if (!GK_RUN_UNORDERED(&allocation, allocate_buffer(&allocation.context, model, &buffer)))
+    if (!GK_RUN_UNORDERED(&allocation, allocate_buffer(&allocation.context, model, &buffer)) ||
+        !buffer)
         return NULL;
     call->context.after.own_stream = true;
     return wrap_buffer(call, buffer, model, array);
@@ -76,7 +78,9 @@ static PyObject *new_library_array(gk_call *call, const gk_array *model, gk_arra
     gk_context *context = &call->context;
     int gpus;
     gk_status status = check_size(context, model);
-    if (status != GK_OK || (status = gk_gpu.count(context, &gpus)) != GK_OK)
+    if (status == GK_OK)
+        status = gk_gpu.count(context, &gpus);
+    if (status != GK_OK)
         return gk_raise(context, status);
     gk_array_like(model, NULL, context->gpu, array);
     int64_t steps[GK_MAX_DIMS];
@@ -88,11 +92,11 @@ static PyObject *new_library_array(gk_call *call, const gk_array *model, gk_arra
         gk_tuple_of(steps, array->ndim), gk_dtype_name(array->dtype), context->gpu);
     gk_gpu.restore_capture_mode(capture_mode);
     PyObject *owner;
-    unsigned long long address;
     gk_device_array *view =
-        made && PyArg_ParseTuple(made, "OK", &owner, &address) ? gk_device_array_new() : NULL;
+        made && PyArg_ParseTuple(made, "OO&", &owner, gk_address_from_int, &array->data)
+            ? gk_device_array_new()
+            : NULL;
     if (view) {
-        array->data = (char *)(uintptr_t)address;
         view->view = *array;
         view->owner = Py_NewRef(owner);
         view->ordering = GK_LIBRARY_STREAM;

@@ -33,21 +33,19 @@ static bool read_layout(PyObject *shape, PyObject *strides, bool in_elements, gk
 
 static PyObject *view_memory(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner, *shape, *strides;
-    unsigned long long address, stream;
     int in_elements;
     gk_device_array *view = gk_device_array_new();
     if (!view)
         return NULL;
     gk_array *array = &view->view;
-    if (!PyArg_ParseTuple(args, "OKOOpO&iK", &owner, &address, &shape, &strides, &in_elements,
-                          gk_dtype_from_name, &array->dtype, &array->gpu, &stream) ||
-        !gk_expect(array->gpu >= 0 && stream, "a GPU and a stream") ||
+    if (!PyArg_ParseTuple(args, "OO&OOpO&iO&", &owner, gk_address_from_int, &array->data, &shape,
+                          &strides, &in_elements, gk_dtype_from_name, &array->dtype, &array->gpu,
+                          gk_address_from_int, &view->stream) ||
+        !gk_expect(array->gpu >= 0 && view->stream, "a GPU and a stream") ||
         !read_layout(shape, strides, in_elements, array))
         return gk_result_if(false, (PyObject *)view);
-    array->data = (char *)(uintptr_t)address;
     view->owner = Py_NewRef(owner);
     view->ordering = GK_LIBRARY_STREAM;
-    view->stream = (void *)(uintptr_t)stream;
     return (PyObject *)view;
 }
 

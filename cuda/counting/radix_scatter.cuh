@@ -117,7 +117,7 @@ template <class Key, class Index, int ITEMS> struct ScatterTile {
         if (OFFSET_IS_READY)
             set_bases();
 
-            /* 3. Put the items in the order of their ranks. */
+        /* 3. Put the items in the order of their ranks. */
 #pragma unroll
         for (int item = 0; item < ITEMS; item++) {
             if (!layout.is_key(item))

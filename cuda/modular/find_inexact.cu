@@ -25,8 +25,8 @@ gk_status find_inexact(gk_context *context, gk_dtype dtype, const void *values, 
     Atomic64 *from_end, seen; /* The largest count - index among the floats found. */
     GK_TRY(GK_SCRATCH(context, &backend, 1, from_end));
     GK_TRY(clear(context, from_end, sizeof seen));
-    GK_TRY(launch(context, find_inexact_kernel, gk_ceil_div(count, VALUES_PER_THREAD), dtype, values,
-                  count, from_end));
+    GK_TRY(launch(context, find_inexact_kernel, gk_ceil_div(count, VALUES_PER_THREAD), dtype,
+                  values, count, from_end));
     GK_TRY(download(context, &seen, from_end, sizeof seen));
     *first = count - static_cast<int64_t>(seen);
     return GK_OK;

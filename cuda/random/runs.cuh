@@ -22,7 +22,7 @@ constexpr int RUN_PITCH = RUN_DRAWS + 1;
 
 template <gk_random_variant VARIANT> constexpr int HALO_LANES = GK_RANDOM_IS_ZIGGURAT(VARIANT);
 template <gk_random_variant VARIANT>
-constexpr int BLOCK_DRAWS = (WARP - HALO_LANES<VARIANT>)*BLOCK_WARPS *RUN_DRAWS;
+constexpr int BLOCK_DRAWS = (WARP - HALO_LANES<VARIANT>)*BLOCK_WARPS * RUN_DRAWS;
 
 /* The position in the pass of a thread's first draw. Negative for the first halo. */
 template <gk_random_variant VARIANT> __device__ __forceinline__ int run_position(unsigned thread) {

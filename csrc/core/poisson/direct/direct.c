@@ -244,8 +244,8 @@ static void destroy(void *self) {
 static gk_poisson_lines lines_along(const gk_direct_solver *solver, int axis,
                                     gk_poisson_lines all) {
     const gk_box *box = &solver->grid->box;
-    all.count = box->points / box->shape[axis];
-    all.length = box->shape[axis];
+    all.length = box->shape[axis]; /* NOLINT(clang-analyzer-security.ArrayBound): a chosen axis. */
+    all.count = box->points / all.length;
     all.stride = gk_box_stride(box, axis);
     return all;
 }

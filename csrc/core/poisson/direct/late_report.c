@@ -35,7 +35,9 @@ static gk_poisson_late_report *idle;
 
 /* The reports of this thread's deferred solves, from the oldest. A check cannot own them, since it
  * is never made after a failure or Ctrl-C. */
-static _Thread_local struct { gk_poisson_late_report *first, *last; } queued;
+static _Thread_local struct {
+    gk_poisson_late_report *first, *last;
+} queued;
 
 /* From this thread's asynchronous block, the first report of each kind that nobody has read. */
 enum { IMBALANCED, UNCONVERGED, KINDS };
@@ -72,7 +74,8 @@ static gk_status allocate_reports(gk_context *context, gk_poisson_late_report **
 
 static gk_status take_idle(gk_context *context, gk_poisson_late_report **late) {
     pthread_mutex_lock(&idle_mutex);
-    if ((*late = idle))
+    *late = idle;
+    if (idle)
         idle = idle->next;
     pthread_mutex_unlock(&idle_mutex);
     return *late ? GK_OK : allocate_reports(context, late);

@@ -10,6 +10,7 @@ static const int RADICES[] = {GK_REAL_FFT_RADICES(LISTED)};
 
 /* Into `count` radices of at most `limit`, which descend. Each is as small as it can be, since
  * threads are shared out by the largest. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each pass. */
 static bool factorise(int length, int count, int limit, gk_real_fft_pass *passes) {
     if (count == 0)
         return length == 1;

@@ -23,7 +23,7 @@ typedef struct gk_mg_invert_diagonal_args {
 } gk_mg_invert_diagonal_args;
 
 GK_INLINE float gk_mg_inverse(float diagonal) {
-    return diagonal > GK_MG_MIN_DIAGONAL ? gk_mg_divide(1.0f, diagonal) : 0;
+    return diagonal > GK_MG_MIN_DIAGONAL ? gk_mg_divide(1.0F, diagonal) : 0;
 }
 
 GK_INLINE void gk_mg_invert_diagonal(const gk_mg_invert_diagonal_args *args,
