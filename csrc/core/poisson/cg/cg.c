@@ -213,8 +213,11 @@ static gk_status run_round(cg_solver *cg, gk_poisson_iteration *it, round_log *h
 static gk_status iterate_by_rounds(cg_solver *cg, gk_poisson_iteration *it) {
     int length = (int)gk_clamp(MAX_ROUND_UPDATES / gk_poisson_vector_length(it), 1,
                                gk_min(MAX_ROUND, gk_tunable_get(&poisson_round_iterations)));
+    size_t bytes = log_bytes(it->loop.systems, length);
+    /* It is downloaded whole, though a round may end before it has filled it. */
+    GK_TRY(it->context->backend->clear(it->context, cg->log, bytes));
     round_log *host_log;
-    GK_TRY(gk_malloc(it->context, log_bytes(it->loop.systems, length), (void **)&host_log));
+    GK_TRY(gk_malloc(it->context, bytes, (void **)&host_log));
     gk_status status = GK_OK;
     for (bool starts = true; status == GK_OK && it->unfinished > 0; starts = false)
         status = run_round(cg, it, host_log, length, starts);
