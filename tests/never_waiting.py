@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+import pytest
 from every_function import FLAT, PRIME, SOURCE, SPINS, SQUARE, Case, plain
 
 import gpukit
@@ -28,3 +29,4 @@ NEVER_WAITING = {
     "periodic solve": Case(functools.partial(solve, "periodic"), SOURCE, is_exact=False),
     "Dirichlet solve": Case(functools.partial(solve, 1.0), SOURCE, is_exact=False),
 }
+each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)

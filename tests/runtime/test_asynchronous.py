@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from every_function import CASES, SPINS, parts
-from never_waiting import NEVER_WAITING
+from never_waiting import each_never_waiting
 from stream_support import Array, Graph, waits_of
 from support import DLPackArray, assert_same, live_gpu_bytes, run_python
 
@@ -18,7 +18,6 @@ each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 each_with_arrays = pytest.mark.parametrize(
     "case", [pytest.param(case, id=name) for name, case in CASES.items() if case.arrays]
 )
-each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)
 VALUES = np.arange(1000)
 
 

@@ -8,14 +8,13 @@ import flow
 import numpy as np
 import pytest
 from every_function import CASES, KEYS, SPINS
-from never_waiting import NEVER_WAITING, solver
+from never_waiting import each_never_waiting, solver
 from support import DLPackArray, InterfaceArray, assert_same, need_module, need_real_gpu
 
 import gpukit
 from gpukit.ising import evolve
 
 VALUES = np.arange(5000)
-each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from every_function import CASES, KEYS, SPINS
-from never_waiting import NEVER_WAITING
+from never_waiting import NEVER_WAITING, each_never_waiting
 from support import (
     assert_same,
     child_environment,
@@ -25,7 +25,6 @@ from gpukit.ising import evolve
 # Long enough that gpukit would finish first if it did not wait, and would return first if it did.
 DELAY_CYCLES = 400_000_000
 VALUES = np.arange(5000)
-each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)
 
 
 @pytest.fixture(autouse=True)
