@@ -152,7 +152,7 @@ GK_INLINE gk_random_attempt gk_ziggurat_sample_tail(gk_random_variant variant,
                                                     uint64_t magnitude, gk_pcg64_stream *stream) {
     bool is_normal = GK_RANDOM_DISTRIBUTION(variant) == GK_RANDOM_NORMAL, is_near_tie = false;
     double tie_tolerance = GK_RANDOM_DRAW_BITS(variant) == 64 ? 0x1p-44 : 0x1p-18;
-    double uniform, exponential;
+    double uniform = 0, exponential = 0;
     int draws = 1;
     for (bool passed = false; !passed;) {
         uniform = gk_ziggurat_next_uniform(variant, stream);
