@@ -65,6 +65,8 @@ def is_jax_tracing() -> bool:
 
 def may_be_traced() -> object:
     if _unseen:
+        if "torch" not in sys.modules and "jax" not in sys.modules:
+            return False
         for name in _unseen:
             if name in sys.modules:
                 attach()

@@ -47,6 +47,7 @@ class Router:
     def __init__(self, bit_generator: BitGenerator, device: str, backend: str | None) -> None:
         self.kind, self.lock = kind_of(bit_generator), bit_generator.lock
         self.placement = Placement(device, backend)
+        self._is_unplaced = device == "cpu" and backend is None
         self.numpy = np.random.Generator(bit_generator)  # NumPy's own methods, on the same stream.
         # For `_core.random.draw`. A subclass may have a `state` of its own.
         is_direct = type(bit_generator) is np.random.PCG64 and is_layout_known()
@@ -67,7 +68,9 @@ class Router:
             parameters = tuple(map(read_parameter, PARAMETER_NAMES[method], parameters))
         # Scalars and small host arrays go straight to NumPy.
         if out is None:
-            if self.placement.device == "cpu":
+            if type(size) is int and self._is_unplaced:  # The commonest case, with no more calls.
+                is_for_numpy = size < MIN_PARALLEL_SIZE
+            elif self.placement.device == "cpu":
                 is_for_numpy = size is None or self._is_small(size)
             else:
                 is_for_numpy = size is None and are_scalars(parameters)
