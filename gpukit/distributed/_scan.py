@@ -1,6 +1,7 @@
 """`scan`, with a slice of the lattices for each worker."""
 
 import contextlib
+import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -42,11 +43,24 @@ def _measure_slice(batch: Batch, name: str) -> Moments:
     return batch.measure(report)
 
 
+def _result_of(future: Any, poll: Callable[[], None]) -> Any:
+    """Dask's own `result` with a timeout can fail with an UnboundLocalError as it expires."""
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    while not done.wait(_POLL_SECONDS):
+        poll()
+    return future.result()
+
+
 def _measure_on(client: Any, batch: Batch, report: Callable[[int], None]) -> Moments:
     # A GPU is the fuller the more lattices it has at once, so a worker gets just one slice.
     slices = list(batch.split(len(client.nthreads()) or _ASSUMED_WORKERS))
     name = f"gpukit-scan-{uuid.uuid4()}"
     wanted, sweeps = distributed.Event(name, client), distributed.Variable(name, client)
+
+    def poll() -> None:
+        report(sweeps.get())
+
     with contextlib.ExitStack() as cleanup:
         wanted.set()
         sweeps.set(0)
@@ -54,12 +68,7 @@ def _measure_on(client: Any, batch: Batch, report: Callable[[int], None]) -> Mom
         cleanup.callback(sweeps.delete)
         cleanup.callback(wanted.clear)
         cleanup.callback(client.cancel, futures)
-        for future in futures:
-            while not future.done():
-                with contextlib.suppress(TimeoutError):
-                    future.result(_POLL_SECONDS)
-                report(sweeps.get())
-        return np.concatenate(client.gather(futures), axis=1)
+        return np.concatenate([_result_of(future, poll) for future in futures], axis=1)
 
 
 def scan(
