@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from support import DRIFT, assert_same, counter, need_module, need_real_gpu, random_spins
+from traceable import five
 
 import gpukit
 from gpukit import counting, reference
@@ -34,16 +35,6 @@ def array(request, jax):
     device = jax.devices(request.param)[0]
     with jax.default_device(device):
         yield functools.partial(jax.device_put, device=device)
-
-
-def five(keys, spins, rhs):
-    return (
-        sort(keys + 1) * 2,
-        argsort(keys, axis=None, descending=True) + 1,
-        matmul(keys, keys.T, PRIME) + 1,
-        -evolve(-spins, 2),
-        solve(2 * rhs, boundary="periodic", shift=0.5).u * 2,
-    )
 
 
 def with_options(keys, spins, rhs):

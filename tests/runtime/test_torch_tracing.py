@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from every_function import CASES
 from support import DRIFT, need_module, need_real_gpu, random_spins, run_python
+from traceable import five
 
 import gpukit
-from gpukit.counting import argsort, bincount, sort
+from gpukit.counting import bincount, sort
 from gpukit.ising import evolve
 from gpukit.modular import matmul
 from gpukit.poisson import Dirichlet, Neumann, solve
@@ -37,17 +38,6 @@ def inputs(tensor, n, seed=0):
     rng = np.random.default_rng(seed)
     keys, spins = rng.integers(-99, 99, (n, n + 1), np.int32), random_spins((n, n + 2), seed)
     return tensor(keys), tensor(spins), tensor(rng.random((n, n + 3), np.float32))
-
-
-def five(keys, spins, rhs):
-    """Each operation, between the framework's own."""
-    return (
-        sort(keys + 1) * 2,
-        argsort(keys, axis=None, descending=True) + 1,
-        matmul(keys, keys.T, PRIME) + 1,
-        -evolve(-spins, 2),
-        solve(2 * rhs, boundary="periodic", shift=0.5).u * 2,
-    )
 
 
 def with_options(keys, spins, rhs):
