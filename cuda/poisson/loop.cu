@@ -78,7 +78,7 @@ __global__ __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS) void run_tiles(
 
     if constexpr (Kernel::SUMS > 0) {
         for (int i = 0; i < Kernel::SUMS; i++) {
-            sums[i] = block_reduce<BLOCK_THREADS>(sums[i], Sum());
+            sums[i] = block_reduce<BLOCK_THREADS>(sums[i], Kernel::join(i));
             if (threadIdx.x == 0)
                 loop.partial_sums[(int64_t{system} * Kernel::SUMS + i) * tiling.parts + part] =
                     sums[i];
@@ -95,7 +95,7 @@ __global__ void add_parts(const __grid_constant__ typename Kernel::Args args,
     double sums[Kernel::SUMS];
     for (int i = 0; i < Kernel::SUMS; i++)
         sums[i] =
-            sum_of_parts(partial_sums + (int64_t{blockIdx.x} * Kernel::SUMS + i) * parts, parts);
+            sum_of_parts(partial_sums + (int64_t{blockIdx.x} * Kernel::SUMS + i) * parts, parts, Kernel::join(i));
     if (threadIdx.x == 0)
         Kernel::finish(args, sums, states, blockIdx.x);
 }
@@ -124,17 +124,16 @@ gk_status run_loop(gk_context *context, const gk_poisson_loop &loop,
         }                                                                                          \
     };
 
-#define DEFINE_REDUCE(name, VARIANTS, Sums)                                                        \
-    struct name##_kernel {                                                                         \
-        using Args = name##_args;                                                                  \
-        static constexpr int SUMS = GK_POISSON_SUM_COUNT(Sums);                                    \
+#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                       \
+    struct name##_kernel : Reduction<Sums, maxima> { \
+        using Args = name##_args; \
         static __device__ __forceinline__ void run(const Args &args, gk_poisson_site site,         \
                                                    double *sums) {                                 \
             accumulate(sums, name(&args, &site));                                                  \
         }                                                                                          \
         static __device__ __forceinline__ void finish(const Args &args, const double *sums,        \
                                                       gk_poisson_state *states, int64_t system) {  \
-            name##_finish(&args, named<Sums>(sums), states ? states + system : nullptr, system);   \
+            name##_finish(&args, named(sums), states ? states + system : nullptr, system);   \
         }                                                                                          \
     };
 

@@ -14,6 +14,7 @@ const gk_poisson_ops gk::poisson_ops = {
     GK_POISSON_KERNELS(KERNEL_SLOT, KERNEL_SLOT)
     .sum_components = poisson::sum_components,
     .multigrid = &poisson::multigrid_ops,
+    .aggregation = &poisson::aggregation_ops,
     .gauss_seidel = nullptr,
     .block_jacobi = poisson::block_jacobi,
     .fused_sweeps = poisson::fused_sweeps,

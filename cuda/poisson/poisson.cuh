@@ -12,12 +12,12 @@ struct Sum {
 };
 
 /* Of `count` values, in an order that depends on `count` alone. The whole block must call. */
-__device__ inline double sum_of_parts(const double *values, int count) {
+template <class Join = Sum> __device__ double sum_of_parts(const double *values, int count, Join join = {}) {
     double sum = 0;
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += BLOCK_THREADS)
-        sum += values[i];
-    return block_reduce<BLOCK_THREADS>(sum, Sum());
+        sum = join(sum, values[i]);
+    return block_reduce<BLOCK_THREADS>(sum, join);
 }
 
 /* ---- loop.cu ---- */
@@ -33,6 +33,10 @@ gk_status sum_components(gk_context *context, const gk_poisson_loop *loop,
 /* ---- multigrid/ ---- */
 
 extern const gk_mg_ops multigrid_ops;
+
+/* ---- aggregation/ ---- */
+
+extern const gk_agg_ops aggregation_ops;
 
 /* ---- classic/sweeps.cu ---- */
 

@@ -165,11 +165,11 @@ GK_INLINE void gk_poisson_load_guess_finish(const gk_poisson_load_guess_args *ar
     state->has_bad_guess = sum != 0;
 }
 
-/* ---- Kernel: the result, which is u with the values of the fixed points ---- */
+/* ---- Kernel: the result, which is u with the values of the points that are not free ---- */
 
 typedef struct gk_poisson_store_result_args {
     const double *resistivity; /* May be null. */
-    gk_poisson_field fixed_values;
+    gk_poisson_field rhs, fixed_values;
     const double *u;
     gk_poisson_output result;
 } gk_poisson_store_result_args;
@@ -177,11 +177,13 @@ typedef struct gk_poisson_store_result_args {
 GK_INLINE void gk_poisson_store_result(const gk_poisson_store_result_args *args,
                                        const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    bool is_fixed = gk_poisson_resistivity_at(args->resistivity, point->index) == 0;
-    gk_poisson_output_store(
-        args->result, point->batch_index,
-        is_fixed ? gk_poisson_field_at(&args->fixed_values, point->system, point->index)
-                 : args->u[point->batch_index]);
+    double resistivity = gk_poisson_resistivity_at(args->resistivity, point->index);
+    double u = args->u[point->batch_index], shift = site->grid->shift;
+    if (resistivity == 0)
+        u = gk_poisson_field_at(&args->fixed_values, point->system, point->index);
+    else if (resistivity == INFINITY && shift > 0)
+        u = gk_poisson_field_at(&args->rhs, point->system, point->index) / shift;
+    gk_poisson_output_store(args->result, point->batch_index, u);
 }
 
 #endif

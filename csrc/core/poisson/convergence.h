@@ -1,4 +1,10 @@
-/* The test of convergence, which the host makes, or a kernel that iterates without the host. */
+/* The test of convergence, which the host makes, or a kernel that iterates without the host.
+ *
+ * A system has converged if its residual meets `atol`; or if u is accurate, and its residual is
+ * below a limit. The classic iterations ask only for the second. Multigrid estimates the largest
+ * error in u, by its last step or by its preconditioned residual, and holds that to a tenth of what
+ * the manual promises.
+ */
 #ifndef GK_CORE_POISSON_CONVERGENCE_H
 #define GK_CORE_POISSON_CONVERGENCE_H
 
@@ -9,11 +15,20 @@
 /* Rounding leaves a residual of about this times the norm of |A| |u| + |b|. */
 #define GK_POISSON_ROUNDING_FLOOR (4 * DBL_EPSILON)
 
+/* In units of rtol: the error against the spread of u, and against its change from a guess; and the
+ * residual against the fluxes, which in a good conductor can be wrong though u is right. */
+#define GK_POISSON_SPREAD_SHARE 10
+#define GK_POISSON_CHANGE_SHARE 1e4
+#define GK_POISSON_FLUX_SHARE 1e3
+
 /* The record of one system. */
 typedef struct gk_poisson_convergence {
+    double rtol, atol;
     double tolerance; /* max(rtol * |b|, atol), with b projected. */
     double b_norm;    /* Before b was projected. */
     int64_t iterations;
+    bool has_guess, estimates_error;
+    bool is_accurate; /* If there are no estimates, the method sets this. */
     bool converged;
 } gk_poisson_convergence;
 
@@ -22,7 +37,21 @@ typedef struct gk_poisson_convergence {
 GK_INLINE double gk_poisson_residual_limit(const gk_poisson_convergence *convergence,
                                            const gk_poisson_state *state) {
     double scale = fmax(state->backward_scale, convergence->b_norm);
-    return fmax(convergence->tolerance, scale < INFINITY ? GK_POISSON_ROUNDING_FLOOR * scale : 0);
+    double for_fluxes = GK_POISSON_FLUX_SHARE * convergence->rtol * state->accuracy.flux_norm;
+    return fmax(fmin(convergence->tolerance, for_fluxes),
+                scale < INFINITY ? GK_POISSON_ROUNDING_FLOOR * scale : 0);
+}
+
+/* What the estimate of the error must reach. Rounding stops it at a few units in the last place of
+ * u, or if the problem is ill-conditioned, somewhat above: then it no longer falls. */
+GK_INLINE double gk_poisson_error_limit(const gk_poisson_convergence *convergence,
+                                        const gk_poisson_state *state) {
+    double spread = state->accuracy.spread, scale = GK_POISSON_SPREAD_SHARE * spread;
+    if (convergence->has_guess)
+        scale = fmin(scale, GK_POISSON_CHANGE_SHARE * state->accuracy.first_error);
+    double rounding = GK_POISSON_ROUNDING_FLOOR * (fabs(state->accuracy.centre) + spread);
+    bool has_stalled = state->accuracy.error > 0.8 * state->accuracy.last_error;
+    return fmax(convergence->rtol * scale, has_stalled ? 16 * rounding + 1e-10 * spread : rounding);
 }
 
 GK_INLINE bool gk_poisson_has_overflowed(double residual_norm) {
@@ -35,12 +64,18 @@ GK_INLINE bool gk_poisson_has_finished(const gk_poisson_convergence *convergence
            convergence->iterations >= maxiter;
 }
 
-/* Sets `converged` and `finished`, by the norms in the state. */
+/* Sets `converged` and `finished`, by what the state holds. */
 GK_INLINE void gk_poisson_test_convergence(gk_poisson_convergence *convergence,
                                            gk_poisson_state *state, int64_t maxiter) {
-    convergence->converged = !gk_poisson_has_overflowed(state->residual_norm) &&
-                             state->residual_norm <= gk_poisson_residual_limit(convergence, state);
-    state->finished = gk_poisson_has_finished(convergence, state->residual_norm, maxiter);
+    double residual = state->residual_norm;
+    if (convergence->estimates_error)
+        convergence->is_accurate = state->accuracy.error < INFINITY &&
+                                   state->accuracy.error <= gk_poisson_error_limit(convergence, state);
+    convergence->converged =
+        residual <= convergence->atol ||
+        (convergence->is_accurate && !gk_poisson_has_overflowed(residual) &&
+         residual <= gk_poisson_residual_limit(convergence, state));
+    state->finished = gk_poisson_has_finished(convergence, residual, maxiter);
 }
 
 #endif

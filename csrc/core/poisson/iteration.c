@@ -35,7 +35,30 @@ gk_status gk_poisson_residual_norms(gk_poisson_iteration *it, const double *u) {
                           .resistivity = it->resistivity, .b = it->b, .u = u);
 }
 
+gk_status gk_poisson_centre(gk_poisson_iteration *it) {
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_find_centre,
+                          .resistivity = it->resistivity, .b = it->b,
+                          .components = it->null_space->components);
+}
+
+gk_status gk_poisson_start_cold(gk_poisson_iteration *it) {
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_start_at_centre,
+                          .resistivity = it->resistivity, .components = it->null_space->components,
+                          .u = it->u);
+}
+
+gk_status gk_poisson_measure(gk_poisson_iteration *it) {
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_measure_u,
+                          .resistivity = it->resistivity, .u = it->u);
+}
+
 /* ---- Convergence ---- */
+
+gk_poisson_state gk_poisson_first_state(const gk_poisson_iteration *it) {
+    return (gk_poisson_state){.norm_scale = 1,
+                              .accuracy = {.flux_norm = INFINITY, .error = INFINITY},
+                              .starts_cold = !it->has_guess};
+}
 
 static size_t state_bytes(const gk_poisson_iteration *it) {
     return (size_t)it->loop.systems * sizeof(gk_poisson_state);

@@ -32,7 +32,16 @@ gk_status gk_poisson_zero_u_unless_guessed(gk_poisson_iteration *it);
 /* Puts the norms of b - A u in the states on the device. */
 gk_status gk_poisson_residual_norms(gk_poisson_iteration *it, const double *u);
 
+/* For multigrid, the kernels of accuracy.h: they leave their findings in the states on the device.
+ */
+gk_status gk_poisson_centre(gk_poisson_iteration *it);
+gk_status gk_poisson_start_cold(gk_poisson_iteration *it);
+gk_status gk_poisson_measure(gk_poisson_iteration *it);
+
 /* ---- Convergence ---- */
+
+/* The state of a system about which nothing is known yet. */
+gk_poisson_state gk_poisson_first_state(const gk_poisson_iteration *it);
 
 gk_status gk_poisson_download_states(gk_poisson_iteration *it);
 gk_status gk_poisson_upload_states(gk_poisson_iteration *it);

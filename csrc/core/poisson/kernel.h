@@ -9,6 +9,8 @@
  *
  *     void name_finish(args, sums, state, system)    which stores the sums over one system.
  *
+ * Its last terms may be for maxima instead of sums. They must not be negative.
+ *
  * Points are taken in any order, and several at once, so no point may read what another writes,
  * except by atomics. Terms are added in an order that depends on the box alone.
  *
@@ -28,9 +30,21 @@ typedef struct gk_poisson_state {
     double backward_scale;   /* and the 2-norm of |A| |u| + |b|, which scales its rounding error. */
     double abs_sum;          /* The 1-norm of b, or of the vector that is about to be projected. */
     struct {
+        double centre;    /* A mean of the true u, which stands for its offset. */
+        double spread;    /* The largest |u - centre|. */
+        double flux_norm; /* The 2-norm of what flows through each point, once it is measured. */
+        /* Estimates of the largest error: now, the time before, and at the first guess. */
+        double error, last_error, first_error;
+    } accuracy; /* Only for multigrid: see accuracy.h. */
+    struct {
         double alpha, beta, pAp;
         double r_scale; /* Brings the residual into float32's range: see cg/cg.c. */
     } cg;
+    struct {
+        double step; /* The largest change of the last iteration. */
+        bool is_done;
+    } refinement; /* See aggregation/method.c. */
+    bool starts_cold;   /* Multigrid has no first guess, or has dropped it. */
     bool has_bad_guess; /* The first guess holds a NaN or an infinity. */
     bool finished;      /* It has converged, overflowed or run out of iterations. */
 } gk_poisson_state;

@@ -94,7 +94,30 @@ GK_INLINE float gk_poisson_matrix_times(const gk_poisson_matrix *A, const float 
     return gk_poisson_row_times(&row, x, &site->point);
 }
 
-/* ---- Kernel: the fine operator, whose rows are the equations times their volumes ---- */
+/* ---- The fine operator, whose rows are the equations times their volumes ---- */
+
+/* Of a face between two free points. Any other face gives 0. */
+GK_INLINE double gk_poisson_edge_conductance(const double *resistivity, const gk_poisson_site *site,
+                                             int axis, int end) {
+    double own = resistivity[site->point.index];
+    double beyond = gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end);
+    double conductance = site->stencil.volume * site->stencil.faces[axis][end].conductance *
+                         gk_poisson_face_coefficient(own, beyond);
+    return gk_poisson_is_free(own) & gk_poisson_is_free(beyond) ? conductance : 0;
+}
+
+GK_INLINE double gk_poisson_row_sum(const double *resistivity, const gk_poisson_site *site) {
+    double own = resistivity[site->point.index], anchors = 0;
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            double beyond =
+                gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end);
+            anchors += beyond == 0 ? site->stencil.faces[axis][end].conductance : 0;
+        }
+    }
+    double row_sum = site->grid->shift + (anchors > 0 ? anchors / own : 0);
+    return gk_poisson_is_free(own) ? site->stencil.volume * row_sum : 0;
+}
 
 typedef struct gk_poisson_assemble_matrix_args {
     const double *resistivity;
@@ -104,24 +127,13 @@ typedef struct gk_poisson_assemble_matrix_args {
 
 GK_INLINE void gk_poisson_assemble_matrix(const gk_poisson_assemble_matrix_args *args,
                                           const gk_poisson_site *site) {
-    const gk_poisson_grid *grid = site->grid;
-    const gk_point *point = &site->point;
-    double own = args->resistivity[point->index], row_sum = grid->shift;
-    double scale = gk_poisson_volume(grid, point, site->first_axis) / args->unit;
+    int64_t index = site->point.index;
+    double scale = 1 / args->unit;
     GK_EACH_AXIS (axis, site->first_axis) {
-        float high_face = 0;
-        GK_EACH_END (end) {
-            double beyond =
-                gk_poisson_resistivity_beyond(grid, args->resistivity, point, axis, end);
-            double conductance = gk_poisson_conductance(grid, point, axis, end);
-            if (beyond == 0)
-                row_sum += conductance / own;
-            else if (end == GK_HIGH && gk_poisson_is_free(own))
-                high_face = (float)(scale * conductance * gk_poisson_face_coefficient(own, beyond));
-        }
-        args->A.conductance[axis][point->index] = high_face;
+        args->A.conductance[axis][index] =
+            (float)(scale * gk_poisson_edge_conductance(args->resistivity, site, axis, GK_HIGH));
     }
-    args->A.row_sum[point->index] = gk_poisson_is_free(own) ? (float)(scale * row_sum) : 0;
+    args->A.row_sum[index] = (float)(scale * gk_poisson_row_sum(args->resistivity, site));
 }
 
 #endif

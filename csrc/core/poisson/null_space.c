@@ -100,6 +100,13 @@ gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space 
     return subtract_means(context, space->components, loop, b, how);
 }
 
+gk_status gk_poisson_project_residual(gk_context *context, const gk_poisson_null_space *space,
+                                      const gk_poisson_loop *loop, double *residual) {
+    GK_TRY(GK_POISSON_RUN(context, loop, gk_poisson_abs_sum, .x = residual));
+    return subtract_means(context, space->components, loop, residual,
+                          (projection){.weights_by_volume = true});
+}
+
 gk_status gk_poisson_project_u(gk_context *context, const gk_poisson_null_space *space,
                                const gk_poisson_loop *loop, double *u) {
     GK_TRY(GK_POISSON_RUN(context, loop, gk_poisson_abs_sum, .x = u));

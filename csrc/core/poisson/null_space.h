@@ -35,7 +35,9 @@ double gk_poisson_imbalance_tolerance(gk_dtype dtype);
 /* The states hold the norms of b, before and afterwards. `dtype` is that of the user's rhs. */
 gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space *space,
                                const gk_poisson_loop *loop, double *b, gk_dtype dtype);
-/* Spoils the states' norms. */
+/* Both spoil the states' norms. */
+gk_status gk_poisson_project_residual(gk_context *context, const gk_poisson_null_space *space,
+                                      const gk_poisson_loop *loop, double *residual);
 gk_status gk_poisson_project_u(gk_context *context, const gk_poisson_null_space *space,
                                const gk_poisson_loop *loop, double *u);
 

@@ -18,7 +18,9 @@ typedef struct gk_poisson_ops {
     gk_status (*sum_components)(gk_context *context, const gk_poisson_loop *loop,
                                 const gk_poisson_sum_components_args *args);
 
-    const struct gk_mg_ops *multigrid; /* Null on a back end that gains nothing by them. */
+    /* Null on a back end that gains nothing by them. */
+    const struct gk_mg_ops *multigrid;
+    const struct gk_agg_ops *aggregation;
 
     /* One iteration each. Only the CPU has Gauss-Seidel. */
     gk_status (*gauss_seidel)(gk_context *context, const gk_poisson_sweeps *sweeps);

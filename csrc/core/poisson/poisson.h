@@ -3,7 +3,7 @@
 #define GK_CORE_POISSON_POISSON_H
 
 #include "backend.h"
-#include "core/poisson/grid.h"
+#include "core/poisson/medium.h"
 
 typedef enum gk_poisson_method {
     GK_POISSON_DIRECT,
@@ -49,6 +49,7 @@ typedef struct gk_poisson_solver gk_poisson_solver;
 typedef struct gk_poisson_problem {
     gk_poisson_grid grid;
     gk_poisson_statistics statistics;
+    gk_poisson_medium medium; /* Multigrid's set-up finds it. */
     gk_poisson_method method;
     double omega;
 } gk_poisson_problem;

@@ -44,24 +44,29 @@ static bool choose_norm_scales(gk_poisson_iteration *it) {
 }
 
 /* Leaves b ready, and the states and tolerances as for u = 0. */
-static gk_status prepare_b(gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
+static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
     int64_t systems = it->loop.systems;
     for (int64_t system = 0; system < systems; system++)
-        it->host_states[system] = (gk_poisson_state){.norm_scale = 1};
+        it->host_states[system] = gk_poisson_first_state(it);
     GK_TRY(assemble_b(it, arrays));
     if (choose_norm_scales(it))
         GK_TRY(assemble_b(it, arrays));
     for (int64_t system = 0; system < systems; system++)
         it->convergence[system] =
-            (gk_poisson_convergence){.b_norm = it->host_states[system].residual_norm};
+            (gk_poisson_convergence){.rtol = it->limits->rtol, .atol = it->limits->atol, .b_norm = it->host_states[system].residual_norm, .has_guess = it->has_guess, .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID, .is_accurate = true};
     if (gk_poisson_is_singular(it->null_space)) {
         GK_TRY(
             gk_poisson_project_b(it->context, it->null_space, &it->loop, it->b, arrays->rhs.dtype));
         GK_TRY(gk_poisson_download_states(it));
     }
-    for (int64_t system = 0; system < systems; system++)
-        it->convergence[system].tolerance =
-            fmax(it->limits->rtol * it->host_states[system].residual_norm, it->limits->atol);
+    for (int64_t system = 0; system < systems; system++) {
+        gk_poisson_convergence *convergence = &it->convergence[system];
+        double norm = it->host_states[system].residual_norm;
+        /* If projection left only rounding, u = 0 is the solution. */
+        if (norm <= GK_POISSON_ROUNDING_FLOOR * convergence->b_norm && norm < INFINITY)
+            convergence->atol = fmax(convergence->atol, norm);
+        convergence->tolerance = fmax(convergence->rtol * norm, convergence->atol);
+    }
     return GK_OK;
 }
 
@@ -70,7 +75,7 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
     it->u = arrays->result.data;
     if (arrays->result.item_size != sizeof(double))
         GK_TRY(gk_poisson_reserve_vector(it, &solver->u, &it->u));
-    GK_TRY(prepare_b(it, arrays));
+    GK_TRY(prepare_b(solver, it, arrays));
 
     if (it->has_guess) {
         GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_load_guess,
@@ -87,7 +92,7 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
     if (it->u == arrays->result.data && !it->resistivity)
         return GK_OK;
     return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_store_result,
-                          .resistivity = it->resistivity, .fixed_values = arrays->fixed_values,
+                          .resistivity = it->resistivity, .rhs = arrays->rhs, .fixed_values = arrays->fixed_values,
                           .u = it->u, .result = arrays->result);
 }
 
@@ -118,19 +123,11 @@ static gk_status iterate_batch(gk_context *context, gk_poisson_solver *solver,
     int64_t chunk = solver->method->is_classic
                         ? 1
                         : gk_poisson_chunk_systems(context, grid->box.points, systems);
-    GK_TRY(gk_poisson_allocate_workspace(context, solver, chunk));
-
     gk_poisson_iteration it = {.context = context,
-                               .loop = gk_poisson_loop_over(grid, chunk),
-                               .null_space = &solver->null_space,
                                .limits = limits,
-                               .b = solver->b,
                                .has_guess = inputs->guess.is_array || inputs->guess.constant != 0};
-    it.loop.states = solver->states;
-    it.loop.partial_sums = solver->partial_sums;
+    GK_TRY(gk_poisson_begin_iteration(solver, chunk, &it));
     GK_TRY(gk_poisson_stage_resistivity(context, &inputs->resistivity, &it.resistivity));
-    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, chunk, it.host_states));
-    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, chunk, it.convergence));
 
     gk_status status = solve_chunks(solver, &it, arrays, systems, report);
     free(it.history);
@@ -163,7 +160,7 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
     gk_poisson_arrays arrays;
     GK_TRY(gk_poisson_stage_arrays(context, grid, inputs, result, &arrays));
     if (gk_poisson_never_waits(context, solver))
-        GK_TRY(gk_direct_queue_solve(context, (gk_direct_solver *)solver->method_data,
+        GK_TRY(gk_direct_queue_solve(context, solver->method_data,
                                      gk_poisson_is_singular(&solver->null_space), &arrays, systems,
                                      limits, report));
     else

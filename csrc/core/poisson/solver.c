@@ -6,37 +6,47 @@
 #include "core/context.h"
 #include "core/poisson/staging.h"
 
-static const gk_poisson_method_ops *const METHODS[] = {
-    [GK_POISSON_DIRECT] = &gk_poisson_direct_method,
-    [GK_POISSON_MULTIGRID] = &gk_poisson_cg_method,
-    [GK_POISSON_JACOBI] = &gk_poisson_classic_method,
-    [GK_POISSON_GAUSS_SEIDEL] = &gk_poisson_classic_method,
-    [GK_POISSON_RED_BLACK] = &gk_poisson_classic_method,
-    [GK_POISSON_BLOCK_JACOBI] = &gk_poisson_classic_method,
-};
+static void destroy_method(gk_poisson_solver *solver) {
+    /* A hierarchy has more buffers than a call can declare. Each solve that reads them declares the
+     * workspace, so that goes first, and the rest are queued behind it. */
+    gk_poisson_buffer_free(&solver->workspace);
+    solver->capacity = 0;
+    if (solver->method_data)
+        solver->method->destroy(solver->method_data);
+    free(solver->method_data);
+    solver->method_data = NULL;
+}
+
+gk_status gk_poisson_set_up_method(gk_context *context, gk_poisson_solver *solver,
+                                   const gk_poisson_method_ops *method, const double *resistivity) {
+    destroy_method(solver);
+    solver->method = method;
+    GK_TRY(gk_malloc(context, method->size, &solver->method_data));
+    memset(solver->method_data, 0, method->size);
+    return method->set_up(context, solver->method_data, &solver->problem, resistivity);
+}
 
 gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *problem,
                             const gk_poisson_input *resistivity, gk_poisson_solver **created) {
-    const gk_poisson_method_ops *method = METHODS[problem->method];
-    GK_TRY(gk_malloc(context, sizeof **created + method->size, (void **)created));
+    GK_TRY(gk_malloc(context, sizeof **created, (void **)created));
     gk_poisson_solver *solver = *created;
-    *solver = (gk_poisson_solver){.problem = *problem, .method = method};
-    memset(solver->method_data, 0, method->size);
+    *solver = (gk_poisson_solver){.problem = *problem};
     if (problem->grid.box.points == 0)
         return GK_OK;
     const double *staged;
     GK_TRY(gk_poisson_stage_resistivity(context, resistivity, &staged));
     GK_TRY(gk_poisson_null_space_find(context, &solver->null_space, problem, staged));
-    return method->set_up(context, solver->method_data, &solver->problem, staged);
+    if (problem->method == GK_POISSON_MULTIGRID)
+        return gk_poisson_set_up_multigrid(context, solver, staged);
+    bool is_direct = problem->method == GK_POISSON_DIRECT;
+    return gk_poisson_set_up_method(
+        context, solver, is_direct ? &gk_poisson_direct_method : &gk_poisson_classic_method, staged);
 }
 
 void gk_poisson_destroy(gk_poisson_solver *solver) {
     if (!solver)
         return;
-    /* A hierarchy has more buffers than a call can declare. Each solve that reads them declares the
-     * workspace, so that goes first, and the rest are queued behind it. */
-    gk_poisson_buffer_free(&solver->workspace);
-    solver->method->destroy(solver->method_data);
+    destroy_method(solver);
     gk_poisson_null_space_free(&solver->null_space);
     gk_poisson_buffer_free(&solver->u);
     free(solver);
@@ -54,7 +64,7 @@ static void lay_out_workspace(void *owner, gk_poisson_bump *bump) {
     solver->method->lay_out(solver->method_data, bump, systems);
 }
 
-gk_status gk_poisson_allocate_workspace(gk_context *context, gk_poisson_solver *solver,
+static gk_status allocate_workspace(gk_context *context, gk_poisson_solver *solver,
                                         int64_t systems) {
     GK_TRY(gk_poisson_buffer_use(context, &solver->workspace, true));
     if (solver->capacity >= systems)
@@ -67,4 +77,16 @@ gk_status gk_poisson_allocate_workspace(gk_context *context, gk_poisson_solver *
     if (status != GK_OK)
         solver->capacity = 0;
     return status;
+}
+
+gk_status gk_poisson_begin_iteration(gk_poisson_solver *solver, int64_t systems,
+                                     gk_poisson_iteration *it) {
+    GK_TRY(allocate_workspace(it->context, solver, systems));
+    it->loop = gk_poisson_loop_over(&solver->problem.grid, systems);
+    it->loop.states = solver->states;
+    it->loop.partial_sums = solver->partial_sums;
+    it->null_space = &solver->null_space;
+    it->b = solver->b;
+    GK_TRY(GK_SCRATCH(it->context, &gk_cpu_backend, systems, it->host_states));
+    return GK_SCRATCH(it->context, &gk_cpu_backend, systems, it->convergence);
 }

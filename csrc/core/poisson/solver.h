@@ -16,12 +16,19 @@ struct gk_poisson_solver {
     double *b;
 
     const gk_poisson_method_ops *method;
-    max_align_t method_data[];
+    void *method_data;
 };
 
-/* Makes the workspace large enough for a chunk of this many systems, and orders the call after
- * the solver's earlier solves. */
-gk_status gk_poisson_allocate_workspace(gk_context *context, gk_poisson_solver *solver,
-                                        int64_t systems);
+/* Puts a method in the place of any that the solver has, and sets it up. */
+gk_status gk_poisson_set_up_method(gk_context *context, gk_poisson_solver *solver,
+                                   const gk_poisson_method_ops *method, const double *resistivity);
+/* choose_cycle.c: that for whichever kind of multigrid suits the medium. */
+gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver,
+                                      const double *resistivity);
+
+/* Points `it`, whose context is set, to a workspace for a chunk of this many systems, and orders
+ * the call after the solver's earlier solves. */
+gk_status gk_poisson_begin_iteration(gk_poisson_solver *solver, int64_t systems,
+                                     gk_poisson_iteration *it);
 
 #endif

@@ -24,13 +24,17 @@ typedef struct {
     const gk_poisson_loop *loop;
     const void *args;
     gk_poisson_row_kernel row_kernel;
-    int sum_count;
-    double (*sum)(const double *terms, int count);
+    int sum_count, first_maximum;
+    const gk_poisson_simd_kernels *simd;
     int64_t strips_per_row, strips, strips_per_part, parts; /* In each system. */
 } loop_job;
 
 static gk_poisson_state *state_of(const gk_poisson_loop *loop, int64_t system) {
     return loop->states ? &loop->states[system] : NULL;
+}
+
+static double join(const loop_job *job, int64_t sum, double a, double b) {
+    return sum < job->first_maximum ? a + b : fmax(a, b);
 }
 
 static void run_part(const loop_job *job, int64_t system, int64_t part) {
@@ -48,7 +52,7 @@ static void run_part(const loop_job *job, int64_t system, int64_t part) {
         int points = (int)gk_min(GK_POISSON_STRIP_POINTS, box->shape[2] - column);
         job->row_kernel(job->loop, job->args, state, &first, points, terms);
         for (int i = 0; i < job->sum_count; i++)
-            sums[i] += job->sum(terms[i], points);
+            sums[i] = join(job, i, sums[i], (i < job->first_maximum ? job->simd->sum : job->simd->maximum)(terms[i], points));
         column = column + points < box->shape[2] ? column + points : 0;
         row = column ? row : row + 1 < box->shape[1] ? row + 1 : 0;
         plane += column == 0 && row == 0;
@@ -65,10 +69,10 @@ static void run_parts(void *argument, int64_t start, int64_t end, int worker) {
         run_part(job, index / job->parts, index % job->parts);
 }
 
-/* The job has its first four fields set. */
+/* The job has its first five fields set. */
 static gk_status run_loop(gk_context *context, loop_job *job) {
     const gk_box *box = &job->loop->box;
-    job->sum = GK_SIMD_SELECT(gk_poisson_simd_kernels)->sum;
+    job->simd = GK_SIMD_SELECT(gk_poisson_simd_kernels);
     job->strips_per_row = gk_ceil_div(box->shape[2], GK_POISSON_STRIP_POINTS);
     job->strips = box->shape[0] * box->shape[1] * job->strips_per_row;
     int64_t task_points = gk_ceil_div(gk_cpu_task_bytes(), POINT_BYTES);
@@ -87,8 +91,9 @@ static void add_parts(const loop_job *job, int64_t system, void *result) {
     const double *partial_sums =
         job->loop->partial_sums + system * job->parts * GK_POISSON_MAX_SUMS;
     double sums[GK_POISSON_MAX_SUMS] = {0};
-    for (int64_t i = 0; i < job->parts * GK_POISSON_MAX_SUMS; i++)
-        sums[i % GK_POISSON_MAX_SUMS] += partial_sums[i];
+    for (int64_t part = 0; part < job->parts; part++)
+        for (int i = 0; i < job->sum_count; i++)
+            sums[i] = join(job, i, sums[i], partial_sums[part * GK_POISSON_MAX_SUMS + i]);
     memcpy(result, sums, (size_t)job->sum_count * sizeof *sums);
 }
 
@@ -104,14 +109,14 @@ GK_POISSON_OTHER_KERNELS(GK_POISSON_DEFINE_MAP_ROW, GK_POISSON_DEFINE_REDUCE_ROW
                         &(loop_job){.loop = loop, .args = args, .row_kernel = ROW_KERNEL(name)});  \
     }
 
-#define DEFINE_REDUCE(name, VARIANTS, Sums)                                                        \
+#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                       \
     gk_status name##_on_cpu(gk_context *context, const gk_poisson_loop *loop,                      \
                             const name##_args *args) {                                             \
         _Static_assert(sizeof(Sums) <= GK_POISSON_MAX_SUMS * sizeof(double), "too many sums");     \
         loop_job job = {.loop = loop,                                                              \
                         .args = args,                                                              \
                         .row_kernel = ROW_KERNEL(name),                                            \
-                        .sum_count = GK_POISSON_SUM_COUNT(Sums)};                                  \
+                        .sum_count = GK_POISSON_SUM_COUNT(Sums), .first_maximum = GK_POISSON_SUM_COUNT(Sums) - (maxima)};                                  \
         GK_TRY(run_loop(context, &job));                                                           \
         for (int64_t system = 0; system < loop->systems; system++) {                               \
             Sums sums;                                                                             \

@@ -18,7 +18,15 @@ static double sum(const double *terms, int count) {
     return total;
 }
 
+/* Doubles that are not negative are in the order of their bits, whose maximum is vectorised. */
+static double maximum(const double *terms, int count) {
+    int64_t largest = 0;
+    for (int i = 0; i < count; i++)
+        largest = gk_max(largest, (int64_t)gk_bits_of_double(terms[i]));
+    return gk_double_of_bits((uint64_t)largest);
+}
+
 #define ROW_SLOT(name, ...) .name = name##_row, /* NOLINT(bugprone-macro-parentheses) */
 
 const gk_poisson_simd_kernels GK_SIMD_NAME(gk_poisson_simd_kernels) = {
-    .sum = sum, GK_POISSON_ITERATION_KERNELS(ROW_SLOT, ROW_SLOT)};
+    .sum = sum, .maximum = maximum, GK_POISSON_ITERATION_KERNELS(ROW_SLOT, ROW_SLOT)};

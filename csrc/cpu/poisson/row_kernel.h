@@ -19,6 +19,7 @@ typedef void (*gk_poisson_row_kernel)(const gk_poisson_loop *loop, const void *a
 
 typedef struct gk_poisson_simd_kernels {
     double (*sum)(const double *terms, int count);
+    double (*maximum)(const double *terms, int count);
     GK_POISSON_ITERATION_KERNELS(GK_POISSON_ROW_KERNEL_SLOT, GK_POISSON_ROW_KERNEL_SLOT)
 } gk_poisson_simd_kernels;
 
@@ -87,7 +88,7 @@ GK_INLINE gk_point gk_point_with_row_ends(gk_point point, int64_t last, bool is_
 /* These define `name`_row for an entry of kernel_list.h. */
 #define GK_POISSON_DEFINE_MAP_ROW(name, VARIANTS)                                                  \
     GK_POISSON_ROW_KERNEL(name, VARIANTS, name(args, &site))
-#define GK_POISSON_DEFINE_REDUCE_ROW(name, VARIANTS, Sums)                                         \
+#define GK_POISSON_DEFINE_REDUCE_ROW(name, VARIANTS, Sums, maxima)                                         \
     GK_POISSON_ROW_KERNEL(name, VARIANTS, GK_POISSON_STORE_TERMS(Sums, name(args, &site)))
 
 #endif

@@ -94,22 +94,23 @@ __device__ __forceinline__ void copy_scalars(const Problem &problem, Scalars tar
 /* ---- Reductions ---- */
 
 /* Each thread of a block calls `sum_part(system, part, sums)`, and the block adds them together. */
-template <int SUMS, class SumPart>
+template <class Terms, class SumPart>
 __device__ __forceinline__ void sum_parts(int systems, int parts, double *partial_sums,
                                           SumPart sum_part) {
+    constexpr int SUMS = Terms::SUMS;
     for (int item = blockIdx.x, turn = 0; item < systems * parts; item += gridDim.x, turn ^= 1) {
         double sums[SUMS] = {};
         sum_part(item / parts, item % parts, sums);
         auto &warp_sums = shared().warp_sums[turn];
         for (int i = 0; i < SUMS; i++) {
-            sums[i] = warp_reduce(sums[i], Sum());
+            sums[i] = warp_reduce(sums[i], Terms::join(i));
             if (lane_index() == 0)
                 warp_sums[i][warp_index()] = sums[i];
         }
         __syncthreads();
         for (int i = warp_index(); i < SUMS; i += warp_count()) {
             double sum =
-                warp_reduce(lane_index() < warp_count() ? warp_sums[i][lane_index()] : 0, Sum());
+                warp_reduce(lane_index() < warp_count() ? warp_sums[i][lane_index()] : 0, Terms::join(i));
             if (lane_index() == 0)
                 partial_sums[item * SUMS + i] = sum;
         }
@@ -117,18 +118,19 @@ __device__ __forceinline__ void sum_parts(int systems, int parts, double *partia
 }
 
 /* A warp adds up each system's parts, and its first lane calls `finish(sums, system)`. */
-template <int SUMS, class Finish>
+template <class Terms, class Finish>
 __device__ __forceinline__ void add_parts(const Problem &problem, int parts,
                                           const double *partial_sums, Finish finish) {
+    constexpr int SUMS = Terms::SUMS;
     int first = problem.keeps_copies ? warp_index() : warp_index() * gridDim.x + blockIdx.x;
     for (int system = first; system < problem.systems; system += warp_count() * gridDim.x) {
         double sums[SUMS] = {};
 #pragma unroll 4
         for (int part = lane_index(); part - lane_index() < parts; part += WARP)
             for (int i = 0; i < SUMS; i++)
-                sums[i] += part < parts ? partial_sums[(system * parts + part) * SUMS + i] : 0;
-        for (double &sum : sums)
-            sum = warp_reduce(sum, Sum());
+                sums[i] = Terms::join(i)(sums[i], part < parts ? partial_sums[(system * parts + part) * SUMS + i] : 0);
+        for (int i = 0; i < SUMS; i++)
+            sums[i] = warp_reduce(sums[i], Terms::join(i));
         if (lane_index() == 0)
             finish(sums, system);
     }
@@ -138,23 +140,23 @@ __device__ __forceinline__ void add_parts(const Problem &problem, int parts,
  * since a block may still be reading the first's. */
 enum Half { FIRST_HALF, SECOND_HALF };
 
-template <class Sums, class SumPart, class Finish>
+template <class Terms, class SumPart, class Finish>
 __device__ __forceinline__ void reduce(const Problem &problem, Half half, int parts,
                                        SumPart sum_part, Finish finish) {
-    constexpr int SUMS = GK_POISSON_SUM_COUNT(Sums);
     double *partial_sums = problem.partial_sums[half];
-    sum_parts<SUMS>(problem.systems, parts, partial_sums, sum_part);
+    sum_parts<Terms>(problem.systems, parts, partial_sums, sum_part);
     barrier(true);
-    add_parts<SUMS>(problem, parts, partial_sums, [&](const double *sums, int system) {
-        finish(named<Sums>(sums), &scalars(problem).states[system], system);
+    add_parts<Terms>(problem, parts, partial_sums, [&](const double *sums, int system) {
+        finish(Terms::named(sums), &scalars(problem).states[system], system);
     });
     barrier(!problem.keeps_copies);
 }
 
 /* Runs a pointwise kernel that is a reduction. */
-template <int FIRST_AXIS, auto KERNEL, Order ORDER, class Args, class Finish>
+template <int FIRST_AXIS, auto KERNEL, int MAXIMA, Order ORDER, class Args, class Finish>
 __device__ __forceinline__ void reduce_points(const Problem &problem, Half half, const Args &args,
                                               Finish finish) {
+    using Terms = Reduction<decltype(KERNEL(&args, nullptr)), MAXIMA>;
     const gk_poisson_loop &loop = problem.loop;
     const Parts &parts = problem.parts;
     auto sum_part = [&](int system, int part, double *sums) {
@@ -165,10 +167,10 @@ __device__ __forceinline__ void reduce_points(const Problem &problem, Half half,
                            gk_poisson_site site =
                                gk_poisson_site_at(&loop, &state, FIRST_AXIS, GK_POISSON_ANY_AXIS,
                                                   parts.locator.point_at<FIRST_AXIS>(index));
-                           accumulate(sums, KERNEL(&args, &site));
+                           Terms::accumulate(sums, KERNEL(&args, &site));
                        });
     };
-    reduce<decltype(KERNEL(&args, nullptr))>(problem, half, parts.count, sum_part, finish);
+    reduce<Terms>(problem, half, parts.count, sum_part, finish);
 }
 
 /* ---- Conjugate gradients ---- */
@@ -188,10 +190,10 @@ __device__ __forceinline__ void precondition(const Problem &problem, const float
                     ascend(cycle.steps + last, cell_of(tiling, problem.loop.box, tile, tile + 1),
                            cycle.iterates, p);
         };
-        reduce<double>(problem, FIRST_HALF, parts, sum_part, finish);
+        reduce<Reduction<double, 0>>(problem, FIRST_HALF, parts, sum_part, finish);
     } else {
         gk_mg_postsmooth_with_beta_args args = {cycle.steps[last].postsmooth, p};
-        reduce_points<FIRST_AXIS, gk_mg_postsmooth_with_beta, RISING>(problem, FIRST_HALF, args,
+        reduce_points<FIRST_AXIS, gk_mg_postsmooth_with_beta, 0, RISING>(problem, FIRST_HALF, args,
                                                                       finish);
     }
 }
@@ -223,15 +225,15 @@ __global__ __launch_bounds__(MAX_THREADS) void iterate(const __grid_constant__ P
         const gk_cg_updates &updates = round.updates[i & 1];
         if (i >= 0) {
             precondition<FIRST_AXIS>(problem, updates.direction.p);
-            reduce_points<FIRST_AXIS, gk_cg_update_direction, FALLING>(
+            reduce_points<FIRST_AXIS, gk_cg_update_direction, 1, FALLING>(
                 problem, SECOND_HALF, updates.direction,
                 [&](gk_cg_dot_products sums, gk_poisson_state *state, int system) {
                     gk_cg_update_direction_finish(&updates.direction, sums, state, system);
                 });
         }
-        reduce_points<FIRST_AXIS, gk_cg_update_solution, RISING>(
+        reduce_points<FIRST_AXIS, gk_cg_update_solution, 1, RISING>(
             problem, FIRST_HALF, updates.solution,
-            [&](gk_poisson_row_squares sums, gk_poisson_state *state, int system) {
+            [&](gk_cg_solution_sums sums, gk_poisson_state *state, int system) {
                 gk_cg_update_solution_finish(&updates.solution, sums, state, system);
                 if (i >= 0)
                     end_iteration(problem, i, state, system);

@@ -56,6 +56,7 @@ typedef struct {
     const gk_cg_preconditioner *preconditioner;
     void *preconditioner_data;
 
+    bool has_high_contrast;
     bool has_rounds;
     round_log *log; /* On the device. */
 } cg_solver;
@@ -88,6 +89,7 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
                         const double *resistivity) {
     cg_solver *cg = self;
     cg->grid = &problem->grid;
+    cg->has_high_contrast = gk_poisson_contrast(&problem->medium) > GK_POISSON_MILD_CONTRAST;
     GK_TRY(assemble_matrix(context, cg, problem->statistics.mean_coefficient, resistivity));
 
     cg->preconditioner = PRECONDITIONERS[problem->method];
@@ -232,15 +234,22 @@ static gk_status conjugate_gradients(cg_solver *cg, gk_poisson_iteration *it) {
     return cg->has_rounds ? iterate_by_rounds(cg, it) : iterate_by_kernels(cg, it);
 }
 
-/* Removing u's part in the null space shrinks |A| |u|, and so the residual that rounding excuses. A
- * system that had converged may then need CG restarted. */
+/* Two things are checked only afterwards, and may need CG restarted. Removing u's part in the null
+ * space shrinks |A| |u|, and so the residual that rounding excuses. And at a high contrast, the
+ * residual must be small beside the fluxes. */
 static gk_status iterate(void *self, gk_poisson_iteration *it) {
     cg_solver *cg = self;
+    if (it->unfinished == 0)
+        return gk_poisson_zero_u_unless_guessed(it);
     GK_TRY(gk_poisson_reserve_vector(it, &cg->u_memory, &cg->spare_u));
-    GK_TRY(gk_poisson_zero_u_unless_guessed(it));
+    GK_TRY(gk_poisson_centre(it));
+    if (!it->has_guess)
+        GK_TRY(gk_poisson_start_cold(it));
     while (it->unfinished > 0) {
         GK_TRY(conjugate_gradients(cg, it));
-        if (gk_poisson_is_singular(it->null_space))
+        if (cg->has_high_contrast)
+            GK_TRY(gk_poisson_measure(it));
+        if (cg->has_high_contrast || gk_poisson_is_singular(it->null_space))
             GK_TRY(gk_poisson_project_and_check(it, GK_POISSON_RECHECK));
     }
     return GK_OK;

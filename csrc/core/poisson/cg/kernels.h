@@ -2,8 +2,8 @@
 #ifndef GK_CORE_POISSON_CG_KERNELS_H
 #define GK_CORE_POISSON_CG_KERNELS_H
 
+#include "core/poisson/accuracy.h"
 #include "core/poisson/matrix.h"
-#include "core/poisson/residual.h"
 
 /* ---- beta = -z.Ap / pAp, for the last direction p ----
  *
@@ -31,6 +31,7 @@ typedef struct gk_cg_update_direction_args {
 
 typedef struct gk_cg_dot_products {
     double pAp, pr;
+    double largest_p;
 } gk_cg_dot_products;
 
 GK_INLINE float gk_cg_next_p(const gk_cg_update_direction_args *args, const gk_poisson_site *site,
@@ -50,7 +51,7 @@ GK_INLINE gk_cg_dot_products gk_cg_update_direction(const gk_cg_update_direction
         pAp += gk_poisson_matrix_conductance(&args->A, point, axis, GK_HIGH) * drop * drop;
     }
     args->next_p[point->batch_index] = p;
-    gk_cg_dot_products terms = {.pAp = pAp, .pr = p * args->r[point->batch_index]};
+    gk_cg_dot_products terms = {.pAp = pAp, .pr = p * args->r[point->batch_index], .largest_p = fabsf(p)};
     return terms;
 }
 
@@ -61,6 +62,8 @@ GK_INLINE void gk_cg_update_direction_finish(const gk_cg_update_direction_args *
     state->cg.pAp = sums.pAp;
     if (sums.pAp > 0 && !state->finished) /* Otherwise alpha stays 0. */
         state->cg.alpha = sums.pr / sums.pAp / state->cg.r_scale / args->unit;
+    if (!state->finished)
+        gk_poisson_note_error(state, fabs(state->cg.alpha) * sums.largest_p);
 }
 
 /* ---- Kernel: u += alpha p, and then r = b - A u with its norms ---- */
@@ -72,9 +75,14 @@ typedef struct gk_cg_update_solution_args {
     float *r;
 } gk_cg_update_solution_args;
 
+typedef struct gk_cg_solution_sums {
+    gk_poisson_row_squares squares;
+    double spread;
+} gk_cg_solution_sums;
+
 /* r is weighted by volume, and divided by the last residual's norm to fit a float. A system that
  * has finished gets r = 0, on which the preconditioner cannot overflow. */
-GK_INLINE gk_poisson_row_squares gk_cg_update_solution(const gk_cg_update_solution_args *args,
+GK_INLINE gk_cg_solution_sums gk_cg_update_solution(const gk_cg_update_solution_args *args,
                                                        const gk_poisson_site *site) {
     const gk_poisson_state *state = site->state;
     gk_poisson_iterate next = {
@@ -83,16 +91,18 @@ GK_INLINE gk_poisson_row_squares gk_cg_update_solution(const gk_cg_update_soluti
     double scale = state->inverse_residual * site->stencil.volume * !state->finished;
     args->next_u[site->point.batch_index] = row.u;
     args->r[site->point.batch_index] = (float)(scale * row.residual);
-    return gk_poisson_square_row(site, row);
+    gk_cg_solution_sums terms = {gk_poisson_square_row(site, row), gk_poisson_deviation(state, row.u)};
+    return terms;
 }
 
 GK_INLINE void gk_cg_update_solution_finish(const gk_cg_update_solution_args *args,
-                                            gk_poisson_row_squares sums, gk_poisson_state *state,
+                                            gk_cg_solution_sums sums, gk_poisson_state *state,
                                             int64_t system) {
     (void)args, (void)system;
     state->cg.r_scale = state->inverse_residual; /* As r was just written, before it is replaced. */
     state->cg.alpha = 0; /* u stays, unless the next direction gets an alpha. */
-    gk_poisson_store_norms(state, sums);
+    state->accuracy.spread = sums.spread;
+    gk_poisson_store_norms(state, sums.squares);
 }
 
 #endif

@@ -1,0 +1,74 @@
+/* The inverse of the coarsest level, on the host, by the elimination of Grassmann, Taksar and
+ * Heyman. Each pivot is the sum of what its node still conducts, so nothing is subtracted, and
+ * every entry is accurate whatever the contrast.
+ *
+ * The last node of a floating component has a pivot of exactly 0, and is held at 0.
+ */
+#include <string.h>
+
+#include "core/poisson/aggregation/hierarchy.h"
+
+/* Only the upper triangle of `matrix` is used. Row k goes from the conductances between k and later
+ * nodes to their shares of its pivot, and its diagonal becomes 1 / pivot. */
+static void eliminate(int64_t nodes, double *matrix, double *row_sum) {
+    for (int64_t k = 0; k < nodes; k++) {
+        double *row = matrix + k * nodes, pivot = row_sum[k];
+        for (int64_t j = k + 1; j < nodes; j++)
+            pivot += row[j];
+        row[k] = pivot > 0 ? 1 / pivot : 0;
+        for (int64_t i = k + 1; i < nodes; i++) {
+            double share = row[i] *= row[k];
+            if (share == 0)
+                continue;
+            row_sum[i] += share * row_sum[k];
+            for (int64_t j = i + 1; j < nodes; j++)
+                matrix[i * nodes + j] += share * row[j];
+        }
+    }
+}
+
+/* A node's row of the inverse is the later nodes' rows, weighted by its shares. */
+static void substitute_back(int64_t nodes, const double *factors, double *inverse) {
+    for (int64_t k = nodes - 1; k >= 0; k--) {
+        const double *shares = factors + k * nodes;
+        double *row = inverse + k * nodes;
+        for (int64_t i = k + 1; i < nodes; i++)
+            for (int64_t j = k + 1; j < nodes && shares[i] > 0; j++)
+                row[j] += shares[i] * inverse[i * nodes + j];
+        row[k] = shares[k];
+        for (int64_t j = k + 1; j < nodes; j++) {
+            row[k] += shares[j] * row[j];
+            inverse[j * nodes + k] = row[j];
+        }
+    }
+}
+
+static gk_status download_copy(gk_context *context, const void *source, size_t bytes, void **copy) {
+    GK_TRY(gk_scratch(context, &gk_cpu_backend, bytes, copy));
+    return bytes ? context->backend->download(context, *copy, source, bytes) : GK_OK;
+}
+
+#define DOWNLOAD(source, count, copy)                                                              \
+    download_copy(context, source, (size_t)(count) * sizeof *(source), (void **)&(copy))
+
+gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *inverse) {
+    int64_t nodes = level->graph.nodes, entries = nodes * nodes;
+    gk_agg_graph graph = {.nodes = nodes};
+    GK_TRY(DOWNLOAD(level->graph.starts, nodes + 1, graph.starts));
+    GK_TRY(DOWNLOAD(level->graph.edges, level->edge_count, graph.edges));
+    GK_TRY(DOWNLOAD(level->graph.row_sum, nodes, graph.row_sum));
+    graph.ends = graph.starts + 1;
+
+    double *matrix;
+    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, 2 * entries, matrix));
+    memset(matrix, 0, (size_t)(2 * entries) * sizeof *matrix);
+    for (int64_t node = 0; node < nodes; node++) {
+        GK_AGG_EACH_EDGE (edge, &graph, node) {
+            matrix[node * nodes + edge->node] += edge->conductance;
+        }
+    }
+    eliminate(nodes, matrix, graph.row_sum);
+    substitute_back(nodes, matrix, matrix + entries);
+    return context->backend->upload(context, inverse, matrix + entries,
+                                    (size_t)entries * sizeof *matrix);
+}

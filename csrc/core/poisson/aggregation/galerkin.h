@@ -1,0 +1,126 @@
+/* The kernels that make a coarse graph, transpose(P) A P, where P copies each aggregate's value to
+ * its nodes. Edges between two aggregates add up, and those to an excluded node join the row sum.
+ */
+#ifndef GK_CORE_POISSON_AGGREGATION_GALERKIN_H
+#define GK_CORE_POISSON_AGGREGATION_GALERKIN_H
+
+#include "core/poisson/aggregation/graph.h"
+#include "core/union_find.h"
+
+/* ---- Kernels that list the children, by a counting sort. The last runs over the parents. ---- */
+
+typedef struct {
+    gk_agg_aggregates aggregates; /* `child_starts` begins as zeros, for the counts. */
+    int32_t *ranks;               /* Of each child among its parent's, as the threads came. */
+} gk_agg_count_children_args, gk_agg_list_children_args;
+
+GK_INLINE void gk_agg_count_children(const gk_agg_count_children_args *args,
+                                     const gk_poisson_site *site) {
+    int32_t parent = args->aggregates.parents[site->point.index];
+    if (parent >= 0)
+        args->ranks[site->point.index] =
+            (int32_t)gk_atomic_add(&args->aggregates.child_starts[parent], 1);
+}
+
+GK_INLINE void gk_agg_list_children(const gk_agg_list_children_args *args,
+                                    const gk_poisson_site *site) {
+    int64_t node = site->point.index, parent = args->aggregates.parents[node];
+    if (parent >= 0)
+        args->aggregates.children[args->aggregates.child_starts[parent] + args->ranks[node]] =
+            (int32_t)node;
+}
+
+typedef struct gk_agg_sort_children_args {
+    gk_agg_graph fine;
+    gk_agg_aggregates aggregates;
+    int64_t *edge_counts; /* Of each parent's children together. */
+} gk_agg_sort_children_args;
+
+GK_INLINE void gk_agg_sort_children(const gk_agg_sort_children_args *args,
+                                    const gk_poisson_site *site) {
+    const int64_t *bounds = args->aggregates.child_starts + site->point.index;
+    int32_t *children = args->aggregates.children;
+    int64_t edges = 0;
+    for (int64_t i = bounds[0]; i < bounds[1]; i++) {
+        int32_t child = children[i];
+        edges += args->fine.ends[child] - args->fine.starts[child];
+        int64_t at = i;
+        for (; at > bounds[0] && children[at - 1] > child; at--)
+            children[at] = children[at - 1];
+        children[at] = child;
+    }
+    args->edge_counts[site->point.index] = edges;
+}
+
+/* ---- Kernel: each coarse row, in room for all the edges of its children ---- */
+
+typedef struct gk_agg_merge_rows_args {
+    gk_agg_graph fine;
+    gk_agg_aggregates aggregates;
+    gk_agg_graph coarse;
+    int64_t *edge_counts;
+} gk_agg_merge_rows_args;
+
+GK_INLINE void gk_agg_insert_edge(gk_agg_edge *row, int64_t count, gk_agg_edge edge) {
+    for (; count > 0 && row[count - 1].node > edge.node; count--)
+        row[count] = row[count - 1];
+    row[count] = edge;
+}
+
+/* A sum of float32 values is exact in float64, so both ends of an edge round the same number. */
+GK_INLINE int64_t gk_agg_merge_equal_edges(gk_agg_edge *row, int64_t count) {
+    int64_t merged = 0;
+    for (int64_t i = 0; i < count;) {
+        int32_t node = row[i].node;
+        double conductance = 0;
+        for (; i < count && row[i].node == node; i++)
+            conductance += row[i].conductance;
+        gk_agg_edge edge = {node, (float)conductance};
+        row[merged++] = edge;
+    }
+    return merged;
+}
+
+/* The coarse diagonal is the children's sum, as matching.h needs. */
+GK_INLINE void gk_agg_merge_rows(const gk_agg_merge_rows_args *args, const gk_poisson_site *site) {
+    const gk_agg_graph *fine = &args->fine, *coarse = &args->coarse;
+    int64_t node = site->point.index, count = 0;
+    const int64_t *bounds = args->aggregates.child_starts + node;
+    gk_agg_edge *row = coarse->edges + coarse->starts[node];
+    double row_sum = 0, diagonal = 0;
+    for (int64_t i = bounds[0]; i < bounds[1]; i++) {
+        int32_t child = args->aggregates.children[i];
+        row_sum += fine->row_sum[child];
+        diagonal += 1 / fine->inverse_diagonal[child];
+        GK_AGG_EACH_EDGE (edge, fine, child) {
+            gk_agg_edge to_parent = {args->aggregates.parents[edge->node], edge->conductance};
+            if (to_parent.node == GK_AGG_EXCLUDED)
+                row_sum += edge->conductance;
+            else if (to_parent.node != node)
+                gk_agg_insert_edge(row, count++, to_parent);
+        }
+    }
+    count = gk_agg_merge_equal_edges(row, count);
+    args->edge_counts[node] = count;
+    coarse->ends[node] = coarse->starts[node] + count;
+    coarse->row_sum[node] = row_sum;
+    coarse->inverse_diagonal[node] = 1 / diagonal;
+}
+
+/* ---- Kernel: a copy with no gaps, whose starts are set ---- */
+
+typedef struct gk_agg_compact_rows_args {
+    gk_agg_graph source, target;
+} gk_agg_compact_rows_args;
+
+GK_INLINE void gk_agg_compact_rows(const gk_agg_compact_rows_args *args,
+                                   const gk_poisson_site *site) {
+    int64_t node = site->point.index;
+    gk_agg_edge *target = args->target.edges + args->target.starts[node];
+    GK_AGG_EACH_EDGE (edge, &args->source, node) {
+        *target++ = *edge;
+    }
+    args->target.row_sum[node] = args->source.row_sum[node];
+}
+
+#endif

@@ -1,0 +1,85 @@
+/* A level of aggregation multigrid: a graph whose edges have conductances, with
+ *
+ *     (A x)[i] = row_sum[i] x[i] + sum over the edges of i of conductance * (x[i] - x[neighbour]).
+ *
+ * Summing the rows and columns of an aggregate keeps this form, and subtracts nothing, so a weak
+ * edge is never lost beside a strong one. Conductances are float32, and exactly symmetric. Vectors
+ * are float64: at a contrast of 1e12, float32 could not hold the differences inside a good
+ * conductor.
+ *
+ * Kernels over a graph are those of kernel.h, on a box of one row with a point for each node.
+ */
+#ifndef GK_CORE_POISSON_AGGREGATION_GRAPH_H
+#define GK_CORE_POISSON_AGGREGATION_GRAPH_H
+
+#include "core/poisson/kernel.h"
+
+typedef struct __attribute__((aligned(8))) gk_agg_edge {
+    int32_t node;
+    float conductance;
+} gk_agg_edge;
+
+/* Compressed sparse rows. During set-up there may be gaps between them. */
+typedef struct gk_agg_graph {
+    int64_t nodes;
+    int64_t *starts, *ends; /* Of each node's edges. With no gaps, `ends` is `starts + 1`. */
+    gk_agg_edge *edges;
+    double *row_sum;
+    double *inverse_diagonal; /* 0 for a node that is a whole floating component. */
+} gk_agg_graph;
+
+/* The parent of a node that is in no aggregate, since the smoother alone deals with it. */
+enum { GK_AGG_EXCLUDED = -1 };
+
+/* Which nodes of one graph make up each node of the next. */
+typedef struct gk_agg_aggregates {
+    int32_t *parents;
+    int64_t *child_starts;
+    int32_t *children; /* In rising order for each parent. */
+} gk_agg_aggregates;
+
+/* On a GPU, several edges' loads must be in flight at once. */
+#define GK_AGG_EACH_EDGE(edge, graph, node)                                                        \
+    GK_AGG_UNROLL                                                                                  \
+    for (const gk_agg_edge *edge = (graph)->edges + (graph)->starts[node],                         \
+                           *edge##_end = (graph)->edges + (graph)->ends[node];                     \
+         (edge) < edge##_end; (edge)++)
+
+#ifdef __CUDA_ARCH__
+#define GK_AGG_UNROLL _Pragma("unroll 4")
+#else
+#define GK_AGG_UNROLL
+#endif
+
+/* One system's part of a vector of the batch. */
+GK_INLINE const double *gk_agg_vector_of(const double *x, const gk_point *point) {
+    return x + (point->batch_index - point->index);
+}
+
+GK_INLINE double gk_agg_row_times(const gk_agg_graph *graph, const double *x,
+                                  const gk_point *point) {
+    x = gk_agg_vector_of(x, point);
+    double own = x[point->index], Ax = graph->row_sum[point->index] * own;
+    GK_AGG_EACH_EDGE (edge, graph, point->index) {
+        Ax = GK_MULTIPLY_ADD((double)edge->conductance, own - x[edge->node], Ax);
+    }
+    return Ax;
+}
+
+/* ---- Kernel: 1 / diagonal ---- */
+
+typedef struct gk_agg_invert_diagonal_args {
+    gk_agg_graph graph;
+} gk_agg_invert_diagonal_args;
+
+GK_INLINE void gk_agg_invert_diagonal(const gk_agg_invert_diagonal_args *args,
+                                      const gk_poisson_site *site) {
+    int64_t node = site->point.index;
+    double diagonal = args->graph.row_sum[node];
+    GK_AGG_EACH_EDGE (edge, &args->graph, node) {
+        diagonal += edge->conductance;
+    }
+    args->graph.inverse_diagonal[node] = diagonal > 0 ? 1 / diagonal : 0;
+}
+
+#endif

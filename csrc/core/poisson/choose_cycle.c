@@ -1,0 +1,137 @@
+/* Chooses between the two kinds of multigrid, from the medium alone, so that every solve with it
+ * takes the same path.
+ *
+ * The geometric cycle (cg/ and multigrid/) is the faster where it works. But it cannot represent a
+ * conductor that lies between its coarse points, and then neither it nor the residual shows the
+ * error there. So unless the medium is plainly mild, it must pass a trial whose error is known: it
+ * solves A u = 0, from noise. If the error does not fall quickly and steadily, aggregation takes its
+ * place.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/poisson/norm_scale.h"
+#include "core/poisson/ops.h"
+#include "core/poisson/solver.h"
+#include "core/poisson/staging.h"
+#include "core/tunable.h"
+
+/* A mild medium has jumps on at most this many faces for each point. */
+#define MILD_JUMPS 0.02
+/* Beyond this, the geometric cycle's float32 vectors are too coarse. */
+#define MAX_GEOMETRIC_CONTRAST 1e7
+/* Beyond this, aggregation's float32 conductances would underflow. */
+#define MAX_CONTRAST 1e50
+
+/* The trial restarts after each few iterations, so that conjugate gradients cannot find and remove
+ * a slow error that a real solve might miss. The noise is about 1 in size. */
+enum { TRIAL_ITERATIONS = 3 };
+#define TRIAL_FIRST_LIMIT 0.1
+#define TRIAL_REDUCTION 0.03
+#define TRIAL_PASS 1e-5
+
+GK_TUNABLE(poisson_always_aggregates, 0)
+GK_COUNTER(poisson_trials)
+GK_COUNTER(poisson_aggregations)
+
+static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem,
+                                const double *resistivity) {
+    gk_poisson_loop loop = gk_poisson_loop_over(&problem->grid, 1);
+    gk_poisson_medium *on_device;
+    GK_TRY(GK_SCRATCH(context, context->backend, 1, on_device));
+    GK_TRY(gk_poisson_allocate_partial_sums(context, &loop));
+    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_measure_medium, .resistivity = resistivity,
+                          .medium = on_device));
+    GK_TRY(context->backend->download(context, &problem->medium, on_device, sizeof *on_device));
+    double contrast = gk_poisson_contrast(&problem->medium);
+    if (contrast > MAX_CONTRAST)
+        return gk_fail(context, GK_VALUE_ERROR,
+                       "the positive coefficients differ by a factor of %.3g, but the limit is %g: "
+                       "model an insulator by 0, and metal as fixed or by a factor of 1e12",
+                       contrast, MAX_CONTRAST);
+    return GK_OK;
+}
+
+static bool is_mild(const gk_poisson_problem *problem) {
+    return problem->statistics.insulators == 0 &&
+           gk_poisson_contrast(&problem->medium) <= GK_POISSON_MILD_CONTRAST &&
+           problem->medium.jumps <= MILD_JUMPS * (double)problem->grid.box.points;
+}
+
+/* ---- The trial ---- */
+
+static gk_status start_from_noise(const gk_poisson_problem *problem, gk_poisson_iteration *it) {
+    gk_context *context = it->context;
+    const gk_poisson_grid *grid = &problem->grid;
+    double conductance = fmax(grid->conductance[1], grid->conductance[2]);
+    it->host_states[0] = gk_poisson_first_state(it);
+    it->host_states[0].norm_scale =
+        gk_poisson_norm_scale(grid->shift + conductance * problem->medium.largest_coefficient);
+    it->convergence[0] = (gk_poisson_convergence){0};
+    GK_TRY(gk_poisson_upload_states(it));
+    GK_TRY(context->backend->clear(context, it->b, (size_t)grid->box.points * sizeof *it->b));
+    return GK_POISSON_RUN(context, &it->loop, gk_poisson_fill_with_noise,
+                          .resistivity = it->resistivity, .u = it->u);
+}
+
+/* With b = 0 the centre is 0, so the spread of u is its largest error. */
+static gk_status iterate_and_measure(gk_poisson_solver *solver, gk_poisson_iteration *it,
+                                     double *error) {
+    double *u = it->u;
+    GK_TRY(gk_poisson_residual_norms(it, u));
+    GK_TRY(gk_poisson_check_convergence(it, GK_POISSON_RECHECK));
+    GK_TRY(solver->method->iterate(solver->method_data, it));
+    if (it->u != u) /* It is in the method's own vector, which the next restart would overwrite. */
+        GK_TRY(it->context->backend->copy(it->context, u, it->u,
+                                          (size_t)it->loop.box.points * sizeof *u));
+    it->u = u;
+    GK_TRY(gk_poisson_measure(it));
+    GK_TRY(gk_poisson_download_states(it));
+    const gk_poisson_state *state = &it->host_states[0];
+    *error = gk_poisson_has_overflowed(state->residual_norm) ? INFINITY : state->accuracy.spread;
+    return GK_OK;
+}
+
+static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
+                           const double *resistivity, bool *passes) {
+    const struct gk_scratch_block *mark = context->scratch;
+    int64_t progress = context->progress;
+    gk_poisson_limits limits = {0};
+    gk_poisson_iteration it = {
+        .context = context, .limits = &limits, .resistivity = resistivity, .has_guess = true};
+    gk_counter_add(&poisson_trials, 1);
+    GK_TRY(gk_poisson_begin_iteration(solver, 1, &it));
+    GK_TRY(GK_SCRATCH(context, context->backend, it.loop.box.points, it.u));
+    gk_status status = start_from_noise(&solver->problem, &it);
+    double error = 1, limit = TRIAL_FIRST_LIMIT / TRIAL_REDUCTION;
+    while (status == GK_OK && error > TRIAL_PASS && error <= limit) {
+        limits.maxiter += TRIAL_ITERATIONS;
+        limit *= TRIAL_REDUCTION;
+        status = iterate_and_measure(solver, &it, &error);
+        if (getenv("GKX")) printf("[%.1e] ", error), fflush(stdout);
+    }
+    *passes = error <= TRIAL_PASS;
+    free(it.history);
+    context->progress = progress;
+    gk_rewind_scratch(context, mark);
+    return status;
+}
+
+gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver,
+                                      const double *resistivity) {
+    const gk_poisson_problem *problem = &solver->problem;
+    GK_TRY(measure_medium(context, &solver->problem, resistivity));
+    double contrast = gk_poisson_contrast(&problem->medium);
+    bool has_free_point = contrast > 0;
+    if (!has_free_point ||
+        (contrast <= MAX_GEOMETRIC_CONTRAST && !gk_tunable_get(&poisson_always_aggregates))) {
+        GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method, resistivity));
+        bool is_trusted = is_mild(problem);
+        if (!is_trusted)
+            GK_TRY(run_trial(context, solver, resistivity, &is_trusted));
+        if (is_trusted)
+            return GK_OK;
+    }
+    gk_counter_add(&poisson_aggregations, 1);
+    return gk_poisson_set_up_method(context, solver, &gk_poisson_aggregation_method, resistivity);
+}

@@ -1,0 +1,146 @@
+/* The steps of the K-cycle on its small levels, in one persistent cooperative kernel.
+ *
+ * A step's nodes are cut into parts by their number alone, so sums do not depend on the batch. A
+ * barrier over the grid follows each step. But where a system is one part, its block keeps it from
+ * step to step, and waits only for its own threads.
+ */
+#include "cooperative.cuh"
+#include "core/poisson/aggregation/step.h"
+#include "poisson/poisson.cuh"
+#include "poisson/sums.cuh"
+
+namespace gk::poisson {
+namespace {
+
+constexpr int THREADS = 1024, WARPS = THREADS / WARP;
+constexpr int MAX_STEPS = 256; /* They are copied to shared memory. */
+constexpr int MAX_PARTS = 128;
+
+/* Up to this many nodes, one multiprocessor is done sooner than the grid could meet. */
+GK_TUNABLE(poisson_block_nodes, 512)
+
+using DotProducts = Reduction<gk_agg_dot_products, 0>;
+constexpr int SUMS = DotProducts::SUMS;
+
+struct Problem {
+    const gk_agg_step *steps;
+    int step_count, systems, block_nodes;
+    double *partial_sums;
+};
+
+struct Shared {
+    double warp_sums[SUMS][WARPS];
+    gk_agg_step steps[MAX_STEPS];
+};
+
+__host__ __device__ int parts_of(int nodes, int block_nodes) {
+    int parts = (nodes - 1) / GK_POISSON_MIN_PART_POINTS + 1;
+    return nodes <= block_nodes ? 1 : parts < MAX_PARTS ? parts : MAX_PARTS;
+}
+
+/* Calls `visit(site)` for the thread's share of one part of one system. */
+template <class Visit>
+__device__ __forceinline__ void for_each_node(int nodes, int parts, int item, Visit visit) {
+    int system = item / parts, length = ((nodes - 1) / (parts * WARP) + 1) * WARP;
+    int start = item % parts * length, end = min(start + length, nodes);
+#pragma unroll 1
+    for (int node = start + threadIdx.x; node < end; node += THREADS) {
+        gk_poisson_site site = {}; /* A node has no grid, state or stencil. */
+        site.point.system = system;
+        site.point.index = node;
+        site.point.batch_index = int64_t{system} * nodes + node;
+        visit(&site);
+    }
+}
+
+/* `args` are copied, or they would be read again after each store. */
+template <auto KERNEL, class Args>
+__device__ __forceinline__ void map(const Problem &problem, int nodes, int parts, Args args) {
+    for (int item = blockIdx.x; item < problem.systems * parts; item += gridDim.x)
+        for_each_node(nodes, parts, item, [&](const gk_poisson_site *site) { KERNEL(&args, site); });
+}
+
+/* The block's first warp gets the sums. */
+__device__ __forceinline__ void add_over_block(double (&sums)[SUMS]) {
+    auto &warp_sums = shared_memory<Shared>()->warp_sums;
+    for (int i = 0; i < SUMS; i++)
+        if (double sum = warp_reduce(sums[i], Sum()); lane_index() == 0)
+            warp_sums[i][warp_index()] = sum;
+    __syncthreads();
+    for (int i = 0; i < SUMS && warp_index() == 0; i++)
+        sums[i] = warp_reduce(warp_sums[i][lane_index()], Sum());
+    __syncthreads();
+}
+
+__device__ __forceinline__ void search(const Problem &problem, int nodes, int parts,
+                                       gk_agg_search_args args) {
+    for (int item = blockIdx.x; item < problem.systems * parts; item += gridDim.x) {
+        double sums[SUMS] = {};
+        for_each_node(nodes, parts, item, [&](const gk_poisson_site *site) {
+            DotProducts::accumulate(sums, gk_agg_search(&args, site));
+        });
+        add_over_block(sums);
+        if (threadIdx.x == 0 && parts == 1)
+            gk_agg_search_finish(&args, DotProducts::named(sums), nullptr, item);
+        else if (threadIdx.x == 0)
+            memcpy(problem.partial_sums + item * SUMS, sums, sizeof sums);
+    }
+    if (parts == 1)
+        return;
+    grid_barrier();
+    for (int system = warp_index() * gridDim.x + blockIdx.x; system < problem.systems;
+         system += WARPS * gridDim.x) {
+        double sums[SUMS] = {};
+#pragma unroll
+        for (int part = lane_index(); part < MAX_PARTS; part += WARP)
+            for (int i = 0; i < SUMS; i++)
+                sums[i] += part < parts ? problem.partial_sums[(system * parts + part) * SUMS + i] : 0;
+        for (double &sum : sums)
+            sum = warp_reduce(sum, Sum());
+        if (lane_index() == 0)
+            gk_agg_search_finish(&args, DotProducts::named(sums), nullptr, system);
+    }
+}
+
+__global__ __launch_bounds__(THREADS) void run_each_step(const __grid_constant__ Problem problem) {
+    gk_agg_step *steps = shared_memory<Shared>()->steps;
+    int words = problem.step_count * sizeof(gk_agg_step) / sizeof(uint64_t);
+    for (int i = threadIdx.x; i < words; i += THREADS)
+        reinterpret_cast<uint64_t *>(steps)[i] = reinterpret_cast<const uint64_t *>(problem.steps)[i];
+
+    for (int i = 0, last_parts = 1; i < problem.step_count; i++) {
+        __syncthreads();
+        const gk_agg_step &step = steps[i];
+        int parts = parts_of(step.nodes, problem.block_nodes);
+        if (i > 0 && (parts > 1 || last_parts > 1))
+            grid_barrier();
+        last_parts = parts;
+        switch (step.kind) {
+#define MAP(kernel, member)                                                                        \
+    case kernel##_kind: map<kernel>(problem, step.nodes, parts, step.member); break;
+            GK_AGG_MAP_STEPS(MAP)
+        case gk_agg_search_kind: search(problem, step.nodes, parts, step.search);
+        }
+    }
+}
+
+gk_status run_steps(gk_context *context, const gk_poisson_loop *loop, const gk_agg_step *steps,
+                    int count) {
+    Problem problem = {.steps = steps,
+                       .step_count = count,
+                       .systems = static_cast<int>(loop->systems),
+                       .block_nodes = static_cast<int>(gk_tunable_get(&poisson_block_nodes)),
+                       .partial_sums = loop->partial_sums};
+    Grid grid = {0, THREADS, sizeof(Shared), true};
+    int resident;
+    GK_TRY(resident_blocks(context, run_each_step, grid, &resident));
+    int parts = parts_of(static_cast<int>(loop->box.points), problem.block_nodes);
+    grid.blocks = gk_min(loop->systems * parts, resident);
+    return launch(context, run_each_step, grid, problem);
+}
+
+} // namespace
+
+const gk_agg_ops aggregation_ops = {.run_steps = run_steps, .max_steps = MAX_STEPS};
+
+} // namespace gk::poisson
