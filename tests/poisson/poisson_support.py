@@ -1,4 +1,4 @@
-"""An independent assembly of the equations, point by point, and problems drawn at random."""
+"""An independent assembly and solution of the equations, and problems drawn at random."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from support import CPU_LEVELS
 
 from gpukit.poisson import Dirichlet, Neumann
 
-EPSILON = np.finfo(float).eps
+EPSILON, LONG = np.finfo(float).eps, np.longdouble
 KINDS = ["periodic", *((a, b) for a in (Dirichlet, Neumann) for b in (Dirichlet, Neumann))]
 
 
@@ -16,78 +16,162 @@ def name_of(kind):
     return kind if kind == "periodic" else "-".join(side.__name__ for side in kind)
 
 
-class System:
-    """The equations of the free points. `boundary` has a pair or "periodic" for each axis."""
+def through_flow(dimensions, low=1.0, high=0.0):
+    """The options for a flow along axis 0 of a cell grid, whose other sides are closed."""
+    closed = [(Neumann(), Neumann())] * (dimensions - 1)
+    return {"boundary": [(Dirichlet(low), Dirichlet(high)), *closed], "grid": "cell"}
 
-    def __init__(self, rhs, boundary, spacing, grid, shift=0, coefficient=None, fixed=None, **more):
-        shape = rhs.shape
-        k = np.broadcast_to(1.0 if coefficient is None else coefficient, shape)
-        fixed = np.zeros(shape, bool) if fixed is None else fixed
-        self.start = np.where(fixed, more.get("fixed_values", 0.0), 0.0)
-        self.free = (k > 0) & ~fixed
-        number = np.cumsum(self.free).reshape(shape) - 1
-        self.source, self.volume = rhs[self.free].astype(float), np.ones(self.free.sum())
-        held, entries = np.full(len(self.source), shift > 0), [(0, 0, 0.0)]
-        for point in map(tuple, np.argwhere(self.free)):
-            row = number[point]
-            entries.append((row, row, shift))
-            for axis, (h, sides) in enumerate(zip(spacing, boundary, strict=True)):
-                faces = []  # Each is a neighbouring point, or a Dirichlet value.
-                mirrors = 0
-                for end, step in enumerate((-1, 1)):
-                    at = point[axis] + step
-                    if 0 <= at < shape[axis] or sides == "periodic":
-                        faces.append((*point[:axis], at % shape[axis], *point[axis + 1 :]))
-                        continue
-                    value = np.asarray(sides[end].value)
-                    value = float(value[point[:axis] + point[axis + 1 :]] if value.ndim else value)
-                    if isinstance(sides[end], Dirichlet):
-                        faces += [value] * (2 if grid == "cell" else 1)
-                    else:
-                        self.source[row] += k[point] * value / h * (1 if grid == "cell" else 2)
-                        mirrors += grid == "vertex"
-                if mirrors:
-                    faces, self.volume[row] = faces * 2, self.volume[row] / 2
-                for face in faces:
-                    if isinstance(face, float) or fixed[face]:
-                        value = face if isinstance(face, float) else self.start[face]
-                        entries.append((row, row, k[point] / h**2))
-                        self.source[row] += k[point] / h**2 * value
-                        held[row] = True
-                    elif self.free[face] and face != point:
-                        pull = 2 / (1 / k[point] + 1 / k[face]) / h**2
-                        entries += [(row, row, pull), (row, number[face], -pull)]
-        rows, columns, values = zip(*entries, strict=True)
-        size = max(len(held), 1)
-        self.matrix = sparse.csr_array((values, (rows, columns)), (size, size))
-        self.matrix = self.matrix[: len(held), : len(held)]
-        count, labels = csgraph.connected_components(self.matrix)
-        self.floating = [labels == at for at in range(count) if not held[labels == at].any()]
-        self.imbalances = [
-            np.average(self.source[p], weights=self.volume[p]) for p in self.floating
-        ]
-        self.given_norm = np.linalg.norm(self.source)
-        for piece, imbalance in zip(self.floating, self.imbalances, strict=True):
-            self.source[piece] -= imbalance
+
+def _sums(index, values, count):
+    """As `bincount`, in long double."""
+    totals = np.zeros(count, LONG)
+    np.add.at(totals, index, values)
+    return totals
+
+
+class System:
+    """The equations of the free points. `boundary` has a pair or "periodic" for each axis.
+
+    They are kept in long double as a network, each equation times its point's volume. `links` join
+    two free points by a conductance, `anchors` join one to a known value, and `inflow` is the rest.
+    """
+
+    def __init__(
+        self, rhs, boundary, spacing=1, grid="vertex", shift=0, coefficient=1, fixed=False, **more
+    ):
+        k = np.broadcast_to(coefficient, rhs.shape).astype(LONG)
+        self.fixed = np.broadcast_to(fixed, rhs.shape)
+        self.free = (k > 0) & ~self.fixed
+        self.start = np.where(self.fixed, more.get("fixed_values", 0.0), 0.0)
+        if shift:
+            self.start = np.where(self.free | self.fixed, self.start, rhs.astype(float) / shift)
+        self.size = int(self.free.sum())
+        self._assemble(rhs, boundary, np.broadcast_to(spacing, k.ndim), grid, shift, k)
+
+        first, second, conductance = self.links
+        off = sparse.coo_array((conductance.astype(float), (first, second)), (self.size,) * 2)
+        self._count, self.labels = csgraph.connected_components(off, directed=False)
+        self.floating = np.setdiff1d(self.labels, self.labels[self.anchors[0]])
+        self.floats = np.isin(self.labels, self.floating)
+        diagonal = _sums(*self.anchors[:2], self.size).astype(float) + (off + off.T).sum(1)
+        self._symmetric = (sparse.diags_array(diagonal) - off - off.T).tocsr()
+        self.matrix = (sparse.diags_array(1 / self.volume) @ self._symmetric).tocsr()
+
+        zero = np.zeros(self.size, LONG)
+        self.given_norm = float(np.linalg.norm(self._net_inflow(zero) / self.volume))
+        self.imbalances = self._floating_means(self.inflow, self.volume)[self.floating].astype(
+            float
+        )
+        for _ in range(2):  # The second time leaves nothing of a uniform source.
+            self.inflow -= self._floating_means(self.inflow, self.volume)[self.labels] * self.volume
+        self.source = (self._net_inflow(zero) / self.volume).astype(float)
+
+    def _assemble(self, rhs, boundary, spacing, grid, shift, k):
+        free, index = self.free.ravel(), np.arange(k.size).reshape(k.shape)
+        widths = [np.ones(k.shape) for _ in boundary]
+        for axis, sides in enumerate(boundary):
+            for end, side in zip((0, -1), sides, strict=False):
+                if isinstance(side, Neumann) and grid == "vertex":
+                    widths[axis].swapaxes(0, axis)[end] = 0.5
+        volume, k = np.prod(widths, 0).ravel(), k.ravel()
+        inflow, links = volume * rhs.astype(LONG).ravel(), []
+        anchors = [(index.ravel(), LONG(shift) * volume, 0 * volume)]
+        for axis, (h, sides) in enumerate(zip(spacing.astype(LONG), boundary, strict=True)):
+            area, lines = volume / widths[axis].ravel(), np.moveaxis(index, axis, 0)
+            faces = len(lines) - (sides != "periodic" or len(lines) == 1)
+            low, high = lines[:faces].ravel(), np.roll(lines, -1, 0)[:faces].ravel()
+            a, b = (ends[free[low] & free[high]] for ends in (low, high))
+            links.append((a, b, 2 / (1 / k[a] + 1 / k[b]) * area[a] / h**2))
+            for own, other in (low, high), (high, low):
+                a, b = (ends[self.fixed.ravel()[other]] for ends in (own, other))
+                anchors.append((a, k[a] * area[a] / h**2, self.start.ravel()[b]))
+            for end, side in zip((0, -1), sides, strict=False):
+                a = lines[end].ravel()
+                if isinstance(side, Dirichlet | Neumann):
+                    values = np.broadcast_to(side.value, lines[end].shape).ravel()
+                if isinstance(side, Dirichlet):
+                    anchors.append((a, (1 + (grid == "cell")) * k[a] * area[a] / h**2, values))
+                elif isinstance(side, Neumann):
+                    inflow[a] += k[a] * area[a] / h * values
+        number = np.cumsum(free) - 1
+        a, b, conductance = map(np.concatenate, zip(*links, strict=True))
+        self.links = number[a], number[b], conductance
+        a, conductance, values = map(np.concatenate, zip(*anchors, strict=True))
+        kept = free[a] & (conductance > 0)
+        self.anchors = number[a[kept]], conductance[kept], values[kept]
+        self.volume, self.inflow = volume[free], inflow[free]
+
+    def _floating_means(self, totals, weights):
+        """For each piece; 0 for those that are anchored."""
+        means = _sums(self.labels, totals, self._count) / _sums(self.labels, weights, self._count)
+        return means * np.isin(np.arange(self._count), self.floating)
+
+    def _outflow(self, x, known=0):
+        """From differences, so that neither an offset nor a good conductor cancels."""
+        (first, second, conductance), (point, pull, _) = self.links, self.anchors
+        flow = conductance * (x[first] - x[second])
+        flows = np.concatenate([flow, -flow, pull * (x[point] - known)])
+        return _sums(np.concatenate([first, second, point]), flows, self.size)
+
+    def _net_inflow(self, x):
+        return self.inflow - self._outflow(x, self.anchors[2])
+
+    def _factor(self):
+        """An approximate inverse, which holds the best conductor of each floating piece at 0."""
+        diagonal, kept = self._symmetric.diagonal(), np.ones(self.size, bool)
+        order = np.argsort(-diagonal)
+        kept[order[np.unique(self.labels[order], return_index=True)[1][self.floating]]] = False
+        # The margin keeps the factors positive definite, whatever rounding does to the diagonal.
+        matrix = (self._symmetric + sparse.diags_array(8 * EPSILON * diagonal))[kept][:, kept]
+        options = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+        factors = linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", **options)
+
+        def solve(residual):
+            x = np.zeros(self.size, LONG)
+            x[kept] = factors.solve(residual[kept].astype(float))
+            return x
+
+        return solve
+
+    def _correction(self, residual, precondition):
+        """By conjugate gradients: at a high contrast, plain refinement may barely converge."""
+        x, p = np.zeros(self.size, LONG), precondition(residual)
+        first = rz = residual @ p
+        for _ in range(100):
+            if rz <= 1e-12 * first:
+                break
+            outflow = self._outflow(p)
+            step = rz / (p @ outflow)
+            x, residual = x + step * p, residual - step * outflow
+            z = precondition(residual)
+            rz, last = residual @ z, rz
+            p = z + rz / last * p
+        return x
 
     def solution(self):
-        kept = np.ones(len(self.source), bool)
-        kept[[piece.argmax() for piece in self.floating]] = False
-        values = np.zeros(len(kept))
-        if kept.any():
-            values[kept] = linalg.spsolve(self.matrix[kept][:, kept].tocsc(), self.source[kept])
-        for piece in self.floating:
-            values[piece] -= values[piece].mean()
-        u = self.start.copy()
-        u[self.free] = values
-        return u
+        """By sparse LU factors, refined until only float64's rounding is left."""
+        x, precondition = np.zeros(self.size, LONG), self._factor()
+        for _ in range(20):
+            change = self._correction(self._net_inflow(x), precondition)
+            x += change
+            if abs(change).max(initial=0) <= EPSILON / 4 * abs(x).max(initial=0):
+                u = self.start.copy()
+                u[self.free] = x - self._floating_means(x, np.ones(self.size))[self.labels]
+                return u
+        raise AssertionError("the refinement did not converge")
 
     def residual(self, u):
-        return np.linalg.norm(self.source - self.matrix @ u[self.free])
+        return float(np.linalg.norm(self._net_inflow(u[self.free].astype(LONG)) / self.volume))
 
     def floor(self, u):
         bound = np.linalg.norm(abs(self.matrix) @ abs(u[self.free]) + abs(self.source))
         return 4 * EPSILON * max(bound, self.given_norm)
+
+    def range(self, u):
+        """Insulators and floating pieces lie near 0, and must not turn an offset into range."""
+        values = u[self.free]
+        groups = np.append(values[~self.floats], u[self.fixed]), values[self.floats]
+        return max((np.ptp(group) for group in groups if group.size), default=0.0)
 
 
 def draw_sides(rng, shape, kinds):
