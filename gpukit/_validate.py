@@ -113,7 +113,7 @@ def _differences(
     errors = np.zeros(got.shape)
     errors[unequal] = np.abs(got[unequal].astype(float) - expected[unequal].astype(float))
     errors[np.isnan(errors)] = math.inf
-    wrong = unequal & ~(errors < tolerance)
+    wrong = unequal if got.dtype == bool else unequal & ~(errors < tolerance)
     first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
     place = f"{name}{list(first) or ''} is {got[first]}, not {expected[first]}"
     description = f"{place} ({wrong.sum()} of {wrong.size} differ)"
