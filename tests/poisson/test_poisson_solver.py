@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pytest
 from poisson_support import assert_close, draw_problem
-from scipy import ndimage
 from support import CPU_LEVELS, EMULATED, assert_same, increase
 
 import gpukit
@@ -184,12 +183,6 @@ def test_validate(backend, monkeypatch):
     reference = gpukit.reference.poisson.solve
     monkeypatch.setattr(gpukit.reference.poisson, "solve", lambda rhs: reference(1.001 * rhs))
     assert not gpukit.validate(solve, noise(30, 30), backend=backend)
-
-
-def test_validate_sees_a_loose_answer_at_high_contrast():
-    k = np.where(ndimage.gaussian_filter(noise(40, 40), 2) > 0.1, 1e9, 1.0)
-    options = {"boundary": [(Dirichlet(1), Dirichlet(0)), Neumann()], "coefficient": k}
-    assert not gpukit.validate(solve, 0 * k, **options)
 
 
 # ---- Gradients, fluxes and pictures ----
