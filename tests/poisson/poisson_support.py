@@ -23,10 +23,13 @@ def through_flow(dimensions, low=1.0, high=0.0):
 
 
 def _sums(index, values, count):
-    """As `bincount`, in long double."""
-    totals = np.zeros(count, LONG)
-    np.add.at(totals, index, values)
-    return totals
+    """As `bincount`, in long double, and right where the values cancel."""
+    large, exact, rest = np.zeros((3, count), LONG)
+    np.add.at(large, index, 4 * abs(values))
+    leading = (large[index] + values) - large[index]  # Cut at one place, these add up exactly.
+    np.add.at(exact, index, leading)
+    np.add.at(rest, index, values - leading)
+    return exact + rest
 
 
 class System:
@@ -106,15 +109,15 @@ class System:
         means = _sums(self.labels, totals, self._count) / _sums(self.labels, weights, self._count)
         return means * np.isin(np.arange(self._count), self.floating)
 
-    def _outflow(self, x, known=0):
+    def _net_inflow(self, x, with_sources=True):
         """From differences, so that neither an offset nor a good conductor cancels."""
-        (first, second, conductance), (point, pull, _) = self.links, self.anchors
-        flow = conductance * (x[first] - x[second])
-        flows = np.concatenate([flow, -flow, pull * (x[point] - known)])
-        return _sums(np.concatenate([first, second, point]), flows, self.size)
-
-    def _net_inflow(self, x):
-        return self.inflow - self._outflow(x, self.anchors[2])
+        (first, second, conductance), (point, pull, known) = self.links, self.anchors
+        flow, pulled = (
+            conductance * (x[first] - x[second]),
+            pull * (with_sources * known - x[point]),
+        )
+        flows = np.concatenate([-flow, flow, pulled, with_sources * self.inflow])
+        return _sums(np.concatenate([first, second, point, np.arange(self.size)]), flows, self.size)
 
     def _factor(self):
         """An approximate inverse, which holds the best conductor of each floating piece at 0."""
@@ -140,7 +143,7 @@ class System:
         for _ in range(100):
             if rz <= 1e-12 * first:
                 break
-            outflow = self._outflow(p)
+            outflow = -self._net_inflow(p, with_sources=False)
             step = rz / (p @ outflow)
             x, residual = x + step * p, residual - step * outflow
             z = precondition(residual)
