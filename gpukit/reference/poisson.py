@@ -1,12 +1,16 @@
-"""The references of `gpukit.poisson`. Plain conjugate gradients stand in for both fast methods."""
+"""The references of `gpukit.poisson`.
+
+The exact solution stands in for both fast methods, with the error that `converged` promises as its
+tolerance. The classic iterations are repeated sweep for sweep.
+"""
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gpukit._arrays import as_operand, dtype_kind
 from gpukit._places import on_host
@@ -21,7 +25,6 @@ from gpukit.poisson._layout import (
 )
 from gpukit.poisson._options import (
     CLASSIC_METHODS,
-    Equation,
     Limits,
     check_coefficient,
     choose_method,
@@ -31,154 +34,73 @@ from gpukit.poisson._options import (
     read_limits,
 )
 from gpukit.poisson._sides import read_sides
+from gpukit.reference._poisson_system import EPSILON, Given, Grid, System, norm
 
 __all__ = ["Solver", "solve"]
 
-Grid: TypeAlias = NDArray[Any]
-
-_EPSILON = float(np.finfo(float).eps)
-_LOOSEST = 1e-4
-_TILE = _TILE_SWEEPS = 16
+# What `converged` promises at the default rtol: shares of u's range, and of its change from x0.
+_DEFAULT_RTOL, _OF_RANGE, _OF_CHANGE = 1e-8, 1e-6, 1e-3
+_ROUNDING = 64 * EPSILON
+_LOOSEST_CLASSIC = 1e-4
 
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """`tolerance` is about how far from `u` another solution with an allowed residual may lie."""
+    """`tolerance` is how far from `u` a converged solution may lie, at each point."""
 
     u: Grid
     converged: bool
-    tolerance: float = dataclasses.field(compare=False)
+    tolerance: Grid = dataclasses.field(compare=False)
 
 
-def _norm(values: Grid) -> float:
-    largest = np.abs(values).max(initial=0)
-    return float(largest and largest * np.linalg.norm(values / largest))
+def _noises(system: System, count: int) -> Grid:
+    """The root mean square of a point's response to these is its row's 2-norm in the inverse."""
+    rng = np.random.Generator(np.random.PCG64(0))
+    noises: Grid = rng.standard_normal((count, *system.free.shape)) * system.free
+    return noises
 
 
-@dataclasses.dataclass
-class _Face:
-    """The faces at one end of an axis, of every point, by their conductances."""
+def _solve_exactly(system: System, given: Given, x0: Grid | None, limits: Limits) -> Answer:
+    u = system.completed(system.solution(given), given)
+    promised = _OF_RANGE * system.range(u)
+    if x0 is not None:
+        promised = min(promised, _OF_CHANGE * abs(u - x0)[system.free].max(initial=0))
+    allowed = float(promised) * limits["rtol"] / _DEFAULT_RTOL
+    if limits["atol"]:
+        # A residual moves a point by at most its row's norm. Nine responses give about thrice that.
+        gains = np.hypot.reduce([system.response(noise) for noise in _noises(system, 9)])
+        allowed = max(allowed, limits["atol"] * float(gains.max(initial=0)))
+    size = np.maximum(abs(u), abs(u[system.free | system.fixed]).max(initial=0))
+    return Answer(u, True, np.maximum(allowed * system.free, _ROUNDING * size))
 
-    axis: int
-    step: int
-    to_free: Grid
-    to_fixed: Grid
-    to_side: Grid
-    side_weight: Grid  # What a side's value adds to the source.
 
-    def beyond(self, values: Grid) -> Grid:
-        return np.roll(values, -self.step, self.axis)
+def _iterate(
+    system: System, given: Given, x0: Grid | None, limits: Limits, method: str, omega: float
+) -> Answer:
+    """A classic iteration, which stops by its residual."""
+    u = np.zeros(system.free.shape)
+    source = system.residual(u, given)
+    target = max(limits["rtol"] * norm(source), limits["atol"])
+    u = u if x0 is None else x0 * system.free
+    for iteration in range(limits["maxiter"] + 1):
+        threshold = max(target, system.floor(u, source))
+        converged = norm(source - system.apply(u)) <= threshold
+        if converged or iteration == limits["maxiter"]:
+            break
+        u = system.sweep(u, source, method, omega)
+    u = system.completed(u, given)
+    size, reduction = abs(u).max(initial=0), threshold / (norm(source) or math.inf)
+    gain = abs(system.conjugate_gradients(_noises(system, 1)[0], 1e-3)).max(initial=0)
+    allowed = min(100 * threshold * gain, max(_LOOSEST_CLASSIC, 100 * reduction) * size)
+    return Answer(u, converged, np.full(u.shape, allowed + 4 * EPSILON * size))
 
 
-class _System:
-    """The equations of the free points, as whole-grid arrays."""
-
-    def __init__(self, equation: Equation, coefficient: Grid, fixed: Grid) -> None:
-        self.fixed, self.free = fixed, (coefficient > 0) & ~fixed
-        self.volume = np.ones(equation.shape)
-        own = coefficient * self.free
-        self.faces = [face for axis in range(own.ndim) for face in self._faces(equation, own, axis)]
-        self.row_sum = equation.shift * self.free + sum(f.to_fixed + f.to_side for f in self.faces)
-        self.diagonal = self.row_sum + sum(face.to_free for face in self.faces)
-        self.inverse_diagonal = 1 / np.where(self.diagonal > 0, self.diagonal, np.inf)
-        self.components = self._label_floating_components()
-
-    def _faces(self, equation: Equation, own: Grid, axis: int) -> Iterator[_Face]:
-        index, h = np.indices(own.shape)[axis], equation.spacing[axis]
-        ends = (index == 0, index == own.shape[axis] - 1)
-        conditions = equation.conditions[2 * axis : 2 * axis + 2]
-        half_cell = np.zeros(own.shape, bool)
-        for end, condition in zip(ends, conditions, strict=True):
-            half_cell |= end & (condition == "Neumann" and equation.grid == "vertex")
-        self.volume /= 1 + half_cell
-        conductance = (1 + half_cell) / h**2
-        for step, end, condition in zip((-1, 1), ends, conditions, strict=True):
-            inner = ~end | (condition == "periodic" and own.shape[axis] > 1)
-            other = np.roll(own, -step, axis)
-            mean = 2 * own * (other / np.where(own + other > 0, own + other, 1))
-            side_factor = {"vertex": 1, "cell": 2}[equation.grid] * (condition == "Dirichlet")
-            to_fixed = conductance * own * (inner & np.roll(self.fixed, -step, axis))
-            weight = conductance * own * end * (h if condition == "Neumann" else side_factor)
-            yield _Face(
-                axis,
-                step,
-                conductance * mean * inner,
-                to_fixed,
-                conductance * own * end * side_factor,
-                weight,
-            )
-
-    def _label_floating_components(self) -> Grid:
-        """Each point takes its neighbours' lowest label until none changes. 0 means anchored."""
-        labels = np.arange(1, self.free.size + 1).reshape(self.free.shape)
-        labels[~self.free | (self.row_sum > 0)] = 0
-        while True:
-            lowest = labels
-            for face in self.faces:
-                lowest = np.where(face.to_free > 0, np.minimum(lowest, face.beyond(labels)), lowest)
-            lowest = np.append(0, lowest)[lowest]
-            if (lowest == labels).all():
-                return labels
-            labels = lowest
-
-    def without_means(self, values: Grid, weights: Grid) -> Grid:
-        if not self.components.any():
-            return values
-        totals = np.bincount(self.components.ravel(), (values * weights).ravel())
-        volumes = np.bincount(self.components.ravel(), weights.ravel())
-        totals[0] = 0
-        means: Grid = (totals / np.maximum(volumes, _EPSILON))[self.components]
-        return values - means
-
-    def source(self, rhs: Grid, sides: Sequence[Grid], fixed_values: Grid) -> Grid:
-        source = rhs * self.free
-        for face, side in zip(self.faces, sides, strict=True):
-            source = source + face.side_weight * side + face.to_fixed * face.beyond(fixed_values)
-        return source
-
-    def apply(self, u: Grid) -> Grid:
-        outflow: Grid = self.row_sum * u + sum(f.to_free * (u - f.beyond(u)) for f in self.faces)
-        return outflow
-
-    def floor(self, u: Grid, source: Grid) -> float:
-        bound = self.diagonal * abs(u) + sum(f.to_free * abs(f.beyond(u)) for f in self.faces)
-        return 4 * _EPSILON * _norm(bound + abs(source))
-
-    def conjugate_gradients(self, source: Grid, rtol: float) -> Grid:
-        """With a Jacobi preconditioner, on the equations times their volumes."""
-        scale = _norm(source) or 1
-        residual = self.without_means(source / scale, self.volume)
-        u, p, last_rz = np.zeros(source.shape), np.zeros(source.shape), math.inf
-        for _ in range(100 + 20 * source.size):
-            if np.linalg.norm(residual) <= rtol:
-                break
-            rz = np.sum(self.volume * self.inverse_diagonal * residual**2)
-            p, last_rz = self.inverse_diagonal * residual + rz / last_rz * p, rz
-            a_p = self.apply(p)
-            alpha = rz / np.sum(self.volume * p * a_p)
-            u += alpha * p
-            residual = self.without_means(residual - alpha * a_p, self.volume)
-        return scale * self.without_means(u, np.ones(u.shape))
-
-    def sweep(self, u: Grid, source: Grid, method: str, omega: float) -> Grid:
-        """One classic iteration."""
-        index = np.indices(u.shape)
-        if method == "block_jacobi":
-            start = u
-            for _ in range(_TILE_SWEEPS):
-                inflow = source
-                for face in self.faces:
-                    tile = index[face.axis] // _TILE
-                    seen = np.where(face.beyond(tile) == tile, face.beyond(u), face.beyond(start))
-                    inflow = inflow + face.to_free * seen
-                u = self.inverse_diagonal * inflow
-            return u
-        # Points with the same sum of indices do not meet, so they can go together.
-        total = index.sum(0)
-        colour = {"jacobi": 0 * total, "gauss_seidel": total}.get(method, total % 2)
-        for number in range(colour.max(initial=0) + 1):
-            u = u + omega * (colour == number) * self.inverse_diagonal * (source - self.apply(u))
-        return u
+def _in_float32(answer: Answer) -> Answer:
+    info = np.finfo(np.float32)
+    if (largest := abs(answer.u).max(initial=0)) > info.max:
+        raise ValueError(f"u reaches {largest:.3g}, which float32 cannot hold: pass a float64 rhs")
+    rounding = 2 * float(info.eps) * np.maximum(abs(answer.u), float(info.tiny))
+    return Answer(answer.u.astype(np.float32), answer.converged, answer.tolerance + rounding)
 
 
 def _read(name: str, value: Any) -> Grid:
@@ -224,61 +146,41 @@ class Solver:
         self._method = choose_method(method, equation, values, mask)
         self._omega = choose_omega(omega, self._method, equation)
         is_fixed = np.zeros(shape, bool) if mask is None else mask
-        self._system, self._sides = (
-            _System(equation, _broadcast(values, shape), is_fixed),
-            sides.values,
-        )
+        self._system = System(equation, _broadcast(values, shape), is_fixed)
+        self._sides = sides.values
 
-    def _solve_one(self, source: Grid, x0: Grid, limits: Limits) -> tuple[Grid, bool, float]:
-        """Also gives the largest residual that counts as converged."""
-        system = self._system
-        target = max(
-            limits["rtol"] * _norm(system.without_means(source, system.volume)), limits["atol"]
-        )
-        if self._method not in CLASSIC_METHODS:
-            u = system.conjugate_gradients(source, min(limits["rtol"] / 100, 1e-10) + _EPSILON)
-            return u, True, max(target, system.floor(u, source))
-        u = x0 * system.free
-        for iteration in range(limits["maxiter"] + 1):
-            threshold = max(target, system.floor(u, source))
-            converged = _norm(source - system.apply(u)) <= threshold
-            if converged or iteration == limits["maxiter"]:
-                break
-            u = system.sweep(u, source, self._method, self._omega)
-        return u, converged, threshold
+    def _solve_one(self, given: Given, x0: Grid | None, limits: Limits) -> Answer:
+        if self._method in CLASSIC_METHODS:
+            return _iterate(self._system, given, x0, limits, self._method, self._omega)
+        return _solve_exactly(self._system, given, x0, limits)
 
     def _solve(
-        self, rhs: Grid, layout: Layout, sides: Sequence[Values], starts: Any, limits: Limits
+        self,
+        rhs: Grid,
+        layout: Layout,
+        sides: Sequence[Values],
+        fixed_values: ArrayLike,
+        x0: ArrayLike | None,
+        limits: Limits,
     ) -> Answer:
-        system, dimensions = self._system, len(layout.axes)
         arranged = rhs.transpose(layout.order).astype(float)
-        shape = arranged.shape
+        shape, dimensions = arranged.shape, len(layout.axes)
         check_everywhere("rhs", rhs)
-        fixed_values, x0 = (
-            _broadcast(layout.arrange(name, real_values(name, _read(name, value))), shape)
-            for name, value in zip(("fixed_values", "x0"), starts, strict=True)
-        )
-        side_values = [_broadcast(side, shape, i // 2 - dimensions) for i, side in enumerate(sides)]
-        u, converged, threshold, reduction = np.zeros(shape), True, 0.0, 0.0
-        for index in np.ndindex(shape[:-dimensions]):
-            source = system.source(
-                arranged[index], [side[index] for side in side_values], fixed_values[index]
-            )
-            free, is_done, allowed = self._solve_one(source, x0[index], limits)
-            u[index] = np.where(system.fixed, fixed_values[index], free)
-            converged, threshold = converged and is_done, max(threshold, allowed)
-            reduction = max(reduction, allowed / (_norm(source) or math.inf))
 
-        # The response to noise is about the largest 2-norm of a row of the inverse.
-        noise = (
-            np.random.Generator(np.random.PCG64(0)).standard_normal(system.free.shape) * system.free
-        )
-        tolerance = 100 * threshold * np.abs(system.conjugate_gradients(noise, 1e-3)).max(initial=0)
-        # With a high contrast that would allow anything.
-        tolerance = min(tolerance, max(_LOOSEST, 100 * reduction) * np.abs(u).max(initial=0))
-        dtype = np.float32 if dtype_kind(rhs) == "f" and rhs.itemsize < 8 else np.float64
-        tolerance += 4 * float(np.finfo(dtype).eps) * np.abs(u).max(initial=0)
-        return Answer(u.transpose(np.argsort(layout.order)).astype(dtype), converged, tolerance)
+        def spread(name: str, value: ArrayLike) -> Grid:
+            return _broadcast(layout.arrange(name, real_values(name, _read(name, value))), shape)
+
+        held, guess = spread("fixed_values", fixed_values), None if x0 is None else spread("x0", x0)
+        side_values = [_broadcast(side, shape, i // 2 - dimensions) for i, side in enumerate(sides)]
+        u, converged, tolerance = np.zeros(shape), True, np.zeros(shape)
+        for index in np.ndindex(shape[:-dimensions]):
+            given = Given(arranged[index], held[index], [side[index] for side in side_values])
+            member = self._solve_one(given, None if guess is None else guess[index], limits)
+            u[index], tolerance[index] = member.u, member.tolerance
+            converged = converged and member.converged
+        order = np.argsort(layout.order)
+        answer = Answer(u.transpose(order), converged, tolerance.transpose(order))
+        return _in_float32(answer) if dtype_kind(rhs) == "f" and rhs.itemsize < 8 else answer
 
     def solve(
         self,
@@ -295,7 +197,7 @@ class Solver:
         layout = layout_after_batch(source.shape, self._system.free.shape)
         sides = self._sides if boundary is None else read_sides(boundary, layout, _read).values
         limits = read_limits(rtol, atol, maxiter, self._method)
-        return self._solve(source, layout, sides, (fixed_values, 0.0 if x0 is None else x0), limits)
+        return self._solve(source, layout, sides, fixed_values, x0, limits)
 
 
 def solve(
@@ -314,5 +216,4 @@ def solve(
     layout = layout_of(source.shape, axes)
     solver = Solver(layout.grid_shape, _layout=layout, **options)
     limits = read_limits(rtol, atol, maxiter, solver._method)
-    starts = (fixed_values, 0.0 if x0 is None else x0)
-    return solver._solve(source, layout, solver._sides, starts, limits)
+    return solver._solve(source, layout, solver._sides, fixed_values, x0, limits)
