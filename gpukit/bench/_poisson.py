@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import poisson
+from gpukit.bench import _hard_media
 from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
 
 Shape = tuple[int, ...]
@@ -192,6 +193,16 @@ def _multigrid_rows(backend: str, side: int, cube: int, quick: bool) -> Iterator
     yield _beside_direct(backend, f"multigrid, {cube}^3", rhs, quick, method="multigrid")
 
 
+def _thin_row(length: int, quick: bool) -> Row:
+    """Rows of two points, beside rows that are long."""
+    rhs, solve = _uniform((length, 2, 2)), partial(poisson.solve, method="multigrid", backend="cpu")
+    seconds, transposed = (median_seconds(partial(solve, b), quick) for b in (rhs, rhs.T.copy()))
+    solution, direct = solve(rhs), poisson.solve(rhs, backend="cpu").u
+    work = f"cpu: multigrid, {length} x 2 x 2, {solution.iterations} iterations"
+    correct = solution.converged and np.allclose(solution.u, direct, 0, 1e-6)
+    return Row(work, seconds, "its transpose", transposed, correct)
+
+
 def _classic_rows(side: int, quick: bool) -> Iterator[Row]:
     rhs, peer = _uniform((side, side)), _plain_sweeps_seconds(side, quick)
     for method, iterations in ("jacobi", _SWEEPS), ("sor", _SWEEPS // 2), ("block_jacobi", 12):
@@ -230,6 +241,9 @@ def _rows_on(backend: str, side: int, cube: int, quick: bool) -> Iterator[Row]:
 def rows(quick: bool) -> Iterator[Row]:
     if "cuda" in gpukit.backends():
         yield from _rows_on("cuda", 256 if quick else 4096, 32 if quick else 512, quick)
+        yield from _hard_media.gpu_rows(quick)
         yield from _classic_rows(128 if quick else 8192, quick)
     yield from _rows_on("cpu", 128 if quick else 2048, 32 if quick else 256, quick)
+    yield from _hard_media.cpu_rows(quick)
+    yield _thin_row(1000 if quick else 100_000, quick)
     yield _small_row(quick)
