@@ -171,7 +171,7 @@ typedef struct gk_poisson_store_result_args {
     const double *resistivity; /* May be null. */
     gk_poisson_field rhs, fixed_values;
     const double *u;
-    gk_poisson_output result;
+    double *result;
 } gk_poisson_store_result_args;
 
 GK_INLINE void gk_poisson_store_result(const gk_poisson_store_result_args *args,
@@ -183,7 +183,7 @@ GK_INLINE void gk_poisson_store_result(const gk_poisson_store_result_args *args,
         u = gk_poisson_field_at(&args->fixed_values, point->system, point->index);
     else if (resistivity == INFINITY && shift > 0)
         u = gk_poisson_field_at(&args->rhs, point->system, point->index) / shift;
-    gk_poisson_output_store(args->result, point->batch_index, u);
+    args->result[point->batch_index] = u;
 }
 
 #endif

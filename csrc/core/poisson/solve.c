@@ -72,9 +72,7 @@ static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration
 
 static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it,
                              const gk_poisson_arrays *arrays) {
-    it->u = arrays->result.data;
-    if (arrays->result.item_size != sizeof(double))
-        GK_TRY(gk_poisson_reserve_vector(it, &solver->u, &it->u));
+    it->u = arrays->result;
     GK_TRY(prepare_b(solver, it, arrays));
 
     if (it->has_guess) {
@@ -89,7 +87,7 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
 
     GK_TRY(solver->method->iterate(solver->method_data, it));
 
-    if (it->u == arrays->result.data && !it->resistivity)
+    if (it->u == arrays->result && !it->resistivity)
         return GK_OK;
     return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_store_result,
                           .resistivity = it->resistivity, .rhs = arrays->rhs, .fixed_values = arrays->fixed_values,
@@ -148,7 +146,8 @@ static bool has_half_cells(const gk_poisson_grid *grid) {
 
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
-                           const gk_array *result, gk_poisson_report *report) {
+                           const gk_array *result, const gk_array *narrowed,
+                           gk_poisson_report *report) {
     const gk_poisson_grid *grid = &solver->problem.grid;
     *report = (gk_poisson_report){.converged = true,
                                   .maxiter = limits->maxiter,
@@ -165,5 +164,7 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                                      limits, report));
     else
         GK_TRY(iterate_batch(context, solver, inputs, &arrays, systems, limits, report));
-    return gk_deliver_output(context, context->backend, result, arrays.result.data);
+    if (narrowed)
+        GK_TRY(gk_poisson_round_to_float32(context, grid, arrays.result, narrowed));
+    return gk_deliver_output(context, context->backend, result, arrays.result);
 }

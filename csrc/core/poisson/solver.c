@@ -48,7 +48,6 @@ void gk_poisson_destroy(gk_poisson_solver *solver) {
         return;
     destroy_method(solver);
     gk_poisson_null_space_free(&solver->null_space);
-    gk_poisson_buffer_free(&solver->u);
     free(solver);
 }
 

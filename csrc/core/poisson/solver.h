@@ -7,7 +7,6 @@
 struct gk_poisson_solver {
     gk_poisson_problem problem;
     gk_poisson_null_space null_space;
-    gk_poisson_buffer u; /* For a result that is not float64, and so cannot hold u itself. */
 
     gk_poisson_buffer workspace;
     int64_t capacity; /* The systems that it has room for. These three are in it: */

@@ -152,8 +152,6 @@ __device__ __forceinline__ void measure_part(const Args &args, const Sweep &swee
         sums[EXCESS] = fma(row.volume, b, sums[EXCESS]);
         sums[ABS_B] = fma(row.volume, fabs(row.b), sums[ABS_B]);
         sums[U_TIMES_ZERO] = fma(0.0, row.u, sums[U_TIMES_ZERO]);
-        if (args.narrow_result)
-            args.narrow_result[row.batch_index] = float(row.u);
     });
     store_part(args, sweep.parts, system, part, sums);
 }
@@ -285,11 +283,7 @@ __device__ void prepare_next_step(const Args &args, const Sweep &sweep, bool any
         int finished_at = args.states[system].finished_at;
         double mean = args.states[system].mean, excess = args.states[system].excess;
         if (args.states[system].u_is_zero && finished_at == args.step)
-            for_each_point(args, parts, system, part, [&](int64_t i) {
-                args.u[i] = 0;
-                if (args.narrow_result)
-                    args.narrow_result[i] = 0;
-            });
+            for_each_point(args, parts, system, part, [&](int64_t i) { args.u[i] = 0; });
         if (!any_unfinished)
             return;
         if (finished_at != GK_DIRECT_UNFINISHED || args.step == 0)

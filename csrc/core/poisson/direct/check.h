@@ -69,7 +69,6 @@ typedef struct gk_direct_check_args {
     const double *b;
     double *b_sums; /* If set, a close estimate of each system's sum of b. */
     double *u;
-    float *narrow_result; /* Null if u is the result. */
     double *correction;
     double *next_rhs; /* For the next step: b - mean after step 0, and otherwise the residual. */
 

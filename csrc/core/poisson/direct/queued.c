@@ -25,8 +25,8 @@ GK_TUNABLE(poisson_points_between_polls, 1 << 28)
 typedef struct {
     gk_direct_solver *solver;
     gk_direct_check_args check; /* With what all steps and chunks share. */
-    bool has_guess, assembles_b, is_narrow;
-    double *b, *u; /* Scratch, where rhs and the result cannot serve. */
+    bool has_guess, assembles_b;
+    double *b; /* Scratch, where rhs cannot serve. */
 } queued_solve;
 
 /* Each step multiplies the error by `gain` at most. Once that is small, one refinement leaves only
@@ -64,8 +64,6 @@ static void lay_out_scratch(void *owner, gk_poisson_bump *bump) {
         check->b_sums = gk_poisson_bump_allocate(bump, systems, sizeof(double));
     if (solve->assembles_b)
         solve->b = gk_poisson_bump_allocate(bump, length, sizeof(double));
-    if (solve->is_narrow)
-        solve->u = gk_poisson_bump_allocate(bump, length, sizeof(double));
     if (solve->has_guess || check->last_step > 1)
         check->correction = gk_poisson_bump_allocate(bump, length, sizeof(double));
     gk_poisson_direct_method.lay_out(solve->solver, bump, systems);
@@ -119,8 +117,7 @@ static gk_status queue_chunk(gk_context *context, queued_solve *solve,
                              const gk_poisson_arrays *arrays) {
     gk_direct_check_args *check = &solve->check;
     check->b = solve->assembles_b ? solve->b : (const double *)arrays->rhs.data;
-    check->u = solve->is_narrow ? solve->u : arrays->result.data;
-    check->narrow_result = solve->is_narrow ? arrays->result.data : NULL;
+    check->u = arrays->result;
     if (solve->assembles_b)
         GK_TRY(assemble(context, check, arrays->rhs, arrays->boundary, solve->b));
     if (solve->has_guess)
@@ -161,8 +158,7 @@ gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, b
                   .atol = limits->atol,
                   .imbalance_tolerance = gk_poisson_imbalance_tolerance(arrays->rhs.dtype)},
         .has_guess = !is_zero(arrays->guess),
-        .assembles_b = !is_float64(arrays->rhs.dtype) || has_inflow(&arrays->boundary),
-        .is_narrow = arrays->result.item_size != sizeof(double)};
+        .assembles_b = !is_float64(arrays->rhs.dtype) || has_inflow(&arrays->boundary)};
     bool checks_first =
         solve.has_guess || (is_singular && !solver->is_spectral) || solve.check.last_step == 0;
     solve.check.first_step = checks_first ? 0 : 1;
