@@ -92,9 +92,12 @@ def derived(kit, on, rhs, mask):
     """With a Dirichlet side all round, what leaves a region is its source."""
     if kit is gpukit.reference:
         u = kit.poisson.solve(rhs).u
-        return *(np.gradient(u, edge_order=2) if u.size else (u, u)), rhs[mask].sum()
+        slopes = np.gradient(u, edge_order=2) if u.size else (u, u)
+        faces = [-np.diff(u, axis=axis, prepend=0, append=0) for axis in (0, 1)]
+        return *slopes, *faces, rhs[mask].sum(), u[:, -1:].sum()
     solution = kit.poisson.solve(rhs, **on)
-    return *solution.gradient(), solution.flux(mask)
+    sums = solution.flux(mask), solution.side_flux(1, "high")
+    return *solution.gradient(), *solution.face_fluxes(), *sums
 
 
 def modular_sum(kit, on, a, b, c):
@@ -132,6 +135,9 @@ CASES = {
     "poisson.solve": Case(functools.partial(solve_box, "direct"), SOURCE, RING, is_exact=False),
     "poisson.solve classic": Case(
         functools.partial(solve_box, "sor"), SOURCE, RING, is_exact=False
+    ),
+    "poisson.solve float32": Case(
+        functools.partial(solve_box, "direct"), SOURCE.astype(np.float32), RING, is_exact=False
     ),
     "poisson.Solver": Case(solve_medium, SOURCE, SIDE, MEDIUM, HELD, MEDIUM, is_exact=False),
     "poisson.Solution": Case(derived, SOURCE, HELD, is_exact=False),

@@ -28,5 +28,8 @@ NEVER_WAITING = {
     "evolve": plain("ising.evolve", [SPINS], 63),
     "periodic solve": Case(functools.partial(solve, "periodic"), SOURCE, is_exact=False),
     "Dirichlet solve": Case(functools.partial(solve, 1.0), SOURCE, is_exact=False),
+    "float32 solve": Case(
+        functools.partial(solve, "periodic"), SOURCE.astype(np.float32), is_exact=False
+    ),
 }
 each_never_waiting = pytest.mark.parametrize("case", NEVER_WAITING.values(), ids=NEVER_WAITING)

@@ -104,12 +104,19 @@ static bool import_boundary(gk_call *call, PyObject *sides, const gk_poisson_gri
     return true;
 }
 
+static bool is_narrow_float(gk_dtype dtype) {
+    return (dtype.kind == GK_FLOAT || dtype.kind == GK_BFLOAT) && dtype.size < 8;
+}
+
+static PyObject *new_float64(gk_call *call, gk_array model, gk_array *result) {
+    model.dtype = GK_FLOAT64;
+    return gk_result_new(call, &model, result);
+}
+
 /* Shaped like `model`: float32 for narrow floats, and otherwise float64. */
 static PyObject *new_result(gk_call *call, gk_array model, gk_array *result) {
-    gk_kind kind = model.dtype.kind;
-    bool is_narrow = (kind == GK_FLOAT || kind == GK_BFLOAT) && model.dtype.size < 8;
-    model.dtype = is_narrow ? (gk_dtype){GK_FLOAT, 4} : GK_FLOAT64;
-    return gk_operand_output(call, Py_None, &model, result);
+    model.dtype = is_narrow_float(model.dtype) ? (gk_dtype){GK_FLOAT, 4} : GK_FLOAT64;
+    return gk_result_new(call, &model, result);
 }
 
 /* ---- Set-up ---- */
@@ -287,14 +294,23 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
         !import_solve_inputs(&call, record, &handle->grid, &inputs))
         return NULL;
     call.context.never_waits = gk_poisson_never_waits(&call.context, handle->solver);
-    gk_array u;
+    gk_array u, float64_u;
     PyObject *result = new_result(&call, inputs.rhs.array, &u);
+    if (!result)
+        return NULL;
+    /* A solution may use this on any stream, which only gpukit's own memory keeps in order. */
+    call.allocate = NULL;
+    bool is_narrow = is_narrow_float(u.dtype);
+    PyObject *unrounded = is_narrow ? new_float64(&call, u, &float64_u) : Py_NewRef(Py_None);
     gk_poisson_report report = {0};
-    if (result && GK_RUN(&call, gk_poisson_solve(&call.context, handle->solver, &inputs, &limits,
-                                                 &u, &report))) {
-        result = Py_BuildValue("{s:N,s:N}", "u", result, "report", record_or_reader_of(&report));
+    if (unrounded && GK_RUN(&call, gk_poisson_solve(&call.context, handle->solver, &inputs, &limits,
+                                                    is_narrow ? &float64_u : &u,
+                                                    is_narrow ? &u : NULL, &report))) {
+        result = Py_BuildValue("{s:N,s:N,s:N}", "u", result, "unrounded", unrounded, "report",
+                               record_or_reader_of(&report));
     } else {
         gk_poisson_release_report(report.late);
+        Py_XDECREF(unrounded);
         result = gk_result_if(false, result);
     }
     free(report.history);
@@ -303,47 +319,123 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
 
 /* ---- What is derived from a solution ---- */
 
+static const char *const END_NAMES[] = {[GK_LOW] = "low", [GK_HIGH] = "high"};
+
+static bool has_grid_shape(const gk_array *array, const gk_poisson_grid *grid) {
+    bool fits = array->ndim >= GK_AXES - grid->first_axis;
+    for (int axis = grid->first_axis; fits && axis < GK_AXES; axis++)
+        fits = array->shape[array->ndim - GK_AXES + axis] == grid->box.shape[axis];
+    return gk_expect(fits, "an array that ends with the grid's shape");
+}
+
+static bool import_solution(gk_call *call, PyObject *record, gk_poisson_grid *grid,
+                            gk_poisson_solution_input *solution) {
+    PyObject *resistivity, *u, *unrounded;
+    return gk_parse_record(record, "O&OOO", GK_KEYS("grid", "resistivity", "u", "unrounded"),
+                           to_grid, grid, &resistivity, &u, &unrounded) &&
+           import_batch(call, u, grid, &solution->u, &solution->systems) &&
+           has_grid_shape(&solution->u.array, grid) &&
+           import_input(call, unrounded, grid->box.points, solution->systems,
+                        &solution->unrounded) &&
+           (!solution->unrounded.is_array || has_grid_shape(&solution->unrounded.array, grid)) &&
+           import_input(call, resistivity, grid->box.points, 1, &solution->resistivity);
+}
+
+/* From a number among the spatial axes, to the grid's own. */
+static bool to_grid_axis(const gk_poisson_grid *grid, int *axis) {
+    if (!gk_expect(*axis >= 0 && *axis < GK_AXES - grid->first_axis, "a spatial axis"))
+        return false;
+    *axis += grid->first_axis;
+    return true;
+}
+
+/* A float64 for each system, on the host. */
+static PyObject *new_sums(gk_call *call, const gk_poisson_grid *grid, gk_array u, gk_array *sums) {
+    u.ndim -= GK_AXES - grid->first_axis;
+    u.dtype = GK_FLOAT64;
+    return gk_operand_host(call, &u, sums);
+}
+
 static PyObject *gradient(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_call call;
-    gk_poisson_grid grid;
-    PyObject *resistivity_object, *u_object;
+    PyObject *record;
     int axis;
-    gk_poisson_input resistivity, u;
-    int64_t systems;
-    if (!PyArg_ParseTuple(args, "O&O&OOi", gk_call_from_dispatch, &call, to_grid, &grid,
-                          &resistivity_object, &u_object, &axis) ||
-        !import_batch(&call, u_object, &grid, &u, &systems) ||
-        !import_input(&call, resistivity_object, grid.box.points, 1, &resistivity))
+    gk_poisson_grid grid;
+    gk_poisson_solution_input solution;
+    if (!PyArg_ParseTuple(args, "O&Oi", gk_call_from_dispatch, &call, &record, &axis) ||
+        !import_solution(&call, record, &grid, &solution) || !to_grid_axis(&grid, &axis))
         return NULL;
     call.context.never_waits = true;
     gk_array derivative;
-    PyObject *result = new_result(&call, u.array, &derivative);
-    return gk_result_if(
-        result && GK_RUN(&call, gk_poisson_gradient(&call.context, &grid, &resistivity, &u,
-                                                    grid.first_axis + axis, &derivative)),
-        result);
+    PyObject *result = new_result(&call, solution.u.array, &derivative);
+    return gk_result_if(result && GK_RUN(&call, gk_poisson_gradient(&call.context, &grid, &solution,
+                                                                    axis, &derivative)),
+                        result);
+}
+
+static PyObject *face_fluxes(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *record, *sides;
+    int axis;
+    gk_poisson_grid grid;
+    gk_poisson_solution_input solution;
+    gk_poisson_boundary_input boundary;
+    if (!PyArg_ParseTuple(args, "O&OOi", gk_call_from_dispatch, &call, &record, &sides, &axis) ||
+        !import_solution(&call, record, &grid, &solution) || !to_grid_axis(&grid, &axis) ||
+        !import_boundary(&call, sides, &grid, solution.systems, &boundary))
+        return NULL;
+    call.context.never_waits = true;
+    gk_array model = solution.u.array, fluxes;
+    model.shape[model.ndim - GK_AXES + axis]++;
+    PyObject *result = new_float64(&call, model, &fluxes);
+    return gk_result_if(result &&
+                            GK_RUN(&call, gk_poisson_face_fluxes(&call.context, &grid, &solution,
+                                                                 &boundary, axis, &fluxes)),
+                        result);
 }
 
 static PyObject *flux(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_call call;
+    PyObject *record, *sides, *mask;
     gk_poisson_grid grid;
-    PyObject *resistivity, *u, *region, *sides;
-    gk_poisson_flux_inputs inputs;
-    int64_t systems;
-    if (!PyArg_ParseTuple(args, "O&O&OOOO", gk_call_from_dispatch, &call, to_grid, &grid,
-                          &resistivity, &u, &region, &sides) ||
-        !import_batch(&call, u, &grid, &inputs.u, &systems) ||
-        !import_boundary(&call, sides, &grid, systems, &inputs.boundary) ||
-        !import_input(&call, resistivity, grid.box.points, 1, &inputs.resistivity) ||
-        !import_input(&call, region, grid.box.points, 1, &inputs.region))
+    gk_poisson_solution_input solution;
+    gk_poisson_boundary_input boundary;
+    gk_poisson_input region;
+    if (!PyArg_ParseTuple(args, "O&OOO", gk_call_from_dispatch, &call, &record, &sides, &mask) ||
+        !import_solution(&call, record, &grid, &solution) ||
+        !import_boundary(&call, sides, &grid, solution.systems, &boundary) ||
+        !import_input(&call, mask, grid.box.points, 1, &region))
         return NULL;
-    gk_array model = inputs.u.array, fluxes;
-    model.ndim -= GK_AXES - grid.first_axis;
-    model.dtype = GK_FLOAT64;
-    PyObject *result = gk_operand_host(&call, &model, &fluxes);
-    return gk_result_if(result && GK_RUN(&call, gk_poisson_flux(&call.context, &grid, &inputs,
-                                                                systems, (double *)fluxes.data)),
-                        result);
+    gk_array fluxes;
+    PyObject *result = new_sums(&call, &grid, solution.u.array, &fluxes);
+    return gk_result_if(
+        result && GK_RUN(&call, gk_poisson_flux(&call.context, &grid, &solution, &boundary, &region,
+                                                (double *)fluxes.data)),
+        result);
+}
+
+static PyObject *side_flux(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    PyObject *record, *sides;
+    int axis;
+    const char *end_name;
+    gk_poisson_grid grid;
+    gk_poisson_solution_input solution;
+    gk_poisson_boundary_input boundary;
+    if (!PyArg_ParseTuple(args, "O&OOis", gk_call_from_dispatch, &call, &record, &sides, &axis,
+                          &end_name) ||
+        !import_solution(&call, record, &grid, &solution) || !to_grid_axis(&grid, &axis) ||
+        !import_boundary(&call, sides, &grid, solution.systems, &boundary))
+        return NULL;
+    int end = GK_ENUM_FROM_NAME(end_name, END_NAMES);
+    if (end < 0)
+        return NULL;
+    gk_array fluxes;
+    PyObject *result = new_sums(&call, &grid, solution.u.array, &fluxes);
+    return gk_result_if(
+        result && GK_RUN(&call, gk_poisson_side_flux(&call.context, &grid, &solution, &boundary,
+                                                     axis, end, (double *)fluxes.data)),
+        result);
 }
 
 PyMethodDef gk_poisson_functions[] = {
@@ -352,6 +444,8 @@ PyMethodDef gk_poisson_functions[] = {
     {"solve", solve, METH_VARARGS, NULL},
     {"take_unread_report", take_unread_report, METH_NOARGS, NULL},
     {"gradient", gradient, METH_VARARGS, NULL},
+    {"face_fluxes", face_fluxes, METH_VARARGS, NULL},
     {"flux", flux, METH_VARARGS, NULL},
+    {"side_flux", side_flux, METH_VARARGS, NULL},
     {0},
 };

@@ -40,7 +40,14 @@ class Inputs(TypedDict):
 
 class Solved(TypedDict):
     u: Operand
+    unrounded: Operand | None  # For a float32 u, its float64 values. No other library owns them.
     report: Report | ReportReader
+
+class Solution(TypedDict):
+    grid: Grid
+    resistivity: Values
+    u: Operand
+    unrounded: Values
 
 def make_resistivity(
     dispatch: Dispatch, grid: Grid, coefficient: Values, fixed: Values, /
@@ -56,15 +63,13 @@ def make_solver(
 ) -> Solver: ...
 def solve(dispatch: Dispatch, solver: Solver, inputs: Inputs, limits: Limits, /) -> Solved: ...
 def take_unread_report() -> ReportReader | None: ...
-def gradient(
-    dispatch: Dispatch, grid: Grid, resistivity: Values, u: Operand, axis: int, /
+def gradient(dispatch: Dispatch, solution: Solution, axis: int, /) -> Operand: ...
+def face_fluxes(
+    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], axis: int, /
 ) -> Operand: ...
 def flux(
-    dispatch: Dispatch,
-    grid: Grid,
-    resistivity: Values,
-    u: Operand,
-    region: Operand,
-    sides: tuple[Values, ...],
-    /,
+    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], region: Operand, /
+) -> NDArray[np.float64]: ...
+def side_flux(
+    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], axis: int, side: str, /
 ) -> NDArray[np.float64]: ...

@@ -136,4 +136,4 @@ class Engine:
                 if isinstance(report := solved["report"], dict):
                     bar(len(report["history"]) - 1)
         u = call.result(solved["u"])
-        return Solution._with_report(solved["report"], u, self.method, self.domain, layout, sides)
+        return Solution._of_solve(solved, u, self.method, self.domain, layout, sides)

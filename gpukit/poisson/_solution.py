@@ -1,20 +1,22 @@
 """A solve's result, and what is derived from it."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit import _core
+from gpukit._arguments import one_of, whole_number
 from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
-from gpukit._places import Dispatch, Operand, place_of
+from gpukit._places import Dispatch, Operand, on_host, place_of
 from gpukit.poisson._domain import Domain, Replicated, read_domain, with_batch_in_place
-from gpukit.poisson._layout import Layout, check_mask
+from gpukit.poisson._layout import Layout, Values, check_mask
 from gpukit.poisson._options import Equation
 from gpukit.poisson._pickles import VERSION, current_solution_state
-from gpukit.poisson._report import REPORTED_FIELDS, Report, ReportReader, fields_of, give_warnings
+from gpukit.poisson._report import REPORTED_FIELDS, fields_of, give_warnings
 from gpukit.poisson._sides import Sides, as_boundary, read_sides
 
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
@@ -31,6 +33,7 @@ class Solution:
     ----------
     u : array
         Of the same kind and shape as `rhs`: float32 for a narrower float, and otherwise float64.
+        Gradients and fluxes come from its float64 values either way, but follow any change to it.
     converged : bool
     iterations : int
     residual : float
@@ -50,11 +53,14 @@ class Solution:
     _domain: Domain
     _layout: Layout
     _sides: Replicated
+    _unrounded: Replicated | None = (
+        None  # What a float32 `u` was rounded from, with its batch first.
+    )
 
     @classmethod
-    def _with_report(
+    def _of_solve(
         cls,
-        report: Report | ReportReader,
+        solved: "_core.poisson.Solved",
         u: Any,
         method: str,
         domain: Domain,
@@ -62,10 +68,12 @@ class Solution:
         sides: Replicated,
     ) -> "Solution":
         """The report becomes fields when one is first used, or at once if it warns."""
-        solution = object.__new__(cls)
+        solution, report = object.__new__(cls), solved["report"]
         fields = solution.__dict__  # Quicker than `update`, and a small solve is mostly Python.
         fields["u"], fields["method"], fields["_report"] = u, method, report
         fields["_domain"], fields["_layout"], fields["_sides"] = domain, layout, sides
+        if (unrounded := solved["unrounded"]) is not None:
+            fields["_unrounded"] = Replicated((unrounded,))
         if isinstance(report, dict) and report["trouble"]:
             solution._reported()
         return solution
@@ -90,12 +98,22 @@ class Solution:
             f"iteration{'s' * (iterations != 1)}, residual {residual:.3g}>"
         )
 
+    def _unrounded_on_host(self) -> Operand | None:
+        """With the axes of `u`."""
+        unrounded = self._unrounded.values[0] if self._unrounded else 0.0
+        return (
+            None
+            if isinstance(unrounded, float)
+            else self._layout.batch_in_place(on_host(unrounded))
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         layout, domain, reported = self._layout, self._domain, self._reported()
         boundary = as_boundary(Sides(domain.equation.conditions, self._sides.values), layout)
         return {
             "version": VERSION,
             "u": self.u,
+            "unrounded": self._unrounded_on_host(),
             **{name: reported[name] for name in REPORTED_FIELDS},
             "method": self.method,
             "shape": layout.shape,
@@ -115,6 +133,10 @@ class Solution:
         domain, _ = read_domain(
             call, layout.grid_shape, sides.conditions, method="auto", **arguments
         )
+        if (unrounded := fields.pop("unrounded", None)) is not None:
+            fields["_unrounded"] = Replicated(
+                (np.ascontiguousarray(layout.batch_first(unrounded)),)
+            )
         vars(self).update(fields, _domain=domain, _layout=layout, _sides=Replicated(sides.values))
 
     def __copy__(self) -> "Solution":
@@ -123,29 +145,97 @@ class Solution:
         vars(copied).update(vars(self))
         return copied
 
+    def _read_u(self, call: Call) -> Operand:
+        return self._layout.batch_first(call.input("u", self.u))
+
+    def _for_core(self, dispatch: Dispatch, u: Operand) -> "_core.poisson.Solution":
+        return {
+            "grid": self._domain.grid,
+            "resistivity": self._domain.resistivity(dispatch),
+            "u": u,
+            "unrounded": self._unrounded.on(place_of(dispatch))[0] if self._unrounded else 0.0,
+        }
+
+    def _sides_for(self, dispatch: Dispatch) -> tuple[Values, ...]:
+        return self._sides.on(place_of(dispatch))
+
+    def _along_each_axis(
+        self, derive: Callable[[Dispatch, "_core.poisson.Solution", int], Operand]
+    ) -> tuple[Any, ...]:
+        call = Call()
+        u = self._read_u(call)
+
+        def along(dispatch: Dispatch, axis: int) -> Operand:
+            derived = derive(dispatch, self._for_core(dispatch, u), axis)
+            return with_batch_in_place(dispatch, derived, self._layout)
+
+        axes = range(len(self._layout.axes))
+        return tuple(
+            call.result(call.run(along, (axis,), _backend_for(u), lambda: None)) for axis in axes
+        )
+
+    def _sum_for_each_member(
+        self, call: Call, u: Operand, add_up: Callable[..., NDArray[np.float64]], *where: Any
+    ) -> Any:
+        def total(dispatch: Dispatch) -> NDArray[np.float64]:
+            return add_up(dispatch, self._for_core(dispatch, u), self._sides_for(dispatch), *where)
+
+        sums = call.run(total, (), _backend_for(u), lambda: None)
+        return call.result(sums) if sums.ndim else float(sums)
+
     def gradient(self) -> tuple[Any, ...]:
         """Differentiate `u` along each spatial axis, to second order.
 
-        Differences are central, and wrap around a periodic axis. Next to a side or an insulator
-        they are one-sided, as they are on an electrode's surface. In an insulator they are 0.
+        The slope at a point is the mean flux through its two faces, over its own coefficient, so it
+        is right beside a jump too. For a constant coefficient that is the central difference.
+        It wraps around a periodic axis. Next to a side or an insulator it is one-sided, as it is on
+        an electrode's surface. In an insulator it is 0.
 
         Returns
         -------
         tuple of array
             Each of the same kind, shape and dtype as `u`.
         """
-        call = Call()
-        u = self._layout.batch_first(call.input("u", self.u))
+        return self._along_each_axis(_core.poisson.gradient)
 
-        def along(dispatch: Dispatch, axis: int) -> Operand:
-            resistivity = self._domain.resistivity(dispatch)
-            slopes = _core.poisson.gradient(dispatch, self._domain.grid, resistivity, u, axis)
-            return with_batch_in_place(dispatch, slopes, self._layout)
+    def face_fluxes(self) -> tuple[Any, ...]:
+        """Give ``-coefficient * du/dx`` on the faces across each spatial axis.
 
-        axes = range(len(self._layout.axes))
-        return tuple(
-            call.result(call.run(along, (axis,), _backend_for(u), lambda: None)) for axis in axes
+        Face ``i`` lies before point ``i``, so the first and the last are the sides. On a periodic
+        axis those two are equal. A face with no free point carries nothing.
+
+        Returns
+        -------
+        tuple of array
+            Float64, of the same kind as `u`, and one longer than it on their own axis. They are
+            for a unit of area, and positive towards the high side.
+        """
+        return self._along_each_axis(
+            lambda dispatch, solution, axis: _core.poisson.face_fluxes(
+                dispatch, solution, self._sides_for(dispatch), axis
+            )
         )
+
+    def side_flux(self, axis: int, side: str) -> Any:
+        """Sum what leaves through one side, such as the flow through a sample.
+
+        That is the outward flux of `face_fluxes` there, times the faces' areas. What leaves through
+        a periodic side enters through the other.
+
+        Parameters
+        ----------
+        axis : int
+            Among the spatial axes alone, as in `boundary` and `spacing`. -1 is the last of them.
+        side : {"low", "high"}
+
+        Returns
+        -------
+        float or array
+            For a batch, an array of the batch's shape, and of the same kind as `u`.
+        """
+        where = _spatial_axis(axis, self._layout), one_of("side", side, ("low", "high"))
+        call = Call()
+        return self._sum_for_each_member(call, self._read_u(call), _core.poisson.side_flux, *where)
 
     def flux(self, mask: Any) -> Any:
         """Sum what leaves a region, such as the charge on an electrode.
@@ -165,17 +255,9 @@ class Solution:
             For a batch, an array of the batch's shape, and of the same kind as `u`.
         """
         call = Call()
-        u = self._layout.batch_first(call.input("u", self.u))
-        region = call.input("mask", mask)
+        u, region = self._read_u(call), call.input("mask", mask)
         check_mask("mask", region, self._layout.grid_shape)
-
-        def total(dispatch: Dispatch) -> NDArray[np.float64]:
-            resistivity = self._domain.resistivity(dispatch)
-            sides = self._sides.on(place_of(dispatch))
-            return _core.poisson.flux(dispatch, self._domain.grid, resistivity, u, region, sides)
-
-        fluxes = call.run(total, (), _backend_for(u), lambda: None)
-        return call.result(fluxes) if fluxes.ndim else float(fluxes)
+        return self._sum_for_each_member(call, u, _core.poisson.flux, region)
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
         """Draw `u` with Matplotlib: in 3D the middle plane, and of a batch the first member.
@@ -235,6 +317,16 @@ for _name in REPORTED_FIELDS:
 def _backend_for(u: Operand) -> str | None:
     """One pass never repays a transfer, whatever back end the environment prefers."""
     return "cpu" if isinstance(u, np.ndarray) else None
+
+
+def _spatial_axis(axis: Any, layout: Layout) -> int:
+    number, count = whole_number("axis", axis, -(2**31), 2**31 - 1), len(layout.axes)
+    if not -count <= number < count:
+        raise np.exceptions.AxisError(
+            f"axis must be from {-count} to {count - 1}, not {number}: it counts only the {count} "
+            "spatial axes, as boundary and spacing do"
+        )
+    return number % count
 
 
 def _extent(equation: Equation, axis: int) -> tuple[float, float]:

@@ -35,7 +35,11 @@ def copies(stored):
 def assert_same_solution(got, expected):
     assert repr(got) == repr(expected)
     for parts in zip(
-        *([s.u, s.history, *s.gradient(), s.flux(~MASK)] for s in (got, expected)), strict=True
+        *(
+            [s.u, s.history, *s.gradient(), *s.face_fluxes(), s.flux(~MASK)]
+            for s in (got, expected)
+        ),
+        strict=True,
     ):
         np.testing.assert_array_equal(*parts)
 
@@ -64,8 +68,9 @@ def test_copies_have_the_same_bits(backend, options):
     ],
     ids=["ring", "sides"],
 )
-def test_a_batch_keeps_the_sides_of_each_system(boundary):
-    solution = solve(np.ones((6, 3, 7)), boundary=boundary, axes=(0, 2), backend="cpu")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_batch_keeps_the_sides_of_each_system(boundary, dtype):
+    solution = solve(np.ones((6, 3, 7), dtype), boundary=boundary, axes=(0, 2), backend="cpu")
     for again in copies(solution):
         assert_same_solution(again, solution)
 

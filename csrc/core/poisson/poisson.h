@@ -92,9 +92,11 @@ typedef struct gk_poisson_report {
 } gk_poisson_report;
 
 bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *solver);
+/* `result` is float64. `narrowed`, unless it is null, gets the same in float32. */
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
-                           const gk_array *result, gk_poisson_report *report);
+                           const gk_array *result, const gk_array *narrowed,
+                           gk_poisson_report *report);
 
 /* ---- Late reports, after their call has closed ---- */
 
@@ -111,17 +113,33 @@ gk_poisson_late_report *gk_poisson_take_unread_report(void);
 
 /* ---- What is derived from a solution ---- */
 
+/* `u` is on the back end. An overflow is bad data, for gk_check_later. */
+gk_status gk_poisson_round_to_float32(gk_context *context, const gk_poisson_grid *grid,
+                                      const double *u, const gk_array *result);
+
+typedef struct gk_poisson_solution_input {
+    gk_poisson_input resistivity, u;
+    gk_poisson_input unrounded; /* The float64 values of a float32 u. A constant stands for none. */
+    int64_t systems;
+} gk_poisson_solution_input;
+
 gk_status gk_poisson_gradient(gk_context *context, const gk_poisson_grid *grid,
-                              const gk_poisson_input *resistivity, const gk_poisson_input *u,
-                              int axis, const gk_array *result);
+                              const gk_poisson_solution_input *input, int axis,
+                              const gk_array *result);
+/* `result` is float64, and one longer than u on that axis. */
+gk_status gk_poisson_face_fluxes(gk_context *context, const gk_poisson_grid *grid,
+                                 const gk_poisson_solution_input *input,
+                                 const gk_poisson_boundary_input *sides, int axis,
+                                 const gk_array *result);
 
-typedef struct gk_poisson_flux_inputs {
-    gk_poisson_input resistivity, u, region;
-    gk_poisson_boundary_input boundary;
-} gk_poisson_flux_inputs;
-
-/* `fluxes` is on the host. */
+/* Out of a region, and out through a side. `fluxes` is on the host, with one for each system. */
 gk_status gk_poisson_flux(gk_context *context, const gk_poisson_grid *grid,
-                          const gk_poisson_flux_inputs *inputs, int64_t systems, double *fluxes);
+                          const gk_poisson_solution_input *input,
+                          const gk_poisson_boundary_input *sides, const gk_poisson_input *region,
+                          double *fluxes);
+gk_status gk_poisson_side_flux(gk_context *context, const gk_poisson_grid *grid,
+                               const gk_poisson_solution_input *input,
+                               const gk_poisson_boundary_input *sides, int axis, int end,
+                               double *fluxes);
 
 #endif

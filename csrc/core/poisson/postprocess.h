@@ -1,131 +1,286 @@
-/* Kernels for what is derived from a solution: its gradient, and the flux out of a region. */
+/* Kernels for what is derived from a solution: fluxes, the gradient, and u in float32.
+ *
+ * The flux density through a face is k (u - u beyond it) / distance, with the k of grid.h. So
+ * fluxes balance the source as exactly as u solves its equations. The difference comes first, so
+ * that an offset in u does not cancel.
+ *
+ * Where k jumps, the slope of u jumps too, but the flux does not. So the gradient at a point is the
+ * flux, interpolated from the nearest two faces, over the point's own k. That is exact for layers,
+ * of second order for a smooth k, and the usual finite difference for a constant one.
+ */
 #ifndef GK_CORE_POISSON_POSTPROCESS_H
 #define GK_CORE_POISSON_POSTPROCESS_H
 
-#include "core/poisson/assemble.h"
+#include "core/poisson/field.h"
+#include "core/poisson/kernel.h"
 
-/* ---- Kernel: the derivative along one axis, by second-order finite differences ---- */
+/* ---- Kernel: u in float32 ---- */
 
-typedef struct gk_poisson_differentiate_args {
+typedef struct gk_poisson_narrow_args {
+    const double *u;
+    float *narrowed;
+    bool *overflowed; /* Set if a finite value became infinite. */
+} gk_poisson_narrow_args;
+
+GK_INLINE void gk_poisson_narrow(const gk_poisson_narrow_args *args, const gk_poisson_site *site) {
+    double u = args->u[site->point.batch_index];
+    float narrowed = (float)u;
+    args->narrowed[site->point.batch_index] = narrowed;
+    if (fabsf(narrowed) == INFINITY && fabs(u) < INFINITY)
+        *args->overflowed = true;
+}
+
+/* ---- Reading a solution ---- */
+
+typedef struct gk_poisson_solution {
     const double *resistivity; /* May be null. */
     gk_poisson_field u;
+    gk_poisson_field unrounded; /* What a float32 u was rounded from. It may have no data. */
+} gk_poisson_solution;
+
+/* The user may have changed u since the solve. Where that is so, the new value counts. */
+GK_INLINE double gk_poisson_u_at(const gk_poisson_solution *solution, int64_t system,
+                                 int64_t index) {
+    double u = gk_poisson_field_at(&solution->u, system, index);
+    if (!solution->unrounded.data)
+        return u;
+    double unrounded = gk_poisson_field_at(&solution->unrounded, system, index);
+    return (float)unrounded == u ? unrounded : u;
+}
+
+typedef struct gk_poisson_sample {
+    double u, resistivity;
+} gk_poisson_sample;
+
+GK_INLINE gk_poisson_sample gk_poisson_sample_at(const gk_poisson_solution *solution,
+                                                 int64_t system, int64_t index) {
+    gk_poisson_sample sample = {gk_poisson_u_at(solution, system, index),
+                                gk_poisson_resistivity_at(solution->resistivity, index)};
+    return sample;
+}
+
+/* ---- Faces ---- */
+
+/* From the resistivities of any two neighbours. A face with no free point conducts nothing. */
+GK_INLINE double gk_poisson_coefficient_between(double one, double other) {
+    if (one == 0)
+        return other == 0 ? 0 : gk_poisson_face_coefficient(other, one);
+    return gk_poisson_face_coefficient(one, other);
+}
+
+/* What leaves a point by one face, for a unit of area. `beyond` is not used at a side. */
+GK_INLINE double gk_poisson_outflow(const gk_poisson_grid *grid,
+                                    const gk_poisson_boundary *boundary, const gk_point *point,
+                                    int axis, int end, gk_poisson_sample own,
+                                    gk_poisson_sample beyond) {
+    if (!gk_poisson_meets_side(grid, point, axis, end))
+        return grid->coefficient * ((own.u - beyond.u) / grid->spacing[axis]) *
+               gk_poisson_coefficient_between(own.resistivity, beyond.resistivity);
+    if (!gk_poisson_is_free(own.resistivity))
+        return 0;
+    const gk_poisson_side *side = &grid->sides[axis][end];
+    double value = gk_poisson_boundary_at(boundary, &grid->box, point, axis, end);
+    double fall = side->condition == GK_POISSON_DIRICHLET
+                      ? side->conductance * (own.u - value) / grid->spacing[axis]
+                      : -value;
+    return grid->coefficient * fall / own.resistivity;
+}
+
+/* That, for a solution over the whole grid. */
+GK_INLINE double gk_poisson_outflow_at(const gk_poisson_solution *solution,
+                                       const gk_poisson_boundary *boundary,
+                                       const gk_poisson_site *site, int axis, int end) {
+    const gk_point *point = &site->point;
+    return gk_poisson_outflow(
+        site->grid, boundary, point, axis, end,
+        gk_poisson_sample_at(solution, point->system, point->index),
+        gk_poisson_sample_at(solution, point->system, point->index + point->offset[axis][end]));
+}
+
+/* Of a point's faces on one axis. */
+GK_INLINE double gk_poisson_face_area(const gk_poisson_grid *grid, const gk_point *point,
+                                      int axis) {
+    double area = 1;
+    GK_EACH_AXIS (other, grid->first_axis) {
+        if (other != axis)
+            area *= grid->spacing[other] * (gk_poisson_is_half_cell(grid, point, other) ? 0.5 : 1);
+    }
+    return area;
+}
+
+/* ---- Kernel: the flux density along one axis, on each of its faces ---- */
+
+typedef struct gk_poisson_store_face_fluxes_args {
+    gk_poisson_solution solution;
+    gk_poisson_boundary boundary;
     int axis;
-    gk_poisson_output derivative;
-} gk_poisson_differentiate_args;
+    double *fluxes; /* Over the grid's box, with one more on that axis. */
+} gk_poisson_store_face_fluxes_args;
 
-/* The nearest values of u in one direction. They stop at a side or an insulator, and at the surface
- * of an electrode, where u has a kink. */
-typedef struct gk_poisson_neighbours {
-    int count;
-    double u[2];
-    bool nearest_is_fixed;
-} gk_poisson_neighbours;
-
-/* `direction` is -1 or 1. */
-GK_INLINE gk_poisson_neighbours gk_poisson_read_neighbours(
-    const gk_poisson_differentiate_args *args, const gk_poisson_site *site, int direction) {
+/* Each point stores its high face, and the first of a line its low one too. */
+GK_INLINE void gk_poisson_store_face_fluxes(const gk_poisson_store_face_fluxes_args *args,
+                                            const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    int axis = args->axis;
-    int64_t own = axis == 0 ? point->coord[0] : axis == 1 ? point->coord[1] : point->coord[2];
-    int64_t length = site->grid->box.shape[axis], stride = gk_box_stride(&site->grid->box, axis);
-    bool wraps = site->grid->sides[axis][GK_LOW].condition == GK_POISSON_PERIODIC;
-    gk_poisson_neighbours neighbours = {0, {0, 0}, false};
-    GK_UNROLL_FULLY
-    for (int i = 0; i < 2; i++) {
-        int64_t coord = own + (int64_t)direction * (i + 1);
-        bool is_outside = coord < 0 || coord >= length;
-        if (is_outside && !wraps)
-            break;
-        int64_t index =
-            point->index + (coord - (is_outside ? direction * length : 0) - own) * stride;
-        double resistivity = gk_poisson_resistivity_at(args->resistivity, index);
-        bool both_fixed =
-            resistivity == 0 && gk_poisson_resistivity_at(args->resistivity, point->index) == 0;
-        if (resistivity == INFINITY || (neighbours.nearest_is_fixed && !both_fixed))
-            break;
-        neighbours.u[i] = gk_poisson_field_at(&args->u, point->system, index);
-        neighbours.nearest_is_fixed |= i == 0 && resistivity == 0;
-        neighbours.count++;
+    int64_t low_face = point->system;
+    GK_EACH_AXIS (axis, 0) {
+        low_face =
+            low_face * (site->grid->box.shape[axis] + (axis == args->axis)) + point->coord[axis];
     }
-    return neighbours;
-}
-
-GK_INLINE double gk_poisson_one_sided_difference(double u, gk_poisson_neighbours neighbours) {
-    double first = neighbours.count > 0 ? neighbours.u[0] - u : 0;
-    return neighbours.count > 1 ? 2 * first - 0.5 * (neighbours.u[1] - u) : first;
-}
-
-/* On an electrode's surface, the slope is that outside it. */
-GK_INLINE void gk_poisson_differentiate(const gk_poisson_differentiate_args *args,
-                                        const gk_poisson_site *site) {
-    const gk_point *point = &site->point;
-    double u = gk_poisson_field_at(&args->u, point->system, point->index);
-    double resistivity = gk_poisson_resistivity_at(args->resistivity, point->index);
-    gk_poisson_neighbours low = gk_poisson_read_neighbours(args, site, -1);
-    gk_poisson_neighbours high = gk_poisson_read_neighbours(args, site, 1);
-    double forward = gk_poisson_one_sided_difference(u, high);
-    double backward = -gk_poisson_one_sided_difference(u, low);
-    double difference = forward + backward; /* One of them is 0, unless both have neighbours. */
-    if (low.count > 0 && high.count > 0) {
-        difference = 0.5 * (high.u[0] - low.u[0]);
-        if (resistivity == 0 && low.nearest_is_fixed != high.nearest_is_fixed)
-            difference = low.nearest_is_fixed ? forward : backward;
+    GK_EACH_AXIS (axis, 0) { /* A constant axis keeps the point in registers. */
+        if (axis != args->axis)
+            continue;
+        args->fluxes[low_face + gk_box_stride(&site->grid->box, axis)] =
+            gk_poisson_outflow_at(&args->solution, &args->boundary, site, axis, GK_HIGH);
+        if (point->outermost[axis][GK_LOW])
+            args->fluxes[low_face] =
+                -gk_poisson_outflow_at(&args->solution, &args->boundary, site, axis, GK_LOW);
     }
-    gk_poisson_output_store(args->derivative, point->batch_index,
-                            resistivity == INFINITY ? 0
-                                                    : difference / site->grid->spacing[args->axis]);
 }
 
 /* ---- Kernel: the flux out of a region ---- */
 
 typedef struct gk_poisson_sum_flux_args {
-    const double *resistivity; /* May be null. */
-    gk_poisson_field u, region;
+    gk_poisson_solution solution;
     gk_poisson_boundary boundary;
+    gk_poisson_field region;
     double *fluxes; /* [system] */
 } gk_poisson_sum_flux_args;
 
-/* What leaves a point by one face, in the units of its equation. A face with no free point carries
- * nothing, and nor does one that stays inside the region. */
-GK_INLINE double gk_poisson_face_outflow(const gk_poisson_sum_flux_args *args,
-                                         const gk_poisson_site *site, int axis, int end) {
-    const gk_point *point = &site->point;
-    double own = gk_poisson_resistivity_at(args->resistivity, point->index);
-    double conductance = gk_poisson_conductance(site->grid, point, axis, end);
-    double u = gk_poisson_field_at(&args->u, point->system, point->index);
-    if (gk_poisson_meets_side(site->grid, point, axis, end)) {
-        if (!gk_poisson_is_free(own))
-            return 0;
-        return (conductance * u -
-                gk_poisson_side_inflow(site->grid, &args->boundary, point, axis, end)) /
-               own;
-    }
-    int64_t neighbour = point->index + point->offset[axis][end];
-    double beyond = gk_poisson_resistivity_at(args->resistivity, neighbour);
-    if (gk_poisson_field_at(&args->region, 0, neighbour) != 0 || own + beyond == 0)
-        return 0;
-    double drop = u - gk_poisson_field_at(&args->u, point->system, neighbour);
-    return conductance * drop * (own > 0 ? gk_poisson_face_coefficient(own, beyond) : 1 / beyond);
-}
-
 GK_INLINE double gk_poisson_sum_flux(const gk_poisson_sum_flux_args *args,
                                      const gk_poisson_site *site) {
-    double outflow = 0, volume = gk_poisson_volume(site->grid, &site->point, site->first_axis);
-    if (gk_poisson_field_at(&args->region, 0, site->point.index) != 0) {
-        GK_EACH_AXIS (axis, site->first_axis) {
-            volume *= site->grid->spacing[axis];
-            GK_EACH_END (end) {
-                outflow += gk_poisson_face_outflow(args, site, axis, end);
-            }
+    const gk_point *point = &site->point;
+    if (gk_poisson_field_at(&args->region, 0, point->index) == 0)
+        return 0;
+    double flux = 0;
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            if (gk_poisson_meets_side(site->grid, point, axis, end) ||
+                gk_poisson_field_at(&args->region, 0, point->index + point->offset[axis][end]) == 0)
+                flux += gk_poisson_face_area(site->grid, point, axis) *
+                        gk_poisson_outflow_at(&args->solution, &args->boundary, site, axis, end);
         }
     }
-    return outflow * volume;
+    return flux;
 }
 
 GK_INLINE void gk_poisson_sum_flux_finish(const gk_poisson_sum_flux_args *args, double sum,
                                           gk_poisson_state *state, int64_t system) {
     (void)state;
     args->fluxes[system] = sum;
+}
+
+/* ---- Kernel: the flux out through a side, in a loop over that side's 2D box ---- */
+
+typedef struct gk_poisson_sum_side_flux_args {
+    /* Their u covers one plane each: that at the side, and that beyond it on a periodic axis. */
+    gk_poisson_solution own, beyond;
+    gk_poisson_boundary boundary;
+    int axis, end;
+    double *fluxes; /* [system] */
+} gk_poisson_sum_side_flux_args;
+
+GK_INLINE double gk_poisson_sum_side_flux(const gk_poisson_sum_side_flux_args *args,
+                                          const gk_poisson_site *site) {
+    const gk_poisson_grid *grid = site->grid;
+    int axis = args->axis, end = args->end;
+    int64_t system = site->point.system, outer = site->point.coord[1], inner = site->point.coord[2];
+    int64_t at = end == GK_LOW ? 0 : grid->box.shape[axis] - 1;
+    gk_point point = axis == 0   ? gk_point_at(&grid->box, system, at, outer, inner)
+                     : axis == 1 ? gk_point_at(&grid->box, system, outer, at, inner)
+                                 : gk_point_at(&grid->box, system, outer, inner, at);
+    gk_poisson_sample own = {gk_poisson_u_at(&args->own, system, site->point.index),
+                             gk_poisson_resistivity_at(args->own.resistivity, point.index)};
+    gk_poisson_sample beyond = {
+        gk_poisson_u_at(&args->beyond, system, site->point.index),
+        gk_poisson_resistivity_at(args->beyond.resistivity, point.index + point.offset[axis][end])};
+    return gk_poisson_face_area(grid, &point, axis) *
+           gk_poisson_outflow(grid, &args->boundary, &point, axis, end, own, beyond);
+}
+
+GK_INLINE void gk_poisson_sum_side_flux_finish(const gk_poisson_sum_side_flux_args *args,
+                                               double sum, gk_poisson_state *state,
+                                               int64_t system) {
+    (void)state;
+    args->fluxes[system] = sum;
+}
+
+/* ---- Kernel: the derivative along one axis ---- */
+
+typedef struct gk_poisson_differentiate_args {
+    gk_poisson_solution solution;
+    int axis;
+    gk_poisson_output derivative;
+} gk_poisson_differentiate_args;
+
+/* The nearest faces in one direction. They stop at a side or an insulator, and at the surface of an
+ * electrode, where u has a kink. */
+typedef struct gk_poisson_rises {
+    int count;
+    double rise[2]; /* Of u across each, if its flux were to cross the point's own medium. */
+    bool nearest_is_fixed;
+} gk_poisson_rises;
+
+/* The coefficient of a point's own face is never more than this times the point's. The flux in a
+ * face that conducts better may dwarf the point's, and is not extrapolated. */
+#define GK_POISSON_MAX_FACE_CONTRAST 2.0
+
+/* `direction` is -1 or 1, and `faces` 1 or 2. A fixed point's medium is that of its neighbour. */
+GK_INLINE gk_poisson_rises gk_poisson_read_rises(const gk_poisson_differentiate_args *args,
+                                                 const gk_poisson_site *site, gk_poisson_sample own,
+                                                 int direction, int faces) {
+    const gk_point *point = &site->point;
+    int axis = args->axis;
+    int64_t start = axis == 0 ? point->coord[0] : axis == 1 ? point->coord[1] : point->coord[2];
+    int64_t length = site->grid->box.shape[axis], stride = gk_box_stride(&site->grid->box, axis);
+    bool wraps = site->grid->sides[axis][GK_LOW].condition == GK_POISSON_PERIODIC;
+    gk_poisson_rises rises = {0, {0, 0}, false};
+    gk_poisson_sample last = own;
+    double medium = own.resistivity;
+    GK_UNROLL_FULLY
+    for (int i = 0; i < faces; i++) {
+        int64_t coord = start + (int64_t)direction * (i + 1);
+        bool is_outside = coord < 0 || coord >= length;
+        if (is_outside && !wraps)
+            break;
+        gk_poisson_sample next = gk_poisson_sample_at(
+            &args->solution, point->system,
+            point->index + (coord - (is_outside ? direction * length : 0) - start) * stride);
+        bool both_fixed = next.resistivity == 0 && own.resistivity == 0;
+        if (next.resistivity == INFINITY || (rises.nearest_is_fixed && !both_fixed))
+            break;
+        medium = medium == 0 ? next.resistivity : medium;
+        double contrast =
+            last.resistivity == medium && next.resistivity == medium
+                ? 1
+                : medium * gk_poisson_coefficient_between(last.resistivity, next.resistivity);
+        if (i > 0 && contrast > GK_POISSON_MAX_FACE_CONTRAST)
+            break;
+        rises.rise[i] = contrast * (next.u - last.u);
+        rises.nearest_is_fixed |= i == 0 && next.resistivity == 0;
+        rises.count++;
+        last = next;
+    }
+    return rises;
+}
+
+/* On an electrode's surface, the slope is that outside it. */
+GK_INLINE void gk_poisson_differentiate(const gk_poisson_differentiate_args *args,
+                                        const gk_poisson_site *site) {
+    const gk_point *point = &site->point;
+    gk_poisson_sample own = gk_poisson_sample_at(&args->solution, point->system, point->index);
+    gk_poisson_rises low = gk_poisson_read_rises(args, site, own, -1, 1);
+    gk_poisson_rises high = gk_poisson_read_rises(args, site, own, 1, 1);
+    bool is_surface = own.resistivity == 0 && low.nearest_is_fixed != high.nearest_is_fixed;
+    double difference = 0.5 * (high.rise[0] - low.rise[0]);
+    if (low.count == 0 || high.count == 0 || is_surface) {
+        int direction = low.count == 0 || (high.count > 0 && low.nearest_is_fixed) ? 1 : -1;
+        gk_poisson_rises rises = gk_poisson_read_rises(args, site, own, direction, 2);
+        difference = direction *
+                     (rises.count > 1 ? 1.5 * rises.rise[0] - 0.5 * rises.rise[1] : rises.rise[0]);
+    }
+    gk_poisson_output_store(
+        args->derivative, point->batch_index,
+        own.resistivity == INFINITY ? 0 : difference / site->grid->spacing[args->axis]);
 }
 
 #endif

@@ -51,7 +51,7 @@ gk_status gk_poisson_stage_arrays(gk_context *context, const gk_poisson_grid *gr
     GK_TRY(gk_poisson_stage_field(context, &inputs->fixed_values, points, &arrays->fixed_values));
     GK_TRY(gk_poisson_stage_boundary(context, grid, &inputs->boundary, &arrays->boundary));
     GK_TRY(gk_poisson_stage_field(context, &inputs->guess, points, &arrays->guess));
-    return gk_poisson_stage_output(context, result, &arrays->result);
+    return gk_stage_output(context, context->backend, result, (void **)&arrays->result);
 }
 
 int64_t gk_poisson_chunk_systems(const gk_context *context, int64_t points, int64_t systems) {
@@ -84,7 +84,7 @@ gk_poisson_arrays gk_poisson_arrays_from(const gk_poisson_arrays *all, int64_t p
                                .fixed_values = gk_poisson_field_from(all->fixed_values, system),
                                .guess = gk_poisson_field_from(all->guess, system),
                                .boundary = gk_poisson_boundary_from(all->boundary, system),
-                               .result = gk_poisson_output_from(all->result, points, system)};
+                               .result = all->result + system * points};
 }
 
 gk_poisson_loop gk_poisson_loop_over(const gk_poisson_grid *grid, int64_t systems) {

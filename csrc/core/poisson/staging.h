@@ -10,7 +10,7 @@
 typedef struct gk_poisson_arrays {
     gk_poisson_field rhs, fixed_values, guess;
     gk_poisson_boundary boundary;
-    gk_poisson_output result;
+    double *result;
 } gk_poisson_arrays;
 
 /* `points` is the size of one system's array. */
