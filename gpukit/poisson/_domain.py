@@ -57,13 +57,16 @@ class Replicated:
         return self._copies[place]
 
 
+def dense_copy(dispatch: Dispatch, view: Operand) -> Operand:
+    """Of a view of the result of a call that had this `dispatch`."""
+    there = dispatch | {"work_on_gpu": dispatch["result_on_gpu"], "progress": None}
+    dense: Operand = _core.copy(there, view, None)
+    return dense
+
+
 def with_batch_in_place(dispatch: Dispatch, result: Operand, layout: Layout) -> Operand:
     """For the result of a call that had this `dispatch`."""
-    if layout.is_batch_first:
-        return result
-    there = dispatch | {"work_on_gpu": dispatch["result_on_gpu"], "progress": None}
-    dense: Operand = _core.copy(there, layout.batch_in_place(result), None)
-    return dense
+    return result if layout.is_batch_first else dense_copy(dispatch, layout.batch_in_place(result))
 
 
 def split_resistivity(
@@ -111,11 +114,13 @@ class Domain:
         }
 
     def _read(self, dispatch: Dispatch, coefficient: Values, fixed: Operand | None) -> None:
+        # Each point is read alone, so they are given as one row: short rows are slow on the CPU.
+        axis, points = self.grid["axes"][0], math.prod(self.equation.shape)
         try:
             made = _core.poisson.make_resistivity(
                 dispatch
                 | {"result_on_gpu": dispatch["work_on_gpu"], "allocate": None, "progress": None},
-                self.grid,
+                self.grid | {"axes": (axis | {"length": 1}, axis | {"length": points})},
                 1.0 if isinstance(coefficient, float) else coefficient,
                 0.0 if fixed is None else fixed,
             )

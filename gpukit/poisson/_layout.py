@@ -83,11 +83,11 @@ class Layout(NamedTuple):
         return self.axes[0] + len(self.axes) == len(self.shape)
 
     def batch_first(self, operand: Operand) -> Operand:
-        return operand if self.is_batch_first else _transposed(operand, self.order)
+        return operand if self.is_batch_first else transposed(operand, self.order)
 
     def batch_in_place(self, operand: Operand) -> Operand:
         order = self.order
-        return _transposed(operand, [order.index(axis) for axis in range(len(order))])
+        return transposed(operand, [order.index(axis) for axis in range(len(order))])
 
     def arrange(self, name: str, values: Values, meaning: str = "") -> Values:
         """Takes a constant, an array over the grid, or one over the whole batch."""
@@ -111,7 +111,7 @@ class Layout(NamedTuple):
         return Layout(self.shape[:gone] + self.shape[gone + 1 :], axes)
 
 
-def _transposed(operand: Operand, order: Sequence[int]) -> Operand:
+def transposed(operand: Operand, order: Sequence[int]) -> Operand:
     return view_part(
         operand, tuple(Cut(axis=axis, start=0, length=operand.shape[axis]) for axis in order)
     )

@@ -1,0 +1,102 @@
+"""On the CPU, a grid with a short last axis is solved with a longer axis moved there.
+
+The CPU's loops are vectorised along the last axis, and pay a fixed price for each row, on every
+level of multigrid. The equation treats all axes alike, so the core is given the transposed problem,
+and its result is transposed back. A GPU deals out points and not rows, and needs none of this.
+"""
+
+import math
+from typing import NamedTuple
+
+from gpukit import _core
+from gpukit._places import NO_GPU, Dispatch, Operand
+from gpukit.poisson._domain import dense_copy
+from gpukit.poisson._layout import Values, transposed
+from gpukit.poisson._options import Equation, Limits
+
+# What a row adds to a solve. The classic iterations have no entry: they keep their order of points.
+_ROW_NANOSECONDS = {"multigrid": 2000, "direct": 250}
+# What transposing adds. A point's price is doubled, so that a small gain does not cost memory.
+_CALL_NANOSECONDS, _POINT_NANOSECONDS = 20_000, 16
+
+
+class Transposition(NamedTuple):
+    """Axis `i` of the core's grid is axis `order[i]` of the user's, which has this `shape`."""
+
+    shape: tuple[int, ...]
+    order: tuple[int, ...]
+
+    def grid(self, grid: "_core.poisson.Grid") -> "_core.poisson.Grid":
+        return grid | {"axes": tuple(grid["axes"][axis] for axis in self.order)}
+
+    def resistivity(self, dispatch: Dispatch, flat: Values) -> Values:
+        """A copy, so that no solve has to make one."""
+        if isinstance(flat, float):
+            return flat
+        assert not isinstance(flat, _core.DeviceArray)
+        view = flat.reshape(self.shape).transpose(self.order)
+        return dense_copy(dispatch | {"result_on_gpu": False, "allocate": None}, view)
+
+    def solve(
+        self,
+        dispatch: Dispatch,
+        solver: "_core.poisson.Solver",
+        inputs: "_core.poisson.Inputs",
+        limits: Limits,
+    ) -> "_core.poisson.Solved":
+        """The core's `solve`, for a solver and a resistivity that are transposed already."""
+        sides = inputs["sides"]
+        views = inputs | {
+            "rhs": _with_last_axes(inputs["rhs"], self.order),
+            "fixed_values": self._over_grid(inputs["fixed_values"]),
+            "guess": self._over_grid(inputs["guess"]),
+            "sides": tuple(
+                self._over_side(sides[2 * axis + end], axis)
+                for axis in self.order
+                for end in (0, 1)
+            ),
+        }
+        solved = _core.poisson.solve(dispatch, solver, views, limits)
+        inverse = tuple(self.order.index(axis) for axis in range(len(self.order)))
+        solved["u"] = dense_copy(dispatch, _with_last_axes(solved["u"], inverse))
+        return solved
+
+    def _over_grid(self, values: Values) -> Values:
+        return values if isinstance(values, float) else _with_last_axes(values, self.order)
+
+    def _over_side(self, values: Values, across: int) -> Values:
+        """A side cut from a ring still has the axis across it, so axes of one point are skipped."""
+        along = [axis for axis in self.order if axis != across and self.shape[axis] > 1]
+        if isinstance(values, float) or along == sorted(along):
+            return values
+        order = list(range(values.ndim))
+        *_, first, second = (axis for axis in order if values.shape[axis] > 1)
+        order[first], order[second] = second, first
+        return transposed(values, order)
+
+
+def _with_last_axes(operand: Operand, order: tuple[int, ...]) -> Operand:
+    """Reorders the axes after those of any batch."""
+    batch = operand.ndim - len(order)
+    return transposed(operand, [*range(batch), *(batch + axis for axis in order)])
+
+
+def _levels_halving_only(equation: Equation, axis: int) -> float:
+    """Multigrid halves the most finely spaced axis alone, until another catches up."""
+    shape, spacing = equation.shape, equation.spacing
+    others = [h for other, h in enumerate(spacing) if other != axis and shape[other] > 1]
+    return math.log2(max(1, min(shape[axis], min(others, default=math.inf) / spacing[axis])))
+
+
+def choose_transposition(place: int, method: str, equation: Equation) -> Transposition | None:
+    """Batches and threads have no say, since they must not change a result's bits."""
+    shape, points = equation.shape, math.prod(equation.shape)
+    if place != NO_GPU or method not in _ROW_NANOSECONDS or points == 0:
+        return None
+    rows = [points / length for length in shape]  # With each axis as the last.
+    if method == "multigrid":  # A level that halves only the last axis keeps all its rows.
+        rows = [n * (1 + _levels_halving_only(equation, axis)) for axis, n in enumerate(rows)]
+    saved = (rows[-1] - min(rows)) * _ROW_NANOSECONDS[method]
+    if saved < _CALL_NANOSECONDS + points * _POINT_NANOSECONDS:
+        return None
+    return Transposition(shape, tuple(sorted(range(len(shape)), key=lambda axis: -rows[axis])))
