@@ -16,9 +16,10 @@ from gpukit.poisson._domain import Domain, Replicated, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values, choose_omega
 from gpukit.poisson._solution import Solution
+from gpukit.poisson._transposition import Transposition, choose_transposition
 
 Result = TypeVar("Result")
-_SolverAndResistivity: TypeAlias = "tuple[_core.poisson.Solver, Values]"
+_SetUp: TypeAlias = "tuple[_core.poisson.Solver, Values, Transposition | None]"
 
 
 class Inputs(NamedTuple):
@@ -65,10 +66,10 @@ class Engine:
         self.omega = choose_omega(omega, method, domain.equation)
         # It scales the float32 matrix. A pickle keeps it, so that a copy rounds alike.
         self.mean_coefficient: float | None = None
-        self._solvers: dict[int, _SolverAndResistivity] = {}
+        self._solvers: dict[int, _SetUp] = {}
         self._lock = threading.Lock()  # A solver has one workspace.
 
-    def _set_up_on(self, dispatch: Dispatch) -> _SolverAndResistivity:
+    def _set_up_on(self, dispatch: Dispatch) -> _SetUp:
         place, domain = place_of(dispatch), self.domain
         if place != NO_GPU and self.method == "gauss_seidel":
             raise _core.BackendError(
@@ -80,11 +81,15 @@ class Engine:
         if self.mean_coefficient is None:
             self.mean_coefficient = domain.statistics["mean_coefficient"]
         statistics = domain.statistics | {"mean_coefficient": self.mean_coefficient}
+        grid = domain.grid
+        if transposition := choose_transposition(place, method, domain.equation):
+            grid = transposition.grid(grid)
+            resistivity = transposition.resistivity(dispatch, resistivity)
         solver = _core.poisson.make_solver(
-            dispatch, domain.grid, method, self.omega, resistivity, statistics
+            dispatch, grid, method, self.omega, resistivity, statistics
         )
-        self._solvers[place] = solver, resistivity
-        return solver, resistivity
+        self._solvers[place] = solver, resistivity, transposition
+        return self._solvers[place]
 
     def _run(
         self,
@@ -111,7 +116,10 @@ class Engine:
 
         def work(dispatch: Dispatch) -> "_core.poisson.Solved":
             place = place_of(dispatch)
-            solver, resistivity = self._solvers.get(place) or self._set_up_on(dispatch)
+            solver, resistivity, transposition = self._solvers.get(place) or self._set_up_on(
+                dispatch
+            )
+            solve = transposition.solve if transposition else _core.poisson.solve
             arrays: _core.poisson.Inputs = {
                 "resistivity": resistivity,
                 "rhs": rhs,
@@ -120,7 +128,7 @@ class Engine:
                 "sides": sides.on(place) if reuses_sides else sides.values,
             }
             try:
-                solved = _core.poisson.solve(dispatch, solver, arrays, limits)
+                solved = solve(dispatch, solver, arrays, limits)
             except ValueError:
                 _check_finite(inputs)
                 raise
