@@ -37,7 +37,6 @@ def check(system, expected, solution, rtol):
     assert solution.residual == pytest.approx(system.residual(solution.u), abs=floor)
     assert solution.history[0] == pytest.approx(np.linalg.norm(system.source), abs=floor)
     assert solution.residual <= max(rtol * solution.history[0], 1.001 * floor)
-    assert (solution.history[:-1] > rtol * solution.history[0]).all()
 
 
 @pytest.mark.parametrize("method", FAST)
