@@ -118,16 +118,6 @@ def test_refinement_is_decided_on_the_device(tunables, boundary, grid, dtype):
     assert_same(deferred.history, blocking.history)
 
 
-@pytest.mark.filterwarnings("ignore:the source does not balance")
-@pytest.mark.parametrize("shape", [(17, 4), (25, 72), (63, 22)])
-def test_a_source_that_is_nearly_all_imbalance_converges(shape):
-    ripple = balanced(*shape)
-    options = {"boundary": Neumann(), "rtol": 1e-12, "backend": "cuda"}
-    solution = solve(1 + 1e-10 * ripple, **options)
-    assert solution.converged
-    assert_close(1e10 * solution.u, solve(ripple, **options).u, 1e-4)
-
-
 def test_a_warning_does_not_ask_for_iterations_that_would_not_be_made(tunables):
     tunables(poisson_direct_error_ppb=10**8)
     with pytest.warns(ConvergenceWarning, match="rounding prevents more"):

@@ -10,6 +10,7 @@
 #define GK_CORE_POISSON_COMPONENTS_H
 
 #include "core/poisson/assemble.h"
+#include "core/poisson/imbalance.h"
 #include "core/union_find.h"
 
 enum { GK_POISSON_FIRST_COMPONENT = GK_ANCHORED - 1 };
@@ -195,9 +196,9 @@ GK_INLINE double gk_poisson_mean_of_key(int64_t key) {
 
 typedef struct gk_poisson_average_components_args {
     gk_poisson_component *totals;
-    /* If this is set, it tracks the largest mean whose sum is over `tolerance` * abs_sum. */
+    /* If this is set, it tracks the largest mean that rounding does not explain. */
     int64_t *largest_mean_key;
-    double tolerance;
+    gk_poisson_rounding rounding;
 } gk_poisson_average_components_args;
 
 GK_INLINE void gk_poisson_average_components(const gk_poisson_average_components_args *args,
@@ -206,7 +207,10 @@ GK_INLINE void gk_poisson_average_components(const gk_poisson_average_components
     double sum = (double)component->sum_high + (double)component->sum_low / GK_POISSON_LOW_UNITS;
     component->mean =
         8 * sum / (double)component->volume_eighths / GK_POISSON_HIGH_UNITS * site->state->abs_sum;
-    if (args->largest_mean_key && fabs(sum) > args->tolerance * (double)component->abs_sum)
+    double norm = site->state->abs_sum, volume = (double)component->volume_eighths / 8;
+    double abs_sum = (double)component->abs_sum / GK_POISSON_HIGH_UNITS * norm;
+    if (args->largest_mean_key &&
+        gk_poisson_is_imbalanced(args->rounding, component->mean * volume, abs_sum, volume, norm))
         gk_atomic_min(args->largest_mean_key, gk_poisson_key_of_mean(component->mean));
 }
 

@@ -13,11 +13,16 @@ static int mantissa_bits(gk_dtype dtype) {
     return dtype.kind != GK_FLOAT || dtype.size == 8 ? 52 : dtype.size == 4 ? 23 : 10;
 }
 
-double gk_poisson_imbalance_tolerance(gk_dtype dtype) {
-    return exp2(-TRUSTED_DIGITS * mantissa_bits(dtype));
+gk_poisson_rounding gk_poisson_rounding_of(const gk_poisson_grid *grid, gk_dtype dtype) {
+    double relative = exp2(-TRUSTED_DIGITS * mantissa_bits(dtype)), spacing = INFINITY;
+    for (int axis = grid->first_axis; axis < GK_AXES; axis++)
+        spacing = fmin(spacing, grid->spacing[axis]);
+    return (gk_poisson_rounding){.relative = relative,
+                                 .absolute = relative / spacing,
+                                 .inverse_points = 1 / (double)grid->box.points};
 }
 
-static bool has_dirichlet_side(const gk_poisson_grid *grid) {
+bool gk_poisson_has_dirichlet_side(const gk_poisson_grid *grid) {
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int end = GK_LOW; end <= GK_HIGH; end++)
             if (grid->sides[axis][end].condition == GK_POISSON_DIRICHLET)
@@ -33,7 +38,7 @@ gk_status gk_poisson_null_space_find(gk_context *context, gk_poisson_null_space 
     if (problem->statistics.insulators == 0) {
         /* Then a component is either the whole grid, or meets a fixed point. */
         space->components.count =
-            problem->statistics.fixed_points == 0 && !has_dirichlet_side(grid);
+            problem->statistics.fixed_points == 0 && !gk_poisson_has_dirichlet_side(grid);
         return GK_OK;
     }
 
@@ -69,7 +74,7 @@ void gk_poisson_null_space_free(gk_poisson_null_space *space) {
 typedef struct {
     bool weights_by_volume;
     int64_t *imbalance_key; /* May be null. */
-    double tolerance;
+    gk_poisson_rounding rounding;
 } projection;
 
 /* The states must hold the 1-norm of x. */
@@ -86,7 +91,7 @@ static gk_status subtract_means(gk_context *context, gk_poisson_components compo
     over_components.box = gk_box_of(1, 1, components.count);
     GK_TRY(GK_POISSON_RUN(context, &over_components, gk_poisson_average_components,
                           .totals = components.totals, .largest_mean_key = how.imbalance_key,
-                          .tolerance = how.tolerance));
+                          .rounding = how.rounding));
     return GK_POISSON_RUN(context, loop, gk_poisson_subtract_means, .components = components,
                           .x = x);
 }
@@ -96,7 +101,7 @@ gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space 
                                const gk_poisson_loop *loop, double *b, gk_dtype dtype) {
     projection how = {.weights_by_volume = true,
                       .imbalance_key = space->imbalance_key,
-                      .tolerance = gk_poisson_imbalance_tolerance(dtype)};
+                      .rounding = gk_poisson_rounding_of(&loop->grid, dtype)};
     return subtract_means(context, space->components, loop, b, how);
 }
 

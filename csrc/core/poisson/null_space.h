@@ -17,6 +17,8 @@ typedef struct gk_poisson_null_space {
     int64_t *imbalance_key; /* On the device: the largest mean that was subtracted from b. */
 } gk_poisson_null_space;
 
+bool gk_poisson_has_dirichlet_side(const gk_poisson_grid *grid);
+
 gk_status gk_poisson_null_space_find(gk_context *context, gk_poisson_null_space *space,
                                      const gk_poisson_problem *problem, const double *resistivity);
 void gk_poisson_null_space_lay_out(gk_poisson_null_space *space, gk_poisson_bump *workspace,
@@ -29,13 +31,13 @@ static inline bool gk_poisson_is_singular(const gk_poisson_null_space *space) {
 
 /* ---- Only if A is singular ---- */
 
-/* The share of the 1-norm of b that rounding may leave in its sum, for the user's dtype. */
-double gk_poisson_imbalance_tolerance(gk_dtype dtype);
+/* `dtype` is that of the user's rhs. */
+gk_poisson_rounding gk_poisson_rounding_of(const gk_poisson_grid *grid, gk_dtype dtype);
 
 /* The states hold the norms of b, before and afterwards. `dtype` is that of the user's rhs. */
 gk_status gk_poisson_project_b(gk_context *context, const gk_poisson_null_space *space,
                                const gk_poisson_loop *loop, double *b, gk_dtype dtype);
-/* Both spoil the states' norms. */
+/* These two spoil the states' norms. */
 gk_status gk_poisson_project_residual(gk_context *context, const gk_poisson_null_space *space,
                                       const gk_poisson_loop *loop, double *residual);
 gk_status gk_poisson_project_u(gk_context *context, const gk_poisson_null_space *space,

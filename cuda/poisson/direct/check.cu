@@ -11,6 +11,7 @@
 
 #include "cooperative.cuh"
 #include "core/poisson/convergence.h"
+#include "core/poisson/direct/accuracy.h"
 #include "core/poisson/norm_scale.h"
 #include "poisson/direct/stencil.cuh"
 
@@ -194,9 +195,20 @@ __device__ __forceinline__ void record(gk_direct_state &state, int step, int ite
         state.finished_at = step;
 }
 
+/* A guess never counts as accurate, and a refined u always does. */
+__device__ __forceinline__ bool is_accurate(const Args &args, int system, double guess_residual,
+                                            double backward_scale) {
+    if (args.step != 1 || args.side_error == 0)
+        return args.step > 0;
+    int64_t points = args.grid.box.points;
+    return gk_direct_resolves_range(args.side_error, args.rtol, args.u + system * points, points) &&
+           (args.update != GK_DIRECT_REPLACE_U ||
+            gk_direct_resolves_change(args.side_error, args.rtol, guess_residual, backward_scale));
+}
+
 /* Returns false if the system must be measured again, with the mean and scale that this leaves. */
-__device__ __forceinline__ bool judge(const Args &args, const double *sums, bool may_repeat,
-                                      gk_direct_state &state) {
+__device__ __forceinline__ bool judge(const Args &args, int system, const double *sums,
+                                      bool may_repeat, gk_direct_state &state) {
     gk_direct_outcome &outcome = state.outcome;
     bool has_u = args.update != GK_DIRECT_NO_U, has_guess = has_u && args.step == 0;
     outcome.has_bad_b = !std::isfinite(sums[ABS_B]);
@@ -214,7 +226,8 @@ __device__ __forceinline__ bool judge(const Args &args, const double *sums, bool
         return std::isfinite(scale) ? GK_POISSON_ROUNDING_FLOOR * scale : 0;
     };
     double r0 = norm(PROJECTED_B), residual = norm(RESIDUAL), b_floor = floor_of(norm(GIVEN_B));
-    double u_floor = has_u ? fmax(floor_of(norm(BACKWARD_SCALE)), b_floor) : b_floor;
+    double backward_scale = norm(BACKWARD_SCALE);
+    double u_floor = has_u ? fmax(floor_of(backward_scale), b_floor) : b_floor;
     double norm_scale = gk_poisson_norm_scale(sums[ABS_B]);
     double excess = args.is_singular ? sums[EXCESS] * args.inverse_volume : 0;
     double mean = state.mean + excess;
@@ -227,7 +240,9 @@ __device__ __forceinline__ bool judge(const Args &args, const double *sums, bool
         return false;
     }
     state.excess = excess;
-    bool is_imbalanced = fabs(mean) * args.volume > args.imbalance_tolerance * sums[ABS_B];
+    bool is_imbalanced =
+        args.is_singular && gk_poisson_is_imbalanced(args.rounding, mean * args.volume, sums[ABS_B],
+                                                     args.volume, sums[ABS_B]);
     outcome.surplus = is_imbalanced ? fmax(mean, 0.0) : 0;
     outcome.deficit = is_imbalanced ? fmax(-mean, 0.0) : 0;
 
@@ -236,9 +251,12 @@ __device__ __forceinline__ bool judge(const Args &args, const double *sums, bool
         record(state, args.step, 0, r0, fmax(tolerance, b_floor), args.last_step == 0);
         state.u_is_zero = state.finished_at == args.step;
     }
-    if (has_u && !state.u_is_zero)
-        record(state, args.step, args.step, residual, fmax(tolerance, u_floor),
-               args.step == args.last_step);
+    if (has_u && !state.u_is_zero) {
+        double limit = is_accurate(args, system, outcome.history[0], backward_scale)
+                           ? fmax(tolerance, u_floor)
+                           : args.atol;
+        record(state, args.step, args.step, residual, limit, args.step == args.last_step);
+    }
     state.checked_at = args.step;
     return true;
 }
@@ -261,7 +279,7 @@ __device__ __forceinline__ void judge_all(const Args &args, int parts, int measu
         if (lane_index() != 0)
             continue;
         gk_direct_state state = is_fresh ? fresh_state(args, system) : args.states[system];
-        if (!judge(args, sums, measurement < GK_DIRECT_MAX_MEASUREMENTS - 1, state))
+        if (!judge(args, system, sums, measurement < GK_DIRECT_MAX_MEASUREMENTS - 1, state))
             flags.any_to_measure_again[measurement] = true;
         else if (state.finished_at == GK_DIRECT_UNFINISHED)
             flags.any_unfinished = true;

@@ -7,6 +7,7 @@
 #include "core/poisson/direct/outcome.h"
 #include "core/poisson/field.h"
 #include "core/poisson/grid.h"
+#include "core/poisson/imbalance.h"
 
 /* vector = the field, plus what flows in through the sides. */
 typedef struct gk_direct_assemble_args {
@@ -63,8 +64,8 @@ typedef struct gk_direct_check_args {
     gk_direct_update update;
     bool is_singular, centres_u;
     double rtol, atol;
-    /* The share of the 1-norm of b that rounding may leave in its sum. */
-    double imbalance_tolerance;
+    double side_error; /* The `error` of accuracy.h, or 0 to skip its tests. */
+    gk_poisson_rounding rounding;
 
     const double *b;
     double *b_sums; /* If set, a close estimate of each system's sum of b. */

@@ -5,11 +5,13 @@
  * along that one. Those are solved, and the transforms undone. If a GPU has the short transforms of
  * real_fft.h for every axis, it solves the lines by one of those too, in a single pass over memory.
  *
- * If rounding leaves too large a residual, iterative refinement follows: here for the CPU, and in
+ * A guess is kept only if it meets atol, and is otherwise of no use. If rounding leaves too large a
+ * residual, or may leave too large an error, iterative refinement follows: here for the CPU, and in
  * queued.c for a GPU.
  */
 #include "core/poisson/direct/direct.h"
 
+#include "core/poisson/direct/accuracy.h"
 #include "core/poisson/method.h"
 #include "core/poisson/ops.h"
 #include "core/tunable.h"
@@ -142,6 +144,16 @@ static double condition_number(const gk_poisson_grid *grid) {
     return largest / (least > 0 ? least : next);
 }
 
+/* An error of eps in each of n modes, over a least eigenvalue of 1 / n**2, adds up to eps n**1.5.
+ */
+static double side_error(const gk_direct_solver *solver) {
+    if (!gk_poisson_has_dirichlet_side(solver->grid))
+        return 0;
+    const int64_t *shape = solver->grid->box.shape;
+    double longest = (double)gk_max(shape[0], gk_max(shape[1], shape[2]));
+    return 4 * DBL_EPSILON * fmin(solver->condition_number, longest * sqrt(longest));
+}
+
 /* Fills an axis's plans and eigenvalues, and divides `rhs_scale` by the gain of a transform and its
  * inverse. */
 static gk_status fill_axis(gk_context *context, gk_direct_solver *solver, int axis) {
@@ -200,6 +212,7 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
     GK_TRY(check_grid_fits(context, &grid->box));
     choose_plans(context, solver);
     solver->condition_number = condition_number(grid);
+    solver->side_error = side_error(solver);
 
     /* The tables are filled on the host, and then laid out alike on the back end. */
     gk_poisson_bump host;
@@ -345,31 +358,66 @@ gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_dir
 
 /* ---- On the CPU ---- */
 
-static gk_status invert(gk_direct_solver *solver, gk_poisson_iteration *it, const double *rhs,
-                        double *x) {
-    return gk_direct_invert(it->context, solver,
-                            (gk_direct_inversion){.systems = it->loop.systems, .rhs = rhs, .x = x});
+/* Solves for b in each run of systems that have not finished. */
+static gk_status invert_unfinished(gk_direct_solver *solver, gk_poisson_iteration *it) {
+    for (int64_t first = 0, end; first < it->loop.systems; first = end + 1) {
+        end = first;
+        while (end < it->loop.systems && !it->host_states[end].finished)
+            end++;
+        int64_t start = first * it->loop.box.points;
+        gk_direct_inversion job = {
+            .systems = end - first, .rhs = it->b + start, .x = it->u + start};
+        if (job.systems > 0)
+            GK_TRY(gk_direct_invert(it->context, solver, job));
+    }
+    return GK_OK;
 }
 
-/* One step of iterative refinement: solves for the residual, and adds that to u. */
+/* After the first inversion, with the norms of its residual in the states. */
+static bool is_accurate(const gk_direct_solver *solver, const gk_poisson_iteration *it,
+                        int64_t system) {
+    double error = solver->side_error, rtol = it->limits->rtol;
+    int64_t points = it->loop.box.points;
+    return error == 0 ||
+           (gk_direct_resolves_range(error, rtol, it->u + system * points, points) &&
+            (!it->has_guess || gk_direct_resolves_change(error, rtol, it->history[system],
+                                                         it->host_states[system].backward_scale)));
+}
+
+static gk_status solve_for_b(gk_direct_solver *solver, gk_poisson_iteration *it) {
+    GK_TRY(invert_unfinished(solver, it));
+    if (gk_poisson_is_singular(it->null_space))
+        GK_TRY(gk_poisson_project_u(it->context, it->null_space, &it->loop, it->u));
+    GK_TRY(gk_poisson_residual_norms(it, it->u));
+    GK_TRY(gk_poisson_download_states(it));
+    for (int64_t system = 0; system < it->loop.systems; system++)
+        it->convergence[system].is_accurate = is_accurate(solver, it, system);
+    return gk_poisson_mark_finished(it, GK_POISSON_AFTER_ITERATION);
+}
+
+/* One step of iterative refinement: solves for the residual, and adds that to u. The residual must
+ * balance, since a tridiagonal solve puts all that is left over at one point. */
 static gk_status refine(gk_direct_solver *solver, gk_poisson_iteration *it) {
     double *correction;
     GK_TRY(gk_poisson_reserve_vector(it, &solver->correction, &correction));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_residual, .b = it->b, .u = it->u,
                           .residual = correction));
-    GK_TRY(invert(solver, it, correction, correction));
+    if (gk_poisson_is_singular(it->null_space))
+        GK_TRY(gk_poisson_project_residual(it->context, it->null_space, &it->loop, correction));
+    gk_direct_inversion job = {.systems = it->loop.systems, .rhs = correction, .x = correction};
+    GK_TRY(gk_direct_invert(it->context, solver, job));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_add_correction,
                           .correction = correction, .u = it->u));
+    for (int64_t system = 0; system < it->loop.systems; system++)
+        it->convergence[system].is_accurate = true;
     return gk_poisson_project_and_check(it, GK_POISSON_AFTER_ITERATION);
 }
 
 static gk_status iterate(void *self, gk_poisson_iteration *it) {
-    if (!it->has_guess && it->unfinished == it->loop.systems) {
-        GK_TRY(invert(self, it, it->b, it->u));
-        GK_TRY(gk_poisson_project_and_check(it, GK_POISSON_AFTER_ITERATION));
-    } else { /* Refinement leaves alone the systems that have finished. */
+    if (it->unfinished < it->loop.systems)
         GK_TRY(gk_poisson_zero_u_unless_guessed(it));
-    }
+    if (it->unfinished > 0)
+        GK_TRY(solve_for_b(self, it));
     while (it->unfinished > 0)
         GK_TRY(refine(self, it));
     return GK_OK;

@@ -17,6 +17,7 @@ typedef struct gk_direct_solver {
     double *eigenvalues[GK_AXES];
     double rhs_scale;        /* Normalises the transforms and the solved axis at once. */
     double condition_number; /* An upper bound, leaving out a null space. */
+    double side_error;       /* The `error` of accuracy.h, or 0 with no Dirichlet side. */
     int level_count;
     gk_tridiag_level levels[GK_DIRECT_MAX_REDUCTION_LEVELS];
     int64_t padded_lines;

@@ -1,15 +1,16 @@
 /* A direct solve that is queued whole, so that it never waits and can be captured in a graph.
  *
  * A step is an inversion of A and a check, which gives the verdict on the device. Step 1 solves for
- * b, and later ones refine. The host queues as many as the condition number could make necessary,
- * and the device skips those that are not. A check of step 0 comes first only if there is a guess
- * to measure, or if b must lose its mean for tridiagonal solves.
+ * b, and later ones refine. The host queues as many as the condition number or accuracy.h could ask
+ * for, and the device skips those that are not. A check of step 0 comes first only if there is a
+ * guess to measure, or if b must lose its mean for tridiagonal solves.
  *
  * All that is written is scratch or the result, so any number of solves and graphs may share a
  * solver.
  */
 #include <float.h>
 
+#include "core/poisson/direct/accuracy.h"
 #include "core/poisson/direct/direct.h"
 #include "core/poisson/direct/late_report.h"
 #include "core/poisson/method.h"
@@ -31,9 +32,11 @@ typedef struct {
 
 /* Each step multiplies the error by `gain` at most. Once that is small, one refinement leaves only
  * the rounding of u itself, which is below the floor. */
-static int steps_for(const gk_direct_solver *solver, const gk_poisson_limits *limits) {
+static int steps_for(const gk_direct_solver *solver, double side_error,
+                     const gk_poisson_limits *limits) {
     double gain = BACKWARD_ERROR * solver->condition_number;
-    int steps = gain <= fmin(limits->rtol, 0.01) ? 1 : gain <= 0.01 ? 2 : GK_DIRECT_MAX_STEPS;
+    bool needs_one = side_error == 0 && gain <= fmin(limits->rtol, 0.01);
+    int steps = needs_one ? 1 : gain <= 0.01 ? 2 : GK_DIRECT_MAX_STEPS;
     return (int)gk_min(steps, limits->maxiter);
 }
 
@@ -45,6 +48,18 @@ static bool has_inflow(const gk_poisson_boundary *boundary) {
         for (int end = GK_LOW; end <= GK_HIGH; end++)
             found |= !is_zero(boundary->sides[axis][end]);
     return found;
+}
+
+/* Steps cost launches even when they are skipped. With no guess and 0 on the Dirichlet sides there
+ * is no offset, so the error matters only to a very small rtol. */
+static double side_error_to_check(const gk_direct_solver *solver, const gk_poisson_arrays *arrays,
+                                  double rtol) {
+    bool matters = !is_zero(arrays->guess) || solver->side_error > GK_DIRECT_RANGE_ALLOWANCE * rtol;
+    for (int axis = 0; axis < GK_AXES; axis++)
+        for (int end = GK_LOW; end <= GK_HIGH; end++)
+            matters |= solver->grid->sides[axis][end].condition == GK_POISSON_DIRICHLET &&
+                       !is_zero(arrays->boundary.sides[axis][end]);
+    return matters ? solver->side_error : 0;
 }
 
 static bool is_float64(gk_dtype dtype) {
@@ -76,7 +91,7 @@ static gk_status assemble(gk_context *context, const gk_direct_check_args *check
                                             has_inflow(&boundary), vector});
 }
 
-/* A guess is kept if it has converged already, and is otherwise of no use to a direct method. */
+/* A guess is kept if it meets atol, and is otherwise of no use to a direct method. */
 static gk_direct_update update_at(const queued_solve *solve, int step) {
     if (step == 0)
         return solve->has_guess ? GK_DIRECT_KEEP_U : GK_DIRECT_NO_U;
@@ -148,15 +163,17 @@ static gk_status queue_chunks(gk_context *context, queued_solve *solve,
 gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, bool is_singular,
                                 const gk_poisson_arrays *arrays, int64_t systems,
                                 const gk_poisson_limits *limits, gk_poisson_report *report) {
+    double side_error = side_error_to_check(solver, arrays, limits->rtol);
     queued_solve solve = {
         .solver = solver,
         .check = {.grid = *solver->grid,
                   .systems = gk_poisson_chunk_systems(context, solver->grid->box.points, systems),
-                  .last_step = steps_for(solver, limits),
+                  .last_step = steps_for(solver, side_error, limits),
                   .is_singular = is_singular,
                   .rtol = limits->rtol,
                   .atol = limits->atol,
-                  .imbalance_tolerance = gk_poisson_imbalance_tolerance(arrays->rhs.dtype)},
+                  .side_error = side_error,
+                  .rounding = gk_poisson_rounding_of(solver->grid, arrays->rhs.dtype)},
         .has_guess = !is_zero(arrays->guess),
         .assembles_b = !is_float64(arrays->rhs.dtype) || has_inflow(&arrays->boundary)};
     bool checks_first =
