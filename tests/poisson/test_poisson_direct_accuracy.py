@@ -1,5 +1,7 @@
 """What `converged` promises of the direct method, against an eigenvector solve in long double."""
 
+import math
+
 import numpy as np
 import pytest
 from poisson_support import EPSILON, KINDS, assert_close
@@ -96,6 +98,22 @@ def test_only_a_large_offset_takes_a_second_iteration(backend):
     assert between(low[1], atol=1.0).iterations == 1
     with pytest.warns(ConvergenceWarning, match="raise maxiter"):
         assert not between(low[1], maxiter=1).converged
+
+
+@pytest.mark.parametrize("shift", [1e-13, 1e-20])
+@pytest.mark.parametrize("grid", ["vertex", "cell"])
+@pytest.mark.parametrize("kind", ["periodic", (Neumann, Neumann)], ids=["periodic", "Neumann"])
+def test_a_tiny_shift_does_not_magnify_rounding_in_the_mean(backend, kind, grid, shift):
+    rhs = np.random.default_rng(0).normal(size=(30, 36))
+    volume = np.outer(*(modes_of(n, kind, grid)[2] for n in rhs.shape)).astype(float)
+    rhs -= np.average(rhs, weights=volume)
+    exact = exact_solution(rhs, [kind] * 2, (1, 1), grid, 0, 0)
+    exact += (math.fsum((volume * rhs).flat) / shift - (volume * exact).sum()) / volume.sum()
+    solver = Solver(
+        rhs.shape, boundary=sides_of([kind] * 2, 0), grid=grid, shift=shift, backend=backend
+    )
+    assert_right(solver.solve(rhs), exact)
+    assert_right(solver.solve(np.stack([0 * rhs, rhs]), x0=1), np.stack([0 * exact, exact]))
 
 
 def test_a_warm_started_time_loop_moves(backend):

@@ -12,6 +12,7 @@
 #include "cooperative.cuh"
 #include "core/poisson/convergence.h"
 #include "core/poisson/direct/accuracy.h"
+#include "core/poisson/direct/mean.h"
 #include "core/poisson/norm_scale.h"
 #include "poisson/direct/stencil.cuh"
 
@@ -25,13 +26,7 @@ struct Args : gk_direct_check_args {
 };
 
 Args complete(const gk_direct_check_args &args) {
-    const gk_poisson_grid &grid = args.grid;
-    double points = double(grid.box.points), volume = 1;
-    for (int axis = 0; axis < GK_AXES; axis++) {
-        int halved =
-            (grid.sides[axis][GK_LOW].distance == 0) + (grid.sides[axis][GK_HIGH].distance == 0);
-        volume *= fmax(double(grid.box.shape[axis]) - 0.5 * halved, 0.5);
-    }
+    double points = double(args.grid.box.points), volume = gk_direct_total_volume(&args.grid);
     return {args, 1 / points, sqrt(points), volume, 1 / volume};
 }
 
@@ -69,7 +64,7 @@ __device__ __forceinline__ double *partial_sums(const Args &args, int parts, int
 /* The whole block must call. */
 template <int COUNT>
 __device__ __forceinline__ void store_part(const Args &args, int parts, int system, int part,
-                                           const double (&sums)[COUNT]) {
+                                           const double (&sums)[COUNT], int first_sum = 0) {
     __shared__ double of_warps[COUNT][WARPS];
 #pragma unroll
     for (int sum = 0; sum < COUNT; sum++)
@@ -80,7 +75,7 @@ __device__ __forceinline__ void store_part(const Args &args, int parts, int syst
         double total = 0;
         for (double value : of_warps[threadIdx.x])
             total += value;
-        partial_sums(args, parts, system, threadIdx.x)[part] = total;
+        partial_sums(args, parts, system, first_sum + threadIdx.x)[part] = total;
     }
     __syncthreads();
 }
@@ -88,12 +83,12 @@ __device__ __forceinline__ void store_part(const Args &args, int parts, int syst
 /* The whole warp must call. */
 template <int COUNT>
 __device__ __forceinline__ void add_parts(const Args &args, int parts, int system,
-                                          double (&sums)[COUNT]) {
+                                          double (&sums)[COUNT], int first_sum = 0) {
 #pragma unroll 4
     for (int part = lane_index(); part < parts; part += WARP)
 #pragma unroll
         for (int sum = 0; sum < COUNT; sum++)
-            sums[sum] += partial_sums(args, parts, system, sum)[part];
+            sums[sum] += partial_sums(args, parts, system, first_sum + sum)[part];
 #pragma unroll
     for (double &sum : sums)
         sum = warp_reduce(sum, Sum());
@@ -129,6 +124,46 @@ __device__ void centre_u(const Args &args, int parts) {
         add_parts(args, parts, system, mean);
         if (needs_check(args, system))
             for_each_point(args, parts, system, part, [&](int64_t i) { args.u[i] -= mean[0]; });
+    });
+    grid_barrier();
+}
+
+/* Each pass stores its sums beside those that other blocks may still be reading. */
+__device__ void set_mean(const Args &args, int parts) {
+    enum { NORM, SPLIT_B, U_EXCESS = SPLIT_B + 2 };
+    auto volume_at = [&](int system, int64_t i) {
+        return gk_direct_volume_at(&args.grid, i - system * args.grid.box.points);
+    };
+    for_each_part(args, parts, [&](int system, int part) {
+        double norm[1] = {};
+        for_each_point(args, parts, system, part, [&](int64_t i) { norm[0] += fabs(args.b[i]); });
+        store_part(args, parts, system, part, norm, NORM);
+    });
+    grid_barrier();
+    for_each_part(args, parts, [&](int system, int part) {
+        double norm[1] = {}, sums[2] = {};
+        add_parts(args, parts, system, norm, NORM);
+        for_each_point(args, parts, system, part, [&](int64_t i) {
+            gk_direct_add_split(sums, volume_at(system, i) * args.b[i], norm[0]);
+        });
+        store_part(args, parts, system, part, sums, SPLIT_B);
+    });
+    grid_barrier();
+    for_each_part(args, parts, [&](int system, int part) {
+        double sums[2] = {}, excess[1] = {};
+        add_parts(args, parts, system, sums, SPLIT_B);
+        double mean = (sums[0] + sums[1]) / args.volume / args.grid.shift;
+        for_each_point(args, parts, system, part,
+                       [&](int64_t i) { excess[0] += volume_at(system, i) * (args.u[i] - mean); });
+        store_part(args, parts, system, part, excess, U_EXCESS);
+    });
+    grid_barrier();
+    for_each_part(args, parts, [&](int system, int part) {
+        double excess[1] = {};
+        add_parts(args, parts, system, excess, U_EXCESS);
+        if (needs_check(args, system))
+            for_each_point(args, parts, system, part,
+                           [&](int64_t i) { args.u[i] -= excess[0] * args.inverse_volume; });
     });
     grid_barrier();
 }
@@ -343,6 +378,8 @@ __global__ __launch_bounds__(BLOCK_THREADS,
         update_u(args, parts);
     if (args.centres_u)
         centre_u(args, parts);
+    if (args.sets_mean && args.step > 0)
+        set_mean(args, parts);
 
     bool any_unfinished, any_u_is_zero;
     for (int measurement = 0;; measurement++) {

@@ -63,6 +63,7 @@ typedef struct gk_direct_check_args {
     int step, first_step, last_step;
     gk_direct_update update;
     bool is_singular, centres_u;
+    bool sets_mean; /* Of u, after an inversion: see mean.h. */
     double rtol, atol;
     double side_error; /* The `error` of accuracy.h, or 0 to skip its tests. */
     gk_poisson_rounding rounding;

@@ -12,6 +12,7 @@
 #include "core/poisson/direct/direct.h"
 
 #include "core/poisson/direct/accuracy.h"
+#include "core/poisson/direct/mean.h"
 #include "core/poisson/method.h"
 #include "core/poisson/ops.h"
 #include "core/tunable.h"
@@ -27,6 +28,8 @@ enum { FORWARD, INVERSE };
 #define CACHED_FFT_SIZE 16384.0
 /* Beside the general FFT. */
 #define REAL_FFT_COST 0.3
+/* As a share of the range of u. It is not worth more passes, even to an rtol of 0. */
+#define NEGLIGIBLE_ERROR 1e-13
 
 static bool has_real_plan(const gk_direct_solver *solver, int axis) {
     return solver->real_plans[axis].pass_count > 0;
@@ -356,7 +359,43 @@ gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_dir
     return GK_OK;
 }
 
+/* The mean's error is below eps times the condition number, as a share of the range of u. */
+bool gk_direct_sets_mean(const gk_direct_solver *solver, double rtol) {
+    double allowed = fmax(GK_DIRECT_RANGE_ALLOWANCE * rtol, NEGLIGIBLE_ERROR);
+    return solver->grid->shift > 0 && !gk_poisson_has_dirichlet_side(solver->grid) &&
+           DBL_EPSILON * solver->condition_number > allowed;
+}
+
 /* ---- On the CPU ---- */
+
+static void set_mean(const gk_poisson_grid *grid, const double *b, double *u) {
+    int64_t points = grid->box.points;
+    double volume = gk_direct_total_volume(grid), norm = 0, sums[2] = {0, 0}, excess = 0;
+    bool is_uniform = volume == (double)points;
+    for (int64_t i = 0; i < points; i++)
+        norm += fabs(b[i]);
+    for (int64_t i = 0; i < points; i++)
+        gk_direct_add_split(sums, (is_uniform ? 1 : gk_direct_volume_at(grid, i)) * b[i], norm);
+    double mean = (sums[0] + sums[1]) / volume / grid->shift;
+    for (int64_t i = 0; i < points; i++)
+        excess += (is_uniform ? 1 : gk_direct_volume_at(grid, i)) * (u[i] - mean);
+    excess /= volume;
+    for (int64_t i = 0; i < points; i++)
+        u[i] -= excess;
+}
+
+/* Gives a new u its mean where the sides do not, and downloads the norms of its residual. */
+static gk_status centre_and_measure(const gk_direct_solver *solver, gk_poisson_iteration *it) {
+    int64_t points = it->loop.box.points;
+    if (gk_poisson_is_singular(it->null_space))
+        GK_TRY(gk_poisson_project_u(it->context, it->null_space, &it->loop, it->u));
+    if (gk_direct_sets_mean(solver, it->limits->rtol))
+        for (int64_t system = 0; system < it->loop.systems; system++)
+            if (!it->host_states[system].finished)
+                set_mean(solver->grid, it->b + system * points, it->u + system * points);
+    GK_TRY(gk_poisson_residual_norms(it, it->u));
+    return gk_poisson_download_states(it);
+}
 
 /* Solves for b in each run of systems that have not finished. */
 static gk_status invert_unfinished(gk_direct_solver *solver, gk_poisson_iteration *it) {
@@ -386,10 +425,7 @@ static bool is_accurate(const gk_direct_solver *solver, const gk_poisson_iterati
 
 static gk_status solve_for_b(gk_direct_solver *solver, gk_poisson_iteration *it) {
     GK_TRY(invert_unfinished(solver, it));
-    if (gk_poisson_is_singular(it->null_space))
-        GK_TRY(gk_poisson_project_u(it->context, it->null_space, &it->loop, it->u));
-    GK_TRY(gk_poisson_residual_norms(it, it->u));
-    GK_TRY(gk_poisson_download_states(it));
+    GK_TRY(centre_and_measure(solver, it));
     for (int64_t system = 0; system < it->loop.systems; system++)
         it->convergence[system].is_accurate = is_accurate(solver, it, system);
     return gk_poisson_mark_finished(it, GK_POISSON_AFTER_ITERATION);
@@ -408,9 +444,10 @@ static gk_status refine(gk_direct_solver *solver, gk_poisson_iteration *it) {
     GK_TRY(gk_direct_invert(it->context, solver, job));
     GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_add_correction,
                           .correction = correction, .u = it->u));
+    GK_TRY(centre_and_measure(solver, it));
     for (int64_t system = 0; system < it->loop.systems; system++)
         it->convergence[system].is_accurate = true;
-    return gk_poisson_project_and_check(it, GK_POISSON_AFTER_ITERATION);
+    return gk_poisson_mark_finished(it, GK_POISSON_AFTER_ITERATION);
 }
 
 static gk_status iterate(void *self, gk_poisson_iteration *it) {

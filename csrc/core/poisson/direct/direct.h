@@ -37,6 +37,9 @@ typedef struct gk_direct_inversion {
 /* The method's `lay_out` must have run, for at least as many systems. */
 gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_direct_inversion job);
 
+/* Whether a solve must set the mean of u, as mean.h explains. */
+bool gk_direct_sets_mean(const gk_direct_solver *solver, double rtol);
+
 /* A whole solve with no wait, on a back end that has gk_direct_ops. It sets `report->late`. */
 gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, bool is_singular,
                                 const gk_poisson_arrays *arrays, int64_t systems,

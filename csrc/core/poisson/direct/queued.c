@@ -170,6 +170,7 @@ gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, b
                   .systems = gk_poisson_chunk_systems(context, solver->grid->box.points, systems),
                   .last_step = steps_for(solver, side_error, limits),
                   .is_singular = is_singular,
+                  .sets_mean = gk_direct_sets_mean(solver, limits->rtol),
                   .rtol = limits->rtol,
                   .atol = limits->atol,
                   .side_error = side_error,
