@@ -14,7 +14,7 @@ REPORTED_FIELDS = ("converged", "iterations", "residual", "history")  # Of a `So
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """A solve stopped before its residual was small enough."""
+    """A solve stopped before it had converged."""
 
 
 class ImbalanceWarning(RuntimeWarning):
@@ -60,7 +60,7 @@ def give_warnings(report: Report, method: str) -> None:
             ImbalanceWarning,
         )
     if not report["converged"]:
-        history, cure = report["history"], "raise maxiter or rtol"
+        history, cure = report["history"], "u may be far from right, so raise maxiter"
         if trouble["has_bad_input"]:
             cure = "rhs, x0 or the boundary holds NaN or infinity, so replace such values"
         elif not math.isfinite(history[-1]):

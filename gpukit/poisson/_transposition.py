@@ -59,6 +59,8 @@ class Transposition(NamedTuple):
         solved = _core.poisson.solve(dispatch, solver, views, limits)
         inverse = tuple(self.order.index(axis) for axis in range(len(self.order)))
         solved["u"] = dense_copy(dispatch, _with_last_axes(solved["u"], inverse))
+        if (unrounded := solved["unrounded"]) is not None:
+            solved["unrounded"] = _with_last_axes(unrounded, inverse)
         return solved
 
     def _over_grid(self, values: Values) -> Values:

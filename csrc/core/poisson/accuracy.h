@@ -12,9 +12,11 @@
 #include "core/poisson/components.h"
 #include "core/poisson/matrix.h"
 
-/* u is exactly 0 wherever a point is not free, or floats with no source. Those do not count. */
+/* Points that are not free are 0, and floating ones lie around 0. So that an offset of the others
+ * does not count as spread, 0 is a centre too. */
 GK_INLINE double gk_poisson_deviation(const gk_poisson_state *state, double u) {
-    return u == 0 ? 0 : fabs(u - state->accuracy.centre);
+    double from_centre = fabs(u - state->accuracy.centre);
+    return from_centre < fabs(u) ? from_centre : fabs(u);
 }
 
 GK_INLINE void gk_poisson_note_error(gk_poisson_state *state, double error) {

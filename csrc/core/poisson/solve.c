@@ -53,7 +53,7 @@ static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration
         GK_TRY(assemble_b(it, arrays));
     for (int64_t system = 0; system < systems; system++)
         it->convergence[system] =
-            (gk_poisson_convergence){.rtol = it->limits->rtol, .atol = it->limits->atol, .b_norm = it->host_states[system].residual_norm, .has_guess = it->has_guess, .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID, .is_accurate = true};
+            (gk_poisson_convergence){.rtol = it->limits->rtol, .atol = it->limits->atol, .b_norm = it->host_states[system].residual_norm, .has_guess = it->has_guess, .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID, .is_accurate = !it->has_guess || solver->method->is_classic};
     if (gk_poisson_is_singular(it->null_space)) {
         GK_TRY(
             gk_poisson_project_b(it->context, it->null_space, &it->loop, it->b, arrays->rhs.dtype));

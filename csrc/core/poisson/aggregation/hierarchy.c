@@ -8,7 +8,7 @@
 #include "core/poisson/staging.h"
 #include "core/tunable.h"
 
-enum { HANDSHAKE_ROUNDS = 4, USUAL_PASSES = 2, MAX_PASSES = 8 };
+enum { HANDSHAKE_ROUNDS = 4, MAX_PASSES = 8 };
 
 /* Bounds the condition number of two levels by 8. Each unusual pass halves it. */
 #define MIN_STRENGTH (1 / 8.0)
@@ -16,7 +16,7 @@ enum { HANDSHAKE_ROUNDS = 4, USUAL_PASSES = 2, MAX_PASSES = 8 };
 #define MIN_COARSENING 3
 
 GK_TUNABLE(poisson_dense_nodes, 160)
-GK_TUNABLE(poisson_x_passes, 2)
+GK_TUNABLE(poisson_x_passes, 3)
 GK_TUNABLE(poisson_x_from, 1)
 
 static gk_poisson_loop over(const gk_agg_hierarchy *hierarchy, int64_t nodes) {
@@ -143,12 +143,19 @@ typedef struct {
     int32_t *parents; /* Of the level's own nodes. */
 } coarsening;
 
+/* A third pass saves levels, whose many visits hold up a GPU. But it would cost iterations on the
+ * finest level, and on a graph that is mostly chains, where aggregates grow long. */
+static int usual_passes(gk_agg_hierarchy *hierarchy) {
+    const gk_agg_level *level = coarsest(hierarchy);
+    return hierarchy->count > gk_tunable_get(&poisson_x_from) && level->edge_count > 3 * level->graph.nodes ? gk_tunable_get(&poisson_x_passes) : 2;
+}
+
 static gk_status run_pass(gk_context *context, gk_agg_hierarchy *hierarchy, int pass,
                           coarsening *made) {
     gk_agg_matching matching = {
         .graph = made->graph,
         .may_exclude = pass == 0,
-        .min_strength = ldexp(MIN_STRENGTH, -(int)gk_max(pass + 1 - (hierarchy->count > gk_tunable_get(&poisson_x_from) ? gk_tunable_get(&poisson_x_passes) : USUAL_PASSES), 0))};
+        .min_strength = ldexp(MIN_STRENGTH, -(int)gk_max(pass + 1 - usual_passes(hierarchy), 0))};
     GK_TRY(GK_SCRATCH(context, context->backend, made->graph.nodes, matching.parents));
     gk_agg_merge_rows_args merged = {.fine = made->graph, .aggregates.parents = matching.parents};
     GK_TRY(match(context, hierarchy, matching, &merged.coarse.nodes));
@@ -191,7 +198,7 @@ static gk_status keep_level(gk_context *context, gk_agg_hierarchy *hierarchy,
 static gk_status add_coarse_level(gk_context *context, gk_agg_hierarchy *hierarchy) {
     coarsening made = {.graph = coarsest(hierarchy)->graph};
     int64_t enough = made.graph.nodes / MIN_COARSENING;
-    int usual = hierarchy->count > gk_tunable_get(&poisson_x_from) ? gk_tunable_get(&poisson_x_passes) : USUAL_PASSES;
+    int usual = usual_passes(hierarchy);
     for (int pass = 0; pass < MAX_PASSES && made.graph.nodes > (pass < usual ? 0 : enough);
          pass++)
         GK_TRY(run_pass(context, hierarchy, pass, &made));

@@ -10,7 +10,6 @@
 
 /* Steps over more nodes are each a launch, which hides the latency of memory better. */
 GK_TUNABLE(poisson_fused_nodes, 1 << 18)
-GK_TUNABLE(poisson_x_v, 0)
 
 static int64_t nodes_of(const gk_agg_cycle *cycle, int depth) {
     return cycle->hierarchy.levels[depth].graph.nodes;
@@ -76,7 +75,6 @@ static const double *record_coarse_solve(gk_agg_cycle *cycle, int depth) {
         return v->z;
     }
     int iterations = 5 * nodes_of(cycle, depth) <= 2 * nodes_of(cycle, depth - 1) ? 2 : 1;
-    if (gk_tunable_get(&poisson_x_v) >> (cycle->hierarchy.count - 2 - depth) & 1) iterations = 1;
     for (int i = 0; i < iterations; i++) {
         record_cycle(cycle, depth);
         RECORD(depth, gk_agg_search, .search = {cycle->hierarchy.levels[depth].graph, *v, i == 0});
