@@ -237,5 +237,5 @@ def poisson_backend(request, tunables, take_path):
         tunables(cpu_task_bytes=1000)
     if path == "cuda-launches":
         tunables(poisson_fused_points=6, poisson_busy_blocks=1, poisson_fft_shared_bytes=0)
-        tunables(poisson_busy_warps=1, poisson_real_fft_values=8)
+        tunables(poisson_busy_warps=1, poisson_real_fft_values=8, poisson_fused_nodes=30)
     return take_path(path)

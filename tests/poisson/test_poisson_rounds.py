@@ -8,7 +8,7 @@ from poisson_support import assert_close
 from stream_support import Array, waits_of
 from support import assert_same, increase
 
-from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver
+from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver, _transposition
 
 WALLS = (Dirichlet(), Neumann())
 
@@ -37,9 +37,10 @@ def solver_for(shape, backend="cuda", **options):
     ],
 )
 @pytest.mark.parametrize("tiled_points", [500, 2**18])
-def test_every_iteration_is_the_cpus(gpu, tunables, shape, boundary, spacing, tiled_points):
+def test_every_iteration_is_the_cpus(gpu, tunables, monkeypatch, shape, boundary, spacing, tiled_points):
     """A wrong halo or transfer would still converge, but by another path."""
     tunables(poisson_tiled_points=tiled_points)
+    monkeypatch.setattr(_transposition, "_ROW_NANOSECONDS", {})
     on_cpu, on_gpu = (
         solver_for(shape, backend, boundary=boundary, spacing=spacing).solve(
             noise(*shape), rtol=1e-4

@@ -75,7 +75,7 @@ def test_every_argument_follows_its_axis(shape, method):
     solution = solve(rhs, **options)
     assert solution.u.flags.c_contiguous
     assert_close(solution.u, System(rhs, **options).solution())
-    assert solve(rhs, **options | {"rtol": 1e-6}, x0=solution.u).iterations == 0
+    assert solve(rhs, **options, atol=1e-6, x0=solution.u).iterations == 0
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)

@@ -7,7 +7,6 @@
  * solves A u = 0, from noise. If the error does not fall quickly and steadily, aggregation takes its
  * place.
  */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/poisson/norm_scale.h"
@@ -24,11 +23,10 @@
 #define MAX_CONTRAST 1e50
 
 /* The trial restarts after each few iterations, so that conjugate gradients cannot find and remove
- * a slow error that a real solve might miss. The noise is about 1 in size. */
-enum { TRIAL_ITERATIONS = 3 };
-#define TRIAL_FIRST_LIMIT 0.1
-#define TRIAL_REDUCTION 0.03
-#define TRIAL_PASS 1e-5
+ * a slow error that a real solve might miss. The noise is about 1 in size. The cycle fails as soon
+ * as the error is over its limit, and passes as soon as it is under the last one. */
+enum { TRIAL_ITERATIONS = 3, TRIAL_ROUNDS = 5 };
+static const double TRIAL_LIMITS[TRIAL_ROUNDS] = {0.25, 0.05, 4e-3, 3e-4, 2e-5};
 
 GK_TUNABLE(poisson_always_aggregates, 0)
 GK_COUNTER(poisson_trials)
@@ -92,6 +90,7 @@ static gk_status iterate_and_measure(gk_poisson_solver *solver, gk_poisson_itera
     return GK_OK;
 }
 
+/* `passes` starts false. */
 static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
                            const double *resistivity, bool *passes) {
     const struct gk_scratch_block *mark = context->scratch;
@@ -103,14 +102,14 @@ static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
     GK_TRY(gk_poisson_begin_iteration(solver, 1, &it));
     GK_TRY(GK_SCRATCH(context, context->backend, it.loop.box.points, it.u));
     gk_status status = start_from_noise(&solver->problem, &it);
-    double error = 1, limit = TRIAL_FIRST_LIMIT / TRIAL_REDUCTION;
-    while (status == GK_OK && error > TRIAL_PASS && error <= limit) {
+    for (int round = 0; status == GK_OK && !*passes; round++) {
+        double error = INFINITY;
         limits.maxiter += TRIAL_ITERATIONS;
-        limit *= TRIAL_REDUCTION;
         status = iterate_and_measure(solver, &it, &error);
-        if (getenv("GKX")) printf("[%.1e] ", error), fflush(stdout);
+        if (error > TRIAL_LIMITS[round])
+            break;
+        *passes = error <= TRIAL_LIMITS[TRIAL_ROUNDS - 1];
     }
-    *passes = error <= TRIAL_PASS;
     free(it.history);
     context->progress = progress;
     gk_rewind_scratch(context, mark);

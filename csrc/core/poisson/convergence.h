@@ -19,7 +19,7 @@
  * residual against the fluxes, which in a good conductor can be wrong though u is right. */
 #define GK_POISSON_SPREAD_SHARE 10
 #define GK_POISSON_CHANGE_SHARE 1e4
-#define GK_POISSON_FLUX_SHARE 1e3
+#define GK_POISSON_FLUX_SHARE 100
 
 /* The record of one system. */
 typedef struct gk_poisson_convergence {
