@@ -128,13 +128,15 @@ def test_a_good_guess_saves_iterations(backend):
     [
         (lambda: 1 + np.random.default_rng(0).random((SIDE, SIDE)), 0, 0),
         (lambda: np.where(discs(SIDE, 3)[2], 0.0, 1.0), 1, 0),
-        (lambda: hard_media.binary_noise((SIDE, SIDE), 1e6), 1, 1),
+        (lambda: hard_media.binary_noise((SIDE, SIDE), 1e6), 0, 1),
+        (lambda: hard_media.binary_noise((2 * SIDE,) * 2, 100), 1, 1),
         (lambda: hard_media.sandwich((SIDE, SIDE), 1e8), 0, 1),
-        (lambda: np.zeros((SIDE, SIDE)), 1, 0),
+        (lambda: np.zeros((SIDE, SIDE)), 0, 0),
     ],
 )
 def test_the_choice_of_cycle(backend, medium, trials, aggregations):
-    set_up = partial(Solver, (SIDE, SIDE), coefficient=medium(), backend=backend)
+    k = medium()
+    set_up = partial(Solver, k.shape, coefficient=k, backend=backend)
     assert increase("poisson_trials", set_up) == trials
     assert increase("poisson_aggregations", set_up) == aggregations
 

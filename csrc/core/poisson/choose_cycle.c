@@ -3,7 +3,7 @@
  *
  * The geometric cycle (cg/ and multigrid/) is the faster where it works. But it cannot represent a
  * conductor that lies between its coarse points, and then neither it nor the residual shows the
- * error there. So unless the medium is plainly mild, it must pass a trial whose error is known: it
+ * error there. So unless the medium is plainly mild or hard, it must pass a trial whose error is known: it
  * solves A u = 0, from noise. If the error does not fall quickly and steadily, aggregation takes its
  * place.
  */
@@ -15,8 +15,9 @@
 #include "core/poisson/staging.h"
 #include "core/tunable.h"
 
-/* A mild medium has jumps on at most this many faces for each point. */
-#define MILD_JUMPS 0.02
+/* Shares of the free points that are corners. Flat layers have none, and a few inclusions few. */
+#define SMOOTH_CORNERS 0.005
+#define ROUGH_CORNERS 0.04
 /* Beyond this, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
 /* Beyond this, aggregation's float32 conductances would underflow. */
@@ -50,10 +51,20 @@ static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem
     return GK_OK;
 }
 
-static bool is_mild(const gk_poisson_problem *problem) {
-    return problem->statistics.insulators == 0 &&
-           gk_poisson_contrast(&problem->medium) <= GK_POISSON_MILD_CONTRAST &&
-           problem->medium.jumps <= MILD_JUMPS * (double)problem->grid.box.points;
+typedef enum { MILD, DOUBTFUL, HARD } difficulty;
+
+static difficulty difficulty_of(const gk_poisson_problem *problem) {
+    const gk_poisson_statistics *statistics = &problem->statistics;
+    int64_t free_points = problem->grid.box.points - statistics->insulators - statistics->fixed_points;
+    if (free_points == 0)
+        return MILD;
+    double contrast = gk_poisson_contrast(&problem->medium);
+    double corners = problem->medium.corners / (double)free_points;
+    if (contrast > MAX_GEOMETRIC_CONTRAST || gk_tunable_get(&poisson_always_aggregates))
+        return HARD;
+    if (statistics->insulators == 0 && contrast <= GK_POISSON_MILD_CONTRAST)
+        return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
+    return corners <= ROUGH_CORNERS ? DOUBTFUL : HARD;
 }
 
 /* ---- The trial ---- */
@@ -118,19 +129,15 @@ static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
 
 gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver,
                                       const double *resistivity) {
-    const gk_poisson_problem *problem = &solver->problem;
     GK_TRY(measure_medium(context, &solver->problem, resistivity));
-    double contrast = gk_poisson_contrast(&problem->medium);
-    bool has_free_point = contrast > 0;
-    if (!has_free_point ||
-        (contrast <= MAX_GEOMETRIC_CONTRAST && !gk_tunable_get(&poisson_always_aggregates))) {
+    difficulty medium = difficulty_of(&solver->problem);
+    bool is_geometric = medium == MILD;
+    if (medium != HARD)
         GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method, resistivity));
-        bool is_trusted = is_mild(problem);
-        if (!is_trusted)
-            GK_TRY(run_trial(context, solver, resistivity, &is_trusted));
-        if (is_trusted)
-            return GK_OK;
-    }
+    if (medium == DOUBTFUL)
+        GK_TRY(run_trial(context, solver, resistivity, &is_geometric));
+    if (is_geometric)
+        return GK_OK;
     gk_counter_add(&poisson_aggregations, 1);
     return gk_poisson_set_up_method(context, solver, &gk_poisson_aggregation_method, resistivity);
 }

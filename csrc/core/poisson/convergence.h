@@ -2,7 +2,7 @@
  *
  * A system has converged if its residual meets `atol`; or if u is accurate, and its residual is
  * below a limit. The classic iterations ask only for the second. Multigrid estimates the largest
- * error in u, by its last step or by its preconditioned residual, and holds that to a tenth of what
+ * error in u, by its last step or by its preconditioned residual, and holds that to a fifth or less of what
  * the manual promises.
  */
 #ifndef GK_CORE_POISSON_CONVERGENCE_H
@@ -17,7 +17,7 @@
 
 /* In units of rtol: the error against the spread of u, and against its change from a guess; and the
  * residual against the fluxes, which in a good conductor can be wrong though u is right. */
-#define GK_POISSON_SPREAD_SHARE 10
+#define GK_POISSON_SPREAD_SHARE 20
 #define GK_POISSON_CHANGE_SHARE 1e4
 #define GK_POISSON_FLUX_SHARE 100
 

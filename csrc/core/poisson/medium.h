@@ -4,14 +4,14 @@
 
 #include "core/poisson/kernel.h"
 
-/* ---- Kernel: the coefficient's extremes and jumps, over the free points ---- */
+/* ---- Kernel: the coefficient's extremes and roughness, over the free points ---- */
 
-#define GK_POISSON_JUMP_RATIO 4
+#define GK_POISSON_JUMP_RATIO 4 /* Of two neighbours' coefficients. */
 /* Up to this contrast, an error that the geometric cycle cannot see is within the promise. */
 #define GK_POISSON_MILD_CONTRAST 101
 
 typedef struct gk_poisson_medium {
-    double jumps; /* Faces across which the coefficient changes by more than that ratio. */
+    double corners; /* Points with a jump, or an insulator, beside them on more than one axis. */
     double largest_coefficient, largest_resistivity;
 } gk_poisson_medium;
 
@@ -24,15 +24,17 @@ GK_INLINE gk_poisson_medium gk_poisson_measure_medium(const gk_poisson_measure_m
                                                       const gk_poisson_site *site) {
     double own = args->resistivity[site->point.index];
     bool is_free = gk_poisson_is_free(own);
-    gk_poisson_medium terms = {.jumps = 0,
+    gk_poisson_medium terms = {.corners = 0,
                                .largest_coefficient = is_free ? 1 / own : 0,
                                .largest_resistivity = is_free ? own : 0};
+    int axes = 0;
     GK_EACH_AXIS (axis, site->first_axis) {
         double beyond = gk_poisson_resistivity_beyond(site->grid, args->resistivity, &site->point,
                                                       axis, GK_HIGH);
         bool jumps = (own > GK_POISSON_JUMP_RATIO * beyond) | (beyond > GK_POISSON_JUMP_RATIO * own);
-        terms.jumps += is_free & gk_poisson_is_free(beyond) & jumps;
+        axes += (beyond > 0) & jumps;
     }
+    terms.corners = is_free & (axes > 1);
     return terms;
 }
 

@@ -23,9 +23,11 @@ GK_INLINE void gk_agg_presmooth(const gk_agg_presmooth_args *args, const gk_pois
     const double *r = gk_agg_vector_of(args->r, &site->point);
     int64_t node = site->point.index;
     double inflow = 0, product = GK_AGG_FIRST_OMEGA * GK_AGG_SECOND_OMEGA;
-    GK_AGG_EACH_EDGE (edge, graph, node) {
-        inflow = GK_MULTIPLY_ADD((double)edge->conductance,
-                                 r[edge->node] * graph->inverse_diagonal[edge->node], inflow);
+    int64_t end = graph->ends[node];
+    GK_AGG_IN_BATCHES (i, graph->starts[node], end) {
+        gk_agg_edge edge = gk_agg_edge_at(graph, i, end, node);
+        inflow = GK_MULTIPLY_ADD((double)edge.conductance,
+                                 r[edge.node] * graph->inverse_diagonal[edge.node], inflow);
     }
     args->z[site->point.batch_index] =
         graph->inverse_diagonal[node] *
@@ -70,9 +72,11 @@ GK_INLINE void gk_agg_restrict(const gk_agg_restrict_args *args, const gk_poisso
     const double *fine = args->source + site->point.system * args->source_nodes;
     const int64_t *bounds = args->aggregates.child_starts + site->point.index;
     double sum = 0;
-    GK_AGG_UNROLL
-    for (int64_t i = bounds[0], end = bounds[1]; i < end; i++)
-        sum += fine[args->aggregates.children[i]];
+    int64_t end = bounds[1];
+    GK_AGG_IN_BATCHES (i, bounds[0], end) {
+        double value = fine[args->aggregates.children[gk_min(i, end - 1)]];
+        sum += i < end ? value : 0;
+    }
     args->target[site->point.batch_index] = sum;
 }
 
@@ -98,7 +102,9 @@ GK_INLINE void gk_agg_solve_dense(const gk_agg_solve_dense_args *args,
     const double *r = gk_agg_vector_of(args->r, &site->point);
     const double *column = args->inverse + site->point.index;
     double sum = 0;
-    GK_AGG_UNROLL
+#ifdef __CUDA_ARCH__
+#pragma unroll 16
+#endif
     for (int64_t i = 0; i < args->nodes; i++)
         sum = GK_MULTIPLY_ADD(column[i * args->nodes], r[i], sum);
     args->z[site->point.batch_index] = sum;
@@ -136,8 +142,10 @@ GK_INLINE gk_agg_dot_products gk_agg_search(const gk_agg_search_args *args,
     const double *z = gk_agg_vector_of(v->z, &site->point);
     int64_t node = site->point.index, i = site->point.batch_index;
     double own = z[node], Az = args->graph.row_sum[node] * own, zAz = Az * own;
-    GK_AGG_EACH_EDGE (edge, &args->graph, node) {
-        double drop = own - z[edge->node], flux = edge->conductance * drop;
+    int64_t end = args->graph.ends[node];
+    GK_AGG_IN_BATCHES (at, args->graph.starts[node], end) {
+        gk_agg_edge edge = gk_agg_edge_at(&args->graph, at, end, node);
+        double drop = own - z[edge.node], flux = edge.conductance * drop;
         Az += flux;
         zAz = GK_MULTIPLY_ADD(flux, drop / 2, zAz);
     }

@@ -38,18 +38,25 @@ typedef struct gk_agg_aggregates {
     int32_t *children; /* In rising order for each parent. */
 } gk_agg_aggregates;
 
-/* On a GPU, several edges' loads must be in flight at once. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments. */
 #define GK_AGG_EACH_EDGE(edge, graph, node)                                                        \
-    GK_AGG_UNROLL                                                                                  \
     for (const gk_agg_edge *edge = (graph)->edges + (graph)->starts[node],                         \
                            *edge##_end = (graph)->edges + (graph)->ends[node];                     \
-         (edge) < edge##_end; (edge)++)
+         edge < edge##_end; edge++)
 
-#ifdef __CUDA_ARCH__
-#define GK_AGG_UNROLL _Pragma("unroll 4")
-#else
-#define GK_AGG_UNROLL
-#endif
+/* A GPU must have several loads in flight at once, so in the cycle it takes indices in batches. The
+ * last batch runs past `end`. */
+#define GK_AGG_BATCH GK_HOST_OR_GPU(1, 6)
+#define GK_AGG_IN_BATCHES(i, start, end)                                                           \
+    for (int64_t batch = (start); batch < (end); batch += GK_AGG_BATCH)                            \
+        GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Past the end, it is an edge from the node to itself that conducts nothing. */
+GK_INLINE gk_agg_edge gk_agg_edge_at(const gk_agg_graph *graph, int64_t i, int64_t end, int64_t node) {
+    gk_agg_edge none = {(int32_t)node, 0};
+    return i < end ? graph->edges[i] : none;
+}
 
 /* One system's part of a vector of the batch. */
 GK_INLINE const double *gk_agg_vector_of(const double *x, const gk_point *point) {
@@ -60,8 +67,10 @@ GK_INLINE double gk_agg_row_times(const gk_agg_graph *graph, const double *x,
                                   const gk_point *point) {
     x = gk_agg_vector_of(x, point);
     double own = x[point->index], Ax = graph->row_sum[point->index] * own;
-    GK_AGG_EACH_EDGE (edge, graph, point->index) {
-        Ax = GK_MULTIPLY_ADD((double)edge->conductance, own - x[edge->node], Ax);
+    int64_t end = graph->ends[point->index];
+    GK_AGG_IN_BATCHES (i, graph->starts[point->index], end) {
+        gk_agg_edge edge = gk_agg_edge_at(graph, i, end, point->index);
+        Ax = GK_MULTIPLY_ADD((double)edge.conductance, own - x[edge.node], Ax);
     }
     return Ax;
 }

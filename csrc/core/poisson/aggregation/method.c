@@ -17,7 +17,7 @@
 
 /* The graph's float32 conductances limit what one refinement can gain. */
 #define MAX_REDUCTION 1e-8
-/* The inner iteration aims this far below the limits, so that the verdict agrees. */
+/* The inner residual aims this far below its limits, so that the verdict agrees. */
 #define MARGIN 0.5
 
 typedef struct {
@@ -141,7 +141,7 @@ static bool is_refined(const gk_poisson_convergence *convergence, gk_poisson_sta
     state.accuracy.spread = fmax(state.accuracy.spread, state.accuracy.error);
     return !(state.refinement.step > MAX_REDUCTION * state.accuracy.error) ||
            state.residual_norm <= MARGIN * convergence->atol ||
-           (state.refinement.step <= MARGIN * gk_poisson_error_limit(convergence, &state) &&
+           (state.refinement.step <= gk_poisson_error_limit(convergence, &state) &&
             state.residual_norm <= MARGIN * gk_poisson_residual_limit(convergence, &state));
 }
 
