@@ -94,8 +94,8 @@ __global__ void add_parts(const __grid_constant__ typename Kernel::Args args,
                           const double *partial_sums, int parts, gk_poisson_state *states) {
     double sums[Kernel::SUMS];
     for (int i = 0; i < Kernel::SUMS; i++)
-        sums[i] =
-            sum_of_parts(partial_sums + (int64_t{blockIdx.x} * Kernel::SUMS + i) * parts, parts, Kernel::join(i));
+        sums[i] = sum_of_parts(partial_sums + (int64_t{blockIdx.x} * Kernel::SUMS + i) * parts,
+                               parts, Kernel::join(i));
     if (threadIdx.x == 0)
         Kernel::finish(args, sums, states, blockIdx.x);
 }
@@ -124,16 +124,16 @@ gk_status run_loop(gk_context *context, const gk_poisson_loop &loop,
         }                                                                                          \
     };
 
-#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                       \
-    struct name##_kernel : Reduction<Sums, maxima> { \
-        using Args = name##_args; \
+#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                \
+    struct name##_kernel : Reduction<Sums, maxima> {                                               \
+        using Args = name##_args;                                                                  \
         static __device__ __forceinline__ void run(const Args &args, gk_poisson_site site,         \
                                                    double *sums) {                                 \
             accumulate(sums, name(&args, &site));                                                  \
         }                                                                                          \
         static __device__ __forceinline__ void finish(const Args &args, const double *sums,        \
                                                       gk_poisson_state *states, int64_t system) {  \
-            name##_finish(&args, named(sums), states ? states + system : nullptr, system);   \
+            name##_finish(&args, named(sums), states ? states + system : nullptr, system);         \
         }                                                                                          \
     };
 

@@ -12,7 +12,8 @@ struct Sum {
 };
 
 /* Of `count` values, in an order that depends on `count` alone. The whole block must call. */
-template <class Join = Sum> __device__ double sum_of_parts(const double *values, int count, Join join = {}) {
+template <class Join = Sum>
+__device__ double sum_of_parts(const double *values, int count, Join join = {}) {
     double sum = 0;
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += BLOCK_THREADS)

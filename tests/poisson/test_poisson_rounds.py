@@ -37,7 +37,9 @@ def solver_for(shape, backend="cuda", **options):
     ],
 )
 @pytest.mark.parametrize("tiled_points", [500, 2**18])
-def test_every_iteration_is_the_cpus(gpu, tunables, monkeypatch, shape, boundary, spacing, tiled_points):
+def test_every_iteration_is_the_cpus(
+    gpu, tunables, monkeypatch, shape, boundary, spacing, tiled_points
+):
     """A wrong halo or transfer would still converge, but by another path."""
     tunables(poisson_tiled_points=tiled_points)
     monkeypatch.setattr(_transposition, "_ROW_NANOSECONDS", {})

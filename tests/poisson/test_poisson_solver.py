@@ -183,5 +183,3 @@ def test_validate(backend, monkeypatch):
     reference = gpukit.reference.poisson.solve
     monkeypatch.setattr(gpukit.reference.poisson, "solve", lambda rhs: reference(1.001 * rhs))
     assert not gpukit.validate(solve, noise(30, 30), backend=backend)
-
-

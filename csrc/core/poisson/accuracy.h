@@ -27,7 +27,8 @@ GK_INLINE void gk_poisson_note_error(gk_poisson_state *state, double error) {
 }
 
 GK_INLINE bool gk_poisson_floats(const gk_poisson_components *components, int64_t index) {
-    return components->count > 0 && (!components->labels || components->labels[index] != GK_ANCHORED);
+    return components->count > 0 &&
+           (!components->labels || components->labels[index] != GK_ANCHORED);
 }
 
 /* ---- Kernel: the centre ---- */

@@ -3,9 +3,9 @@
  *
  * The geometric cycle (cg/ and multigrid/) is the faster where it works. But it cannot represent a
  * conductor that lies between its coarse points, and then neither it nor the residual shows the
- * error there. So unless the medium is plainly mild or hard, it must pass a trial whose error is known: it
- * solves A u = 0, from noise. If the error does not fall quickly and steadily, aggregation takes its
- * place.
+ * error there. So unless the medium is plainly mild or hard, it must pass a trial whose error is
+ * known: it solves A u = 0, from noise. If the error does not fall quickly and steadily,
+ * aggregation takes its place.
  */
 #include <stdlib.h>
 
@@ -55,7 +55,8 @@ typedef enum { MILD, DOUBTFUL, HARD } difficulty;
 
 static difficulty difficulty_of(const gk_poisson_problem *problem) {
     const gk_poisson_statistics *statistics = &problem->statistics;
-    int64_t free_points = problem->grid.box.points - statistics->insulators - statistics->fixed_points;
+    int64_t free_points =
+        problem->grid.box.points - statistics->insulators - statistics->fixed_points;
     if (free_points == 0)
         return MILD;
     double contrast = gk_poisson_contrast(&problem->medium);

@@ -2,8 +2,8 @@
  *
  * A system has converged if its residual meets `atol`; or if u is accurate, and its residual is
  * below a limit. The classic iterations ask only for the second. Multigrid estimates the largest
- * error in u, by its last step or by its preconditioned residual, and holds that to a fifth or less of what
- * the manual promises.
+ * error in u, by its last step or by its preconditioned residual, and holds that to a fifth or less
+ * of what the manual promises.
  */
 #ifndef GK_CORE_POISSON_CONVERGENCE_H
 #define GK_CORE_POISSON_CONVERGENCE_H
@@ -19,7 +19,7 @@
  * residual against the fluxes, which in a good conductor can be wrong though u is right. */
 #define GK_POISSON_SPREAD_SHARE 20
 #define GK_POISSON_CHANGE_SHARE 1e4
-#define GK_POISSON_FLUX_SHARE 100
+#define GK_POISSON_FLUX_SHARE 300
 
 /* The record of one system. */
 typedef struct gk_poisson_convergence {
@@ -69,12 +69,12 @@ GK_INLINE void gk_poisson_test_convergence(gk_poisson_convergence *convergence,
                                            gk_poisson_state *state, int64_t maxiter) {
     double residual = state->residual_norm;
     if (convergence->estimates_error)
-        convergence->is_accurate = state->accuracy.error < INFINITY &&
-                                   state->accuracy.error <= gk_poisson_error_limit(convergence, state);
-    convergence->converged =
-        residual <= convergence->atol ||
-        (convergence->is_accurate && !gk_poisson_has_overflowed(residual) &&
-         residual <= gk_poisson_residual_limit(convergence, state));
+        convergence->is_accurate =
+            state->accuracy.error < INFINITY &&
+            state->accuracy.error <= gk_poisson_error_limit(convergence, state);
+    convergence->converged = residual <= convergence->atol ||
+                             (convergence->is_accurate && !gk_poisson_has_overflowed(residual) &&
+                              residual <= gk_poisson_residual_limit(convergence, state));
     state->finished = gk_poisson_has_finished(convergence, residual, maxiter);
 }
 

@@ -43,7 +43,7 @@ typedef struct gk_poisson_state {
     struct {
         double step; /* The largest change of the last iteration. */
         bool is_done;
-    } refinement; /* See aggregation/method.c. */
+    } refinement;       /* See aggregation/method.c. */
     bool starts_cold;   /* Multigrid has no first guess, or has dropped it. */
     bool has_bad_guess; /* The first guess holds a NaN or an infinity. */
     bool finished;      /* It has converged, overflowed or run out of iterations. */

@@ -31,7 +31,8 @@ GK_INLINE gk_poisson_medium gk_poisson_measure_medium(const gk_poisson_measure_m
     GK_EACH_AXIS (axis, site->first_axis) {
         double beyond = gk_poisson_resistivity_beyond(site->grid, args->resistivity, &site->point,
                                                       axis, GK_HIGH);
-        bool jumps = (own > GK_POISSON_JUMP_RATIO * beyond) | (beyond > GK_POISSON_JUMP_RATIO * own);
+        bool jumps =
+            (own > GK_POISSON_JUMP_RATIO * beyond) | (beyond > GK_POISSON_JUMP_RATIO * own);
         axes += (beyond > 0) & jumps;
     }
     terms.corners = is_free & (axes > 1);

@@ -24,6 +24,6 @@ typedef struct gk_poisson_method_ops {
 } gk_poisson_method_ops;
 
 extern const gk_poisson_method_ops gk_poisson_direct_method, gk_poisson_cg_method,
-    gk_poisson_aggregation_method,    gk_poisson_classic_method;
+    gk_poisson_aggregation_method, gk_poisson_classic_method;
 
 #endif

@@ -44,7 +44,8 @@ static bool choose_norm_scales(gk_poisson_iteration *it) {
 }
 
 /* Leaves b ready, and the states and tolerances as for u = 0. */
-static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
+static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration *it,
+                           const gk_poisson_arrays *arrays) {
     int64_t systems = it->loop.systems;
     for (int64_t system = 0; system < systems; system++)
         it->host_states[system] = gk_poisson_first_state(it);
@@ -52,8 +53,13 @@ static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration
     if (choose_norm_scales(it))
         GK_TRY(assemble_b(it, arrays));
     for (int64_t system = 0; system < systems; system++)
-        it->convergence[system] =
-            (gk_poisson_convergence){.rtol = it->limits->rtol, .atol = it->limits->atol, .b_norm = it->host_states[system].residual_norm, .has_guess = it->has_guess, .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID, .is_accurate = !it->has_guess || solver->method->is_classic};
+        it->convergence[system] = (gk_poisson_convergence){
+            .rtol = it->limits->rtol,
+            .atol = it->limits->atol,
+            .b_norm = it->host_states[system].residual_norm,
+            .has_guess = it->has_guess,
+            .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID,
+            .is_accurate = !it->has_guess || solver->method->is_classic};
     if (gk_poisson_is_singular(it->null_space)) {
         GK_TRY(
             gk_poisson_project_b(it->context, it->null_space, &it->loop, it->b, arrays->rhs.dtype));
@@ -90,8 +96,9 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
     if (it->u == arrays->result && !it->resistivity)
         return GK_OK;
     return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_store_result,
-                          .resistivity = it->resistivity, .rhs = arrays->rhs, .fixed_values = arrays->fixed_values,
-                          .u = it->u, .result = arrays->result);
+                          .resistivity = it->resistivity, .rhs = arrays->rhs,
+                          .fixed_values = arrays->fixed_values, .u = it->u,
+                          .result = arrays->result);
 }
 
 /* ---- The batch ---- */

@@ -40,7 +40,8 @@ gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *probl
         return gk_poisson_set_up_multigrid(context, solver, staged);
     bool is_direct = problem->method == GK_POISSON_DIRECT;
     return gk_poisson_set_up_method(
-        context, solver, is_direct ? &gk_poisson_direct_method : &gk_poisson_classic_method, staged);
+        context, solver, is_direct ? &gk_poisson_direct_method : &gk_poisson_classic_method,
+        staged);
 }
 
 void gk_poisson_destroy(gk_poisson_solver *solver) {
@@ -64,7 +65,7 @@ static void lay_out_workspace(void *owner, gk_poisson_bump *bump) {
 }
 
 static gk_status allocate_workspace(gk_context *context, gk_poisson_solver *solver,
-                                        int64_t systems) {
+                                    int64_t systems) {
     GK_TRY(gk_poisson_buffer_use(context, &solver->workspace, true));
     if (solver->capacity >= systems)
         return GK_OK;

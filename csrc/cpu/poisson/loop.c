@@ -52,7 +52,9 @@ static void run_part(const loop_job *job, int64_t system, int64_t part) {
         int points = (int)gk_min(GK_POISSON_STRIP_POINTS, box->shape[2] - column);
         job->row_kernel(job->loop, job->args, state, &first, points, terms);
         for (int i = 0; i < job->sum_count; i++)
-            sums[i] = join(job, i, sums[i], (i < job->first_maximum ? job->simd->sum : job->simd->maximum)(terms[i], points));
+            sums[i] = join(
+                job, i, sums[i],
+                (i < job->first_maximum ? job->simd->sum : job->simd->maximum)(terms[i], points));
         column = column + points < box->shape[2] ? column + points : 0;
         row = column ? row : row + 1 < box->shape[1] ? row + 1 : 0;
         plane += column == 0 && row == 0;
@@ -109,14 +111,15 @@ GK_POISSON_OTHER_KERNELS(GK_POISSON_DEFINE_MAP_ROW, GK_POISSON_DEFINE_REDUCE_ROW
                         &(loop_job){.loop = loop, .args = args, .row_kernel = ROW_KERNEL(name)});  \
     }
 
-#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                       \
+#define DEFINE_REDUCE(name, VARIANTS, Sums, maxima)                                                \
     gk_status name##_on_cpu(gk_context *context, const gk_poisson_loop *loop,                      \
                             const name##_args *args) {                                             \
         _Static_assert(sizeof(Sums) <= GK_POISSON_MAX_SUMS * sizeof(double), "too many sums");     \
         loop_job job = {.loop = loop,                                                              \
                         .args = args,                                                              \
                         .row_kernel = ROW_KERNEL(name),                                            \
-                        .sum_count = GK_POISSON_SUM_COUNT(Sums), .first_maximum = GK_POISSON_SUM_COUNT(Sums) - (maxima)};                                  \
+                        .sum_count = GK_POISSON_SUM_COUNT(Sums),                                   \
+                        .first_maximum = GK_POISSON_SUM_COUNT(Sums) - (maxima)};                   \
         GK_TRY(run_loop(context, &job));                                                           \
         for (int64_t system = 0; system < loop->systems; system++) {                               \
             Sums sums;                                                                             \

@@ -88,7 +88,7 @@ GK_INLINE gk_point gk_point_with_row_ends(gk_point point, int64_t last, bool is_
 /* These define `name`_row for an entry of kernel_list.h. */
 #define GK_POISSON_DEFINE_MAP_ROW(name, VARIANTS)                                                  \
     GK_POISSON_ROW_KERNEL(name, VARIANTS, name(args, &site))
-#define GK_POISSON_DEFINE_REDUCE_ROW(name, VARIANTS, Sums, maxima)                                         \
+#define GK_POISSON_DEFINE_REDUCE_ROW(name, VARIANTS, Sums, maxima)                                 \
     GK_POISSON_ROW_KERNEL(name, VARIANTS, GK_POISSON_STORE_TERMS(Sums, name(args, &site)))
 
 #endif

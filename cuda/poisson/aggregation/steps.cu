@@ -17,7 +17,7 @@ constexpr int MAX_STEPS = 256; /* They are copied to shared memory. */
 constexpr int MAX_PARTS = 128;
 
 /* Up to this many nodes, one multiprocessor is done sooner than the grid could meet. */
-GK_TUNABLE(poisson_block_nodes, 512)
+GK_TUNABLE(poisson_block_nodes, 1024)
 
 using DotProducts = Reduction<gk_agg_dot_products, 0>;
 constexpr int SUMS = DotProducts::SUMS;
@@ -57,7 +57,8 @@ __device__ __forceinline__ void for_each_node(int nodes, int parts, int item, Vi
 template <auto KERNEL, class Args>
 __device__ __forceinline__ void map(const Problem &problem, int nodes, int parts, Args args) {
     for (int item = blockIdx.x; item < problem.systems * parts; item += gridDim.x)
-        for_each_node(nodes, parts, item, [&](const gk_poisson_site *site) { KERNEL(&args, site); });
+        for_each_node(nodes, parts, item,
+                      [&](const gk_poisson_site *site) { KERNEL(&args, site); });
 }
 
 /* The block's first warp gets the sums. */
@@ -94,7 +95,8 @@ __device__ __forceinline__ void search(const Problem &problem, int nodes, int pa
 #pragma unroll
         for (int part = lane_index(); part < MAX_PARTS; part += WARP)
             for (int i = 0; i < SUMS; i++)
-                sums[i] += part < parts ? problem.partial_sums[(system * parts + part) * SUMS + i] : 0;
+                sums[i] +=
+                    part < parts ? problem.partial_sums[(system * parts + part) * SUMS + i] : 0;
         for (double &sum : sums)
             sum = warp_reduce(sum, Sum());
         if (lane_index() == 0)
@@ -106,7 +108,8 @@ __global__ __launch_bounds__(THREADS) void run_each_step(const __grid_constant__
     gk_agg_step *steps = shared_memory<Shared>()->steps;
     int words = problem.step_count * sizeof(gk_agg_step) / sizeof(uint64_t);
     for (int i = threadIdx.x; i < words; i += THREADS)
-        reinterpret_cast<uint64_t *>(steps)[i] = reinterpret_cast<const uint64_t *>(problem.steps)[i];
+        reinterpret_cast<uint64_t *>(steps)[i] =
+            reinterpret_cast<const uint64_t *>(problem.steps)[i];
 
     for (int i = 0, last_parts = 1; i < problem.step_count; i++) {
         __syncthreads();

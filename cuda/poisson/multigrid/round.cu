@@ -109,8 +109,8 @@ __device__ __forceinline__ void sum_parts(int systems, int parts, double *partia
         }
         __syncthreads();
         for (int i = warp_index(); i < SUMS; i += warp_count()) {
-            double sum =
-                warp_reduce(lane_index() < warp_count() ? warp_sums[i][lane_index()] : 0, Terms::join(i));
+            double sum = warp_reduce(lane_index() < warp_count() ? warp_sums[i][lane_index()] : 0,
+                                     Terms::join(i));
             if (lane_index() == 0)
                 partial_sums[item * SUMS + i] = sum;
         }
@@ -128,7 +128,8 @@ __device__ __forceinline__ void add_parts(const Problem &problem, int parts,
 #pragma unroll 4
         for (int part = lane_index(); part - lane_index() < parts; part += WARP)
             for (int i = 0; i < SUMS; i++)
-                sums[i] = Terms::join(i)(sums[i], part < parts ? partial_sums[(system * parts + part) * SUMS + i] : 0);
+                sums[i] = Terms::join(i)(
+                    sums[i], part < parts ? partial_sums[(system * parts + part) * SUMS + i] : 0);
         for (int i = 0; i < SUMS; i++)
             sums[i] = warp_reduce(sums[i], Terms::join(i));
         if (lane_index() == 0)
@@ -194,7 +195,7 @@ __device__ __forceinline__ void precondition(const Problem &problem, const float
     } else {
         gk_mg_postsmooth_with_beta_args args = {cycle.steps[last].postsmooth, p};
         reduce_points<FIRST_AXIS, gk_mg_postsmooth_with_beta, 0, RISING>(problem, FIRST_HALF, args,
-                                                                      finish);
+                                                                         finish);
     }
 }
 

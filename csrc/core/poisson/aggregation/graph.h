@@ -49,11 +49,12 @@ typedef struct gk_agg_aggregates {
 #define GK_AGG_BATCH GK_HOST_OR_GPU(1, 6)
 #define GK_AGG_IN_BATCHES(i, start, end)                                                           \
     for (int64_t batch = (start); batch < (end); batch += GK_AGG_BATCH)                            \
-        GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i++)
+    GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Past the end, it is an edge from the node to itself that conducts nothing. */
-GK_INLINE gk_agg_edge gk_agg_edge_at(const gk_agg_graph *graph, int64_t i, int64_t end, int64_t node) {
+GK_INLINE gk_agg_edge gk_agg_edge_at(const gk_agg_graph *graph, int64_t i, int64_t end,
+                                     int64_t node) {
     gk_agg_edge none = {(int32_t)node, 0};
     return i < end ? graph->edges[i] : none;
 }

@@ -16,8 +16,6 @@ enum { HANDSHAKE_ROUNDS = 4, MAX_PASSES = 8 };
 #define MIN_COARSENING 3
 
 GK_TUNABLE(poisson_dense_nodes, 160)
-GK_TUNABLE(poisson_x_passes, 3)
-GK_TUNABLE(poisson_x_from, 1)
 
 static gk_poisson_loop over(const gk_agg_hierarchy *hierarchy, int64_t nodes) {
     return gk_agg_over_nodes(gk_poisson_loop_over(hierarchy->grid, 1), nodes);
@@ -36,7 +34,8 @@ static gk_agg_level *coarsest(gk_agg_hierarchy *hierarchy) {
     return &hierarchy->levels[hierarchy->count - 1];
 }
 
-#define ALLOCATE(pointer, count) (pointer) = gk_poisson_bump_allocate(bump, count, sizeof *(pointer))
+#define ALLOCATE(pointer, count)                                                                   \
+    (pointer) = gk_poisson_bump_allocate(bump, count, sizeof *(pointer))
 
 static void lay_out_level(void *owner, gk_poisson_bump *bump) {
     gk_agg_hierarchy *hierarchy = owner;
@@ -100,7 +99,8 @@ static gk_status list_children(gk_context *context, const gk_agg_hierarchy *hier
                                const gk_agg_sort_children_args *args, int64_t parent_count) {
     const gk_poisson_ops *ops = context->backend->poisson;
     const struct gk_scratch_block *mark = context->scratch;
-    gk_poisson_loop fine = over(hierarchy, args->fine.nodes), coarse = over(hierarchy, parent_count);
+    gk_poisson_loop fine = over(hierarchy, args->fine.nodes),
+                    coarse = over(hierarchy, parent_count);
     gk_agg_count_children_args sort = {.aggregates = args->aggregates};
     int64_t *starts = sort.aggregates.child_starts;
     GK_TRY(GK_SCRATCH(context, context->backend, args->fine.nodes, sort.ranks));
@@ -147,7 +147,7 @@ typedef struct {
  * finest level, and on a graph that is mostly chains, where aggregates grow long. */
 static int usual_passes(gk_agg_hierarchy *hierarchy) {
     const gk_agg_level *level = coarsest(hierarchy);
-    return hierarchy->count > gk_tunable_get(&poisson_x_from) && level->edge_count > 3 * level->graph.nodes ? gk_tunable_get(&poisson_x_passes) : 2;
+    return hierarchy->count > 1 && level->edge_count > 3 * level->graph.nodes ? 3 : 2;
 }
 
 static gk_status run_pass(gk_context *context, gk_agg_hierarchy *hierarchy, int pass,
@@ -199,8 +199,7 @@ static gk_status add_coarse_level(gk_context *context, gk_agg_hierarchy *hierarc
     coarsening made = {.graph = coarsest(hierarchy)->graph};
     int64_t enough = made.graph.nodes / MIN_COARSENING;
     int usual = usual_passes(hierarchy);
-    for (int pass = 0; pass < MAX_PASSES && made.graph.nodes > (pass < usual ? 0 : enough);
-         pass++)
+    for (int pass = 0; pass < MAX_PASSES && made.graph.nodes > (pass < usual ? 0 : enough); pass++)
         GK_TRY(run_pass(context, hierarchy, pass, &made));
     return keep_level(context, hierarchy, &made);
 }
@@ -219,7 +218,8 @@ static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarc
     if (nodes > INT32_MAX)
         return gk_fail(context, GK_VALUE_ERROR,
                        "a medium this hard can have at most 2**31 - 1 free points, not %lld: "
-                       "use a coarser grid", (long long)nodes);
+                       "use a coarser grid",
+                       (long long)nodes);
     GK_TRY(append_level(context, hierarchy, nodes, edges));
     return GK_POISSON_RUN(context, &loop, gk_agg_assemble_graph, .resistivity = resistivity,
                           .nodes_before = nodes_before, .edges_before = edges_before,

@@ -9,7 +9,7 @@
 #include "core/tunable.h"
 
 /* Steps over more nodes are each a launch, which hides the latency of memory better. */
-GK_TUNABLE(poisson_fused_nodes, 1 << 18)
+GK_TUNABLE(poisson_fused_nodes, 1 << 21)
 
 static int64_t nodes_of(const gk_agg_cycle *cycle, int depth) {
     return cycle->hierarchy.levels[depth].graph.nodes;
@@ -198,7 +198,8 @@ gk_status gk_agg_cold_start(gk_context *context, const gk_agg_cycle *cycle,
     }
     while (depth-- > 0) {
         gk_poisson_loop fine = gk_agg_over_nodes(*loop, nodes_of(cycle, depth));
-        gk_agg_prolong_args prolongation = prolongation_to(cycle, depth, cycle->vectors[depth + 1].z);
+        gk_agg_prolong_args prolongation =
+            prolongation_to(cycle, depth, cycle->vectors[depth + 1].z);
         GK_TRY(ops->gk_agg_prolong(context, &fine, &prolongation));
     }
     return GK_OK;

@@ -1,5 +1,6 @@
-/* Aggregation multigrid, for the media that defeat the geometric cycle: flexible conjugate gradients
- * on the graph of the free points, preconditioned by a K-cycle, inside iterative refinement.
+/* Aggregation multigrid, for the media that defeat the geometric cycle: flexible conjugate
+ * gradients on the graph of the free points, preconditioned by a K-cycle, inside iterative
+ * refinement.
  *
  *     repeat:  r = b - A u, on the grid
  *              z = M r, whose largest entry estimates the error;  stop if u is right
@@ -17,8 +18,8 @@
 
 /* The graph's float32 conductances limit what one refinement can gain. */
 #define MAX_REDUCTION 1e-8
-/* The inner residual aims this far below its limits, so that the verdict agrees. */
-#define MARGIN 0.5
+/* The inner residual aims this far below its limit, which rests on the fluxes of a rougher u. */
+#define MARGIN 0.25
 
 typedef struct {
     gk_agg_cycle cycle;
@@ -64,12 +65,12 @@ static gk_poisson_loop over_nodes(const agg_solver *solver, const gk_poisson_ite
 
 /* Leaves the residual's norms in the states. Conjugate gradients would diverge on the part of it
  * that rounding puts in the null space. */
-static gk_status gather_residual(agg_solver *solver, gk_poisson_iteration *it) {
+static gk_status gather_residual(agg_solver *solver, gk_poisson_iteration *it, bool projects) {
     gk_context *context = it->context;
     gk_poisson_loop nodes = over_nodes(solver, it);
     GK_TRY(GK_POISSON_RUN(context, &it->loop, gk_poisson_residual, .resistivity = it->resistivity,
                           .b = it->b, .u = it->u, .residual = solver->residual));
-    if (gk_poisson_is_singular(it->null_space)) {
+    if (projects) {
         GK_TRY(gk_poisson_project_residual(context, it->null_space, &it->loop, solver->residual));
         GK_TRY(gk_poisson_residual_norms(it, it->u));
     }
@@ -77,19 +78,22 @@ static gk_status gather_residual(agg_solver *solver, gk_poisson_iteration *it) {
                           .residual = solver->residual, .r = solver->cycle.vectors[0].r);
 }
 
-static gk_status add_to_u(agg_solver *solver, gk_poisson_iteration *it, const double *x, bool is_cold_start) {
+static gk_status add_to_u(agg_solver *solver, gk_poisson_iteration *it, const double *x,
+                          bool is_cold_start) {
     const gk_agg_hierarchy *hierarchy = &solver->cycle.hierarchy;
     gk_poisson_loop nodes = over_nodes(solver, it);
     return GK_POISSON_RUN(it->context, &nodes, gk_agg_scatter, .points = hierarchy->points,
-                          .unit = hierarchy->unit, .is_cold_start = is_cold_start, .x = x, .u = it->u);
+                          .unit = hierarchy->unit, .is_cold_start = is_cold_start, .x = x,
+                          .u = it->u);
 }
 
 /* Leaves r and z = M r on the graph, and all that the verdict needs in the host's states. */
 static gk_status estimate_error(agg_solver *solver, gk_poisson_iteration *it) {
     gk_poisson_loop nodes = over_nodes(solver, it);
-    if (gk_poisson_is_singular(it->null_space))
+    bool is_singular = gk_poisson_is_singular(it->null_space);
+    if (is_singular)
         GK_TRY(gk_poisson_project_u(it->context, it->null_space, &it->loop, it->u));
-    GK_TRY(gather_residual(solver, it));
+    GK_TRY(gather_residual(solver, it, is_singular));
     GK_TRY(gk_agg_precondition(it->context, &solver->cycle, &it->loop));
     GK_TRY(GK_POISSON_RUN(it->context, &nodes, gk_agg_estimate_error,
                           .z = solver->cycle.vectors[0].z, .unit = solver->cycle.hierarchy.unit));
@@ -105,7 +109,8 @@ static bool is_poor_guess(const agg_solver *solver, const gk_poisson_state *stat
     double error = state->accuracy.error, spread = state->accuracy.spread;
     double nodes = (double)solver->cycle.hierarchy.levels[0].graph.nodes;
     return !(error < 0.5 * spread) ||
-           (error > 1e-5 * spread && state->residual_norm > 1e3 * error * solver->weakest * sqrt(nodes));
+           (error > 1e-5 * spread &&
+            state->residual_norm > 1e3 * error * solver->weakest * sqrt(nodes));
 }
 
 /* Returns whether there are any. */
@@ -128,7 +133,7 @@ static gk_status start(agg_solver *solver, gk_poisson_iteration *it) {
         GK_TRY(gk_poisson_upload_states(it));
     }
     GK_TRY(gk_poisson_start_cold(it));
-    GK_TRY(gather_residual(solver, it));
+    GK_TRY(gather_residual(solver, it, false));
     GK_TRY(gk_agg_cold_start(it->context, &solver->cycle, &it->loop));
     GK_TRY(add_to_u(solver, it, solver->cycle.vectors[0].z, true));
     return estimate_error(solver, it);
@@ -136,12 +141,12 @@ static gk_status start(agg_solver *solver, gk_poisson_iteration *it) {
 
 /* ---- One refinement ---- */
 
-/* A step is about as large as the error before it, and u has changed by about the first error. */
+/* A step is a few times the error that it leaves, and u changes by about the error at the start. */
 static bool is_refined(const gk_poisson_convergence *convergence, gk_poisson_state state) {
     state.accuracy.spread = fmax(state.accuracy.spread, state.accuracy.error);
     return !(state.refinement.step > MAX_REDUCTION * state.accuracy.error) ||
-           state.residual_norm <= MARGIN * convergence->atol ||
-           (state.refinement.step <= gk_poisson_error_limit(convergence, &state) &&
+           state.residual_norm <= 0.99 * convergence->atol ||
+           (state.refinement.step <= 2 * gk_poisson_error_limit(convergence, &state) &&
             state.residual_norm <= MARGIN * gk_poisson_residual_limit(convergence, &state));
 }
 
@@ -177,10 +182,9 @@ static gk_status refine(agg_solver *solver, gk_poisson_iteration *it) {
             GK_TRY(gk_agg_precondition(context, cycle, &it->loop));
         GK_TRY(GK_POISSON_RUN(context, &nodes, gk_agg_search, .graph = hierarchy->levels[0].graph,
                               .vectors = cycle->vectors[0], .is_first = is_first));
-        GK_TRY(GK_POISSON_RUN(context, &nodes, gk_agg_update_with_norms,
-                              .update = {cycle->vectors[0], is_first},
-                              .inverse_volumes = hierarchy->points.inverse_volumes,
-                              .unit = hierarchy->unit));
+        GK_TRY(GK_POISSON_RUN(
+            context, &nodes, gk_agg_update_with_norms, .update = {cycle->vectors[0], is_first},
+            .inverse_volumes = hierarchy->points.inverse_volumes, .unit = hierarchy->unit));
         GK_TRY(count_iteration(it, &refining));
     }
     return GK_OK;

@@ -51,7 +51,8 @@ GK_INLINE gk_cg_dot_products gk_cg_update_direction(const gk_cg_update_direction
         pAp += gk_poisson_matrix_conductance(&args->A, point, axis, GK_HIGH) * drop * drop;
     }
     args->next_p[point->batch_index] = p;
-    gk_cg_dot_products terms = {.pAp = pAp, .pr = p * args->r[point->batch_index], .largest_p = fabsf(p)};
+    gk_cg_dot_products terms = {
+        .pAp = pAp, .pr = p * args->r[point->batch_index], .largest_p = fabsf(p)};
     return terms;
 }
 
@@ -83,7 +84,7 @@ typedef struct gk_cg_solution_sums {
 /* r is weighted by volume, and divided by the last residual's norm to fit a float. A system that
  * has finished gets r = 0, on which the preconditioner cannot overflow. */
 GK_INLINE gk_cg_solution_sums gk_cg_update_solution(const gk_cg_update_solution_args *args,
-                                                       const gk_poisson_site *site) {
+                                                    const gk_poisson_site *site) {
     const gk_poisson_state *state = site->state;
     gk_poisson_iterate next = {
         .u = args->u, .p = args->p, .alpha = state->cg.alpha, .uses_p = true};
@@ -91,7 +92,8 @@ GK_INLINE gk_cg_solution_sums gk_cg_update_solution(const gk_cg_update_solution_
     double scale = state->inverse_residual * site->stencil.volume * !state->finished;
     args->next_u[site->point.batch_index] = row.u;
     args->r[site->point.batch_index] = (float)(scale * row.residual);
-    gk_cg_solution_sums terms = {gk_poisson_square_row(site, row), gk_poisson_deviation(state, row.u)};
+    gk_cg_solution_sums terms = {gk_poisson_square_row(site, row),
+                                 gk_poisson_deviation(state, row.u)};
     return terms;
 }
 
