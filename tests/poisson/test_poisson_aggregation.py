@@ -118,9 +118,9 @@ def test_fluxes_through_good_layers_by_the_geometric_cycle(backend):
 def test_a_good_guess_saves_iterations(backend):
     k = hard_media.blobs((SIDE, SIDE), 1e8)
     cold = flow(k, backend)
-    warm = flow(k, backend, x0=cold.u, **through_flow(2, 1 + 1e-7, 0.0))
+    warm = flow(k, backend, x0=cold.u, **through_flow(2, 1 + 1e-10, 0.0))
     assert warm.iterations < cold.iterations
-    assert abs(warm.u - (1 + 1e-7) * exact_flow(k)).max() <= 1e-10
+    assert abs(warm.u - (1 + 1e-10) * exact_flow(k)).max() <= 1e-3 * abs(warm.u - cold.u).max()
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,8 @@
     MAP(gk_agg_list_children, GK_POISSON_GENERIC)                                                  \
     MAP(gk_agg_sort_children, GK_POISSON_GENERIC)                                                  \
     MAP(gk_agg_merge_rows, GK_POISSON_GENERIC)                                                     \
-    MAP(gk_agg_compact_rows, GK_POISSON_GENERIC)                                                   \
+    MAP(gk_agg_size_slices, GK_POISSON_GENERIC)                                                    \
+    MAP(gk_agg_fill_slices, GK_POISSON_GENERIC)                                                    \
     MAP(gk_agg_presmooth, GK_POISSON_GENERIC)                                                      \
     MAP(gk_agg_residual, GK_POISSON_GENERIC)                                                       \
     MAP(gk_agg_restrict, GK_POISSON_GENERIC)                                                       \

@@ -13,14 +13,16 @@ namespace gk::poisson {
 namespace {
 
 constexpr int THREADS = 1024, WARPS = THREADS / WARP;
-constexpr int MAX_STEPS = 256; /* They are copied to shared memory. */
-constexpr int MAX_PARTS = 128;
+constexpr int MAX_STEPS = 320; /* They are copied to shared memory. */
+constexpr int MAX_PARTS = 128, MIN_PART_NODES = 128;
 
 /* Up to this many nodes, one multiprocessor is done sooner than the grid could meet. */
 GK_TUNABLE(poisson_block_nodes, 1024)
 
 using DotProducts = Reduction<gk_agg_dot_products, 0>;
 constexpr int SUMS = DotProducts::SUMS;
+/* The partial sums fit in the room that the grid's have. */
+static_assert(SUMS * (GK_POISSON_MIN_PART_POINTS / MIN_PART_NODES) <= GK_POISSON_SUMS_PER_PART);
 
 struct Problem {
     const gk_agg_step *steps;
@@ -28,37 +30,43 @@ struct Problem {
     double *partial_sums;
 };
 
+/* How a step's nodes are shared out. It is worked out once, and not by every thread. */
+struct Parts {
+    int nodes, count, length;
+
+    static __host__ __device__ Parts of(int nodes, int block_nodes) {
+        int count =
+            nodes <= block_nodes ? 1 : int(gk_min(gk_ceil_div(nodes, MIN_PART_NODES), MAX_PARTS));
+        return {nodes, count, ((nodes - 1) / (count * WARP) + 1) * WARP};
+    }
+};
+
 struct Shared {
     double warp_sums[SUMS][WARPS];
     gk_agg_step steps[MAX_STEPS];
+    Parts parts[MAX_STEPS];
 };
-
-__host__ __device__ int parts_of(int nodes, int block_nodes) {
-    int parts = (nodes - 1) / GK_POISSON_MIN_PART_POINTS + 1;
-    return nodes <= block_nodes ? 1 : parts < MAX_PARTS ? parts : MAX_PARTS;
-}
 
 /* Calls `visit(site)` for the thread's share of one part of one system. */
 template <class Visit>
-__device__ __forceinline__ void for_each_node(int nodes, int parts, int item, Visit visit) {
-    int system = item / parts, length = ((nodes - 1) / (parts * WARP) + 1) * WARP;
-    int start = item % parts * length, end = min(start + length, nodes);
+__device__ __forceinline__ void for_each_node(Parts parts, int item, Visit visit) {
+    int system = item < parts.count ? 0 : item / parts.count;
+    int start = (item - system * parts.count) * parts.length,
+        end = min(start + parts.length, parts.nodes);
 #pragma unroll 1
     for (int node = start + threadIdx.x; node < end; node += THREADS) {
         gk_poisson_site site = {}; /* A node has no grid, state or stencil. */
         site.point.system = system;
         site.point.index = node;
-        site.point.batch_index = int64_t{system} * nodes + node;
+        site.point.batch_index = int64_t{system} * parts.nodes + node;
         visit(&site);
     }
 }
 
-/* `args` are copied, or they would be read again after each store. */
 template <auto KERNEL, class Args>
-__device__ __forceinline__ void map(const Problem &problem, int nodes, int parts, Args args) {
-    for (int item = blockIdx.x; item < problem.systems * parts; item += gridDim.x)
-        for_each_node(nodes, parts, item,
-                      [&](const gk_poisson_site *site) { KERNEL(&args, site); });
+__device__ __forceinline__ void map(const Problem &problem, Parts parts, const Args &args) {
+    for (int item = blockIdx.x; item < problem.systems * parts.count; item += gridDim.x)
+        for_each_node(parts, item, [&](const gk_poisson_site *site) { KERNEL(&args, site); });
 }
 
 /* The block's first warp gets the sums. */
@@ -73,20 +81,20 @@ __device__ __forceinline__ void add_over_block(double (&sums)[SUMS]) {
     __syncthreads();
 }
 
-__device__ __forceinline__ void search(const Problem &problem, int nodes, int parts,
-                                       gk_agg_search_args args) {
-    for (int item = blockIdx.x; item < problem.systems * parts; item += gridDim.x) {
+__device__ __forceinline__ void search(const Problem &problem, Parts parts,
+                                       const gk_agg_search_args &args) {
+    for (int item = blockIdx.x; item < problem.systems * parts.count; item += gridDim.x) {
         double sums[SUMS] = {};
-        for_each_node(nodes, parts, item, [&](const gk_poisson_site *site) {
+        for_each_node(parts, item, [&](const gk_poisson_site *site) {
             DotProducts::accumulate(sums, gk_agg_search(&args, site));
         });
         add_over_block(sums);
-        if (threadIdx.x == 0 && parts == 1)
+        if (threadIdx.x == 0 && parts.count == 1)
             gk_agg_search_finish(&args, DotProducts::named(sums), nullptr, item);
         else if (threadIdx.x == 0)
             memcpy(problem.partial_sums + item * SUMS, sums, sizeof sums);
     }
-    if (parts == 1)
+    if (parts.count == 1)
         return;
     grid_barrier();
     for (int system = warp_index() * gridDim.x + blockIdx.x; system < problem.systems;
@@ -95,8 +103,9 @@ __device__ __forceinline__ void search(const Problem &problem, int nodes, int pa
 #pragma unroll
         for (int part = lane_index(); part < MAX_PARTS; part += WARP)
             for (int i = 0; i < SUMS; i++)
-                sums[i] +=
-                    part < parts ? problem.partial_sums[(system * parts + part) * SUMS + i] : 0;
+                sums[i] += part < parts.count
+                               ? problem.partial_sums[(system * parts.count + part) * SUMS + i]
+                               : 0;
         for (double &sum : sums)
             sum = warp_reduce(sum, Sum());
         if (lane_index() == 0)
@@ -111,18 +120,23 @@ __global__ __launch_bounds__(THREADS) void run_each_step(const __grid_constant__
         reinterpret_cast<uint64_t *>(steps)[i] =
             reinterpret_cast<const uint64_t *>(problem.steps)[i];
 
-    for (int i = 0, last_parts = 1; i < problem.step_count; i++) {
-        __syncthreads();
+    Parts *all_parts = shared_memory<Shared>()->parts;
+    for (int i = threadIdx.x; i < problem.step_count; i += THREADS)
+        all_parts[i] = Parts::of(problem.steps[i].nodes, problem.block_nodes);
+    __syncthreads();
+
+    for (int i = 0; i < problem.step_count; i++) {
         const gk_agg_step &step = steps[i];
-        int parts = parts_of(step.nodes, problem.block_nodes);
-        if (i > 0 && (parts > 1 || last_parts > 1))
+        Parts parts = all_parts[i];
+        if (i > 0 && (parts.count > 1 || all_parts[i - 1].count > 1))
             grid_barrier();
-        last_parts = parts;
+        else
+            __syncthreads();
         switch (step.kind) {
 #define MAP(kernel, member)                                                                        \
-    case kernel##_kind: map<kernel>(problem, step.nodes, parts, step.member); break;
+    case kernel##_kind: map<kernel>(problem, parts, step.member); break;
             GK_AGG_MAP_STEPS(MAP)
-        case gk_agg_search_kind: search(problem, step.nodes, parts, step.search);
+        case gk_agg_search_kind: search(problem, parts, step.search);
         }
     }
 }
@@ -137,13 +151,14 @@ gk_status run_steps(gk_context *context, const gk_poisson_loop *loop, const gk_a
     Grid grid = {0, THREADS, sizeof(Shared), true};
     int resident;
     GK_TRY(resident_blocks(context, run_each_step, grid, &resident));
-    int parts = parts_of(static_cast<int>(loop->box.points), problem.block_nodes);
+    int parts = Parts::of(static_cast<int>(loop->box.points), problem.block_nodes).count;
     grid.blocks = gk_min(loop->systems * parts, resident);
     return launch(context, run_each_step, grid, problem);
 }
 
 } // namespace
 
-const gk_agg_ops aggregation_ops = {.run_steps = run_steps, .max_steps = MAX_STEPS};
+const gk_agg_ops aggregation_ops = {
+    .run_steps = run_steps, .max_steps = MAX_STEPS, .slice_rows = WARP};
 
 } // namespace gk::poisson

@@ -24,7 +24,7 @@ GK_INLINE void gk_agg_presmooth(const gk_agg_presmooth_args *args, const gk_pois
     int64_t node = site->point.index;
     double inflow = 0, product = GK_AGG_FIRST_OMEGA * GK_AGG_SECOND_OMEGA;
     int64_t end = graph->ends[node];
-    GK_AGG_IN_BATCHES (i, graph->starts[node], end) {
+    GK_AGG_IN_BATCHES (i, graph->starts[node], end, graph->stride) {
         gk_agg_edge edge = gk_agg_edge_at(graph, i, end, node);
         inflow = GK_MULTIPLY_ADD((double)edge.conductance,
                                  r[edge.node] * graph->inverse_diagonal[edge.node], inflow);
@@ -73,7 +73,7 @@ GK_INLINE void gk_agg_restrict(const gk_agg_restrict_args *args, const gk_poisso
     const int64_t *bounds = args->aggregates.child_starts + site->point.index;
     double sum = 0;
     int64_t end = bounds[1];
-    GK_AGG_IN_BATCHES (i, bounds[0], end) {
+    GK_AGG_IN_BATCHES (i, bounds[0], end, (int64_t)1) {
         double value = fine[args->aggregates.children[gk_min(i, end - 1)]];
         sum += i < end ? value : 0;
     }
@@ -143,7 +143,7 @@ GK_INLINE gk_agg_dot_products gk_agg_search(const gk_agg_search_args *args,
     int64_t node = site->point.index, i = site->point.batch_index;
     double own = z[node], Az = args->graph.row_sum[node] * own, zAz = Az * own;
     int64_t end = args->graph.ends[node];
-    GK_AGG_IN_BATCHES (at, args->graph.starts[node], end) {
+    GK_AGG_IN_BATCHES (at, args->graph.starts[node], end, args->graph.stride) {
         gk_agg_edge edge = gk_agg_edge_at(&args->graph, at, end, node);
         double drop = own - z[edge.node], flux = edge.conductance * drop;
         Az += flux;

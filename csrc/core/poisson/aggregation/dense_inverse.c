@@ -53,11 +53,11 @@ static gk_status download_copy(gk_context *context, const void *source, size_t b
 
 gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *inverse) {
     int64_t nodes = level->graph.nodes, entries = nodes * nodes;
-    gk_agg_graph graph = {.nodes = nodes};
-    GK_TRY(DOWNLOAD(level->graph.starts, nodes + 1, graph.starts));
-    GK_TRY(DOWNLOAD(level->graph.edges, level->edge_count, graph.edges));
+    gk_agg_graph graph = level->graph;
+    GK_TRY(DOWNLOAD(level->graph.starts, nodes, graph.starts));
+    GK_TRY(DOWNLOAD(level->graph.ends, nodes, graph.ends));
+    GK_TRY(DOWNLOAD(level->graph.edges, level->edge_room, graph.edges));
     GK_TRY(DOWNLOAD(level->graph.row_sum, nodes, graph.row_sum));
-    graph.ends = graph.starts + 1;
 
     double *matrix;
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, 2 * entries, matrix));

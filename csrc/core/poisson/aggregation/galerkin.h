@@ -49,7 +49,7 @@ GK_INLINE void gk_agg_sort_children(const gk_agg_sort_children_args *args,
             children[at] = children[at - 1];
         children[at] = child;
     }
-    args->edge_counts[site->point.index] = edges;
+    args->edge_counts[site->point.index] = edges / args->fine.stride;
 }
 
 /* ---- Kernel: each coarse row, in room for all the edges of its children ---- */
@@ -107,20 +107,33 @@ GK_INLINE void gk_agg_merge_rows(const gk_agg_merge_rows_args *args, const gk_po
     coarse->inverse_diagonal[node] = 1 / diagonal;
 }
 
-/* ---- Kernel: a copy with no gaps, whose starts are set ---- */
+/* ---- Kernels that copy those rows into slices. The first runs over the slices. ---- */
 
-typedef struct gk_agg_compact_rows_args {
+typedef struct {
     gk_agg_graph source, target;
-} gk_agg_compact_rows_args;
+    int64_t *slices; /* The room that each needs, and then the prefix sum of that. */
+} gk_agg_size_slices_args, gk_agg_fill_slices_args;
 
-GK_INLINE void gk_agg_compact_rows(const gk_agg_compact_rows_args *args,
-                                   const gk_poisson_site *site) {
+GK_INLINE void gk_agg_size_slices(const gk_agg_size_slices_args *args,
+                                  const gk_poisson_site *site) {
+    const gk_agg_graph *source = &args->source;
+    int64_t rows = args->target.stride, first = site->point.index * rows, longest = 0;
+    for (int64_t node = first; node < gk_min(first + rows, source->nodes); node++)
+        longest = gk_max(longest, source->ends[node] - source->starts[node]);
+    args->slices[site->point.index] = rows * longest;
+}
+
+GK_INLINE void gk_agg_fill_slices(const gk_agg_fill_slices_args *args,
+                                  const gk_poisson_site *site) {
+    const gk_agg_graph *target = &args->target;
     int64_t node = site->point.index;
-    gk_agg_edge *target = args->target.edges + args->target.starts[node];
+    int64_t at = target->starts[node] = args->slices[node / target->stride] + node % target->stride;
     GK_AGG_EACH_EDGE (edge, &args->source, node) {
-        *target++ = *edge;
+        target->edges[at] = *edge;
+        at += target->stride;
     }
-    args->target.row_sum[node] = args->source.row_sum[node];
+    target->ends[node] = at;
+    target->row_sum[node] = args->source.row_sum[node];
 }
 
 #endif

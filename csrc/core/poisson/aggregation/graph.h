@@ -19,10 +19,13 @@ typedef struct __attribute__((aligned(8))) gk_agg_edge {
     float conductance;
 } gk_agg_edge;
 
-/* Compressed sparse rows. During set-up there may be gaps between them. */
+/* Compressed sparse rows, perhaps with gaps between them. On a GPU's coarse levels, each slice of
+ * 32 rows is interleaved, as in the sliced ELLPACK format, so that a warp's loads are contiguous.
+ */
 typedef struct gk_agg_graph {
     int64_t nodes;
-    int64_t *starts, *ends; /* Of each node's edges. With no gaps, `ends` is `starts + 1`. */
+    int64_t *starts, *ends; /* Of each node's edges. */
+    int64_t stride;         /* From one of them to the next: the rows in a slice. */
     gk_agg_edge *edges;
     double *row_sum;
     double *inverse_diagonal; /* 0 for a node that is a whole floating component. */
@@ -42,14 +45,14 @@ typedef struct gk_agg_aggregates {
 #define GK_AGG_EACH_EDGE(edge, graph, node)                                                        \
     for (const gk_agg_edge *edge = (graph)->edges + (graph)->starts[node],                         \
                            *edge##_end = (graph)->edges + (graph)->ends[node];                     \
-         edge < edge##_end; edge++)
+         edge < edge##_end; edge += (graph)->stride)
 
 /* A GPU must have several loads in flight at once, so in the cycle it takes indices in batches. The
  * last batch runs past `end`. */
 #define GK_AGG_BATCH GK_HOST_OR_GPU(1, 6)
-#define GK_AGG_IN_BATCHES(i, start, end)                                                           \
-    for (int64_t batch = (start); batch < (end); batch += GK_AGG_BATCH)                            \
-    GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i++)
+#define GK_AGG_IN_BATCHES(i, start, end, stride)                                                   \
+    for (int64_t batch = (start); batch < (end); batch += GK_AGG_BATCH * (stride))                 \
+    GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i += (stride))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Past the end, it is an edge from the node to itself that conducts nothing. */
@@ -69,7 +72,7 @@ GK_INLINE double gk_agg_row_times(const gk_agg_graph *graph, const double *x,
     x = gk_agg_vector_of(x, point);
     double own = x[point->index], Ax = graph->row_sum[point->index] * own;
     int64_t end = graph->ends[point->index];
-    GK_AGG_IN_BATCHES (i, graph->starts[point->index], end) {
+    GK_AGG_IN_BATCHES (i, graph->starts[point->index], end, graph->stride) {
         gk_agg_edge edge = gk_agg_edge_at(graph, i, end, point->index);
         Ax = GK_MULTIPLY_ADD((double)edge.conductance, own - x[edge.node], Ax);
     }

@@ -4,6 +4,7 @@
 #include "core/poisson/aggregation/hierarchy.h"
 
 #include "core/counting/ops.h"
+#include "core/poisson/aggregation/step.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/staging.h"
 #include "core/tunable.h"
@@ -42,26 +43,27 @@ static void lay_out_level(void *owner, gk_poisson_bump *bump) {
     gk_agg_level *level = coarsest(hierarchy);
     int64_t nodes = level->graph.nodes;
     ALLOCATE(level->graph.starts, nodes + 1);
-    ALLOCATE(level->graph.edges, level->edge_count);
+    ALLOCATE(level->graph.edges, level->edge_room);
     ALLOCATE(level->graph.row_sum, nodes);
     ALLOCATE(level->graph.inverse_diagonal, nodes);
     if (hierarchy->count == 1) {
+        level->graph.ends = bump->block ? level->graph.starts + 1 : NULL;
         ALLOCATE(hierarchy->points.indices, nodes);
         ALLOCATE(hierarchy->points.inverse_volumes, nodes);
     } else {
+        ALLOCATE(level->graph.ends, nodes);
         ALLOCATE(level->aggregates.parents, level[-1].graph.nodes);
         ALLOCATE(level->aggregates.children, level[-1].graph.nodes);
         ALLOCATE(level->aggregates.child_starts, nodes + 1);
     }
 }
 
-static gk_status append_level(gk_context *context, gk_agg_hierarchy *hierarchy, int64_t nodes,
-                              int64_t edges) {
-    gk_agg_level *level = &hierarchy->levels[hierarchy->count++];
-    *level = (gk_agg_level){.graph.nodes = nodes, .edge_count = edges};
-    GK_TRY(gk_poisson_lay_out_in_buffer(context, &level->memory, lay_out_level, hierarchy));
-    level->graph.ends = level->graph.starts + 1;
-    return GK_OK;
+/* `level` has its sizes, and gets its arrays. */
+static gk_status append_level(gk_context *context, gk_agg_hierarchy *hierarchy,
+                              gk_agg_level level) {
+    hierarchy->levels[hierarchy->count++] = level;
+    return gk_poisson_lay_out_in_buffer(context, &coarsest(hierarchy)->memory, lay_out_level,
+                                        hierarchy);
 }
 
 void gk_agg_hierarchy_free(gk_agg_hierarchy *hierarchy) {
@@ -157,7 +159,8 @@ static gk_status run_pass(gk_context *context, gk_agg_hierarchy *hierarchy, int 
         .may_exclude = pass == 0,
         .min_strength = ldexp(MIN_STRENGTH, -(int)gk_max(pass + 1 - usual_passes(hierarchy), 0))};
     GK_TRY(GK_SCRATCH(context, context->backend, made->graph.nodes, matching.parents));
-    gk_agg_merge_rows_args merged = {.fine = made->graph, .aggregates.parents = matching.parents};
+    gk_agg_merge_rows_args merged = {
+        .fine = made->graph, .coarse.stride = 1, .aggregates.parents = matching.parents};
     GK_TRY(match(context, hierarchy, matching, &merged.coarse.nodes));
     if (merged.coarse.nodes > 0)
         GK_TRY(merge(context, hierarchy, &merged));
@@ -172,27 +175,37 @@ static gk_status run_pass(gk_context *context, gk_agg_hierarchy *hierarchy, int 
                           .parents = made->parents);
 }
 
-static gk_status keep_level(gk_context *context, gk_agg_hierarchy *hierarchy,
+static gk_status keep_graph(gk_context *context, gk_agg_hierarchy *hierarchy,
                             const coarsening *made) {
-    const gk_backend *backend = context->backend;
-    gk_agg_graph fine = coarsest(hierarchy)->graph;
-    int64_t nodes = made->graph.nodes, edges = 0;
-    if (nodes > 0)
-        GK_TRY(prefix_sum(context, made->edge_counts, nodes, &edges));
-    GK_TRY(append_level(context, hierarchy, nodes, edges));
-    const gk_agg_level *level = coarsest(hierarchy);
-    GK_TRY(backend->copy(context, level->aggregates.parents, made->parents,
-                         (size_t)fine.nodes * sizeof *made->parents));
+    const gk_poisson_ops *ops = context->backend->poisson;
+    int64_t nodes = made->graph.nodes, rows = ops->aggregation ? ops->aggregation->slice_rows : 1;
+    gk_agg_level level = {.graph = {.nodes = nodes, .stride = rows}};
     if (nodes == 0)
-        return GK_OK;
+        return append_level(context, hierarchy, level);
 
-    gk_poisson_loop loop = over(hierarchy, nodes);
-    GK_TRY(backend->copy(context, level->graph.starts, made->edge_counts,
-                         (size_t)(nodes + 1) * sizeof *made->edge_counts));
-    GK_TRY(GK_POISSON_RUN(context, &loop, gk_agg_compact_rows, .source = made->graph,
-                          .target = level->graph));
-    gk_agg_sort_children_args sort = {fine, level->aggregates, made->edge_counts};
-    return list_children(context, hierarchy, &sort, nodes);
+    gk_agg_fill_slices_args copy = {.source = made->graph, .target = level.graph};
+    gk_poisson_loop slices = over(hierarchy, gk_ceil_div(nodes, rows)),
+                    loop = over(hierarchy, nodes);
+    GK_TRY(GK_SCRATCH(context, context->backend, slices.box.points + 1, copy.slices));
+    GK_TRY(ops->gk_agg_size_slices(context, &slices, &copy));
+    GK_TRY(prefix_sum(context, copy.slices, slices.box.points, &level.edge_room));
+    GK_TRY(prefix_sum(context, made->edge_counts, nodes, &level.edge_count));
+    GK_TRY(append_level(context, hierarchy, level));
+    copy.target = coarsest(hierarchy)->graph;
+    if (nodes <= gk_tunable_get(&poisson_dense_nodes)) /* It is downloaded, gaps and all. */
+        GK_TRY(context->backend->clear(context, copy.target.edges,
+                                       (size_t)level.edge_room * sizeof(gk_agg_edge)));
+    return ops->gk_agg_fill_slices(context, &loop, &copy);
+}
+
+static gk_status keep_aggregates(gk_context *context, gk_agg_hierarchy *hierarchy,
+                                 const coarsening *made) {
+    const gk_agg_level *level = coarsest(hierarchy);
+    gk_agg_sort_children_args sort = {level[-1].graph, level->aggregates, made->edge_counts};
+    GK_TRY(context->backend->copy(context, level->aggregates.parents, made->parents,
+                                  (size_t)sort.fine.nodes * sizeof *made->parents));
+    return made->graph.nodes > 0 ? list_children(context, hierarchy, &sort, made->graph.nodes)
+                                 : GK_OK;
 }
 
 static gk_status add_coarse_level(gk_context *context, gk_agg_hierarchy *hierarchy) {
@@ -201,7 +214,8 @@ static gk_status add_coarse_level(gk_context *context, gk_agg_hierarchy *hierarc
     int usual = usual_passes(hierarchy);
     for (int pass = 0; pass < MAX_PASSES && made.graph.nodes > (pass < usual ? 0 : enough); pass++)
         GK_TRY(run_pass(context, hierarchy, pass, &made));
-    return keep_level(context, hierarchy, &made);
+    GK_TRY(keep_graph(context, hierarchy, &made));
+    return keep_aggregates(context, hierarchy, &made);
 }
 
 static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarchy,
@@ -220,7 +234,10 @@ static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarc
                        "a medium this hard can have at most 2**31 - 1 free points, not %lld: "
                        "use a coarser grid",
                        (long long)nodes);
-    GK_TRY(append_level(context, hierarchy, nodes, edges));
+    GK_TRY(append_level(context, hierarchy,
+                        (gk_agg_level){.graph = {.nodes = nodes, .stride = 1},
+                                       .edge_count = edges,
+                                       .edge_room = edges}));
     return GK_POISSON_RUN(context, &loop, gk_agg_assemble_graph, .resistivity = resistivity,
                           .nodes_before = nodes_before, .edges_before = edges_before,
                           .unit = hierarchy->unit, .graph = coarsest(hierarchy)->graph,

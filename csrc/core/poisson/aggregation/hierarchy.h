@@ -9,7 +9,7 @@ enum { GK_AGG_MAX_LEVELS = 32 };
 
 typedef struct gk_agg_level {
     gk_agg_graph graph;
-    int64_t edge_count;
+    int64_t edge_count, edge_room;
     gk_agg_aggregates aggregates; /* Of the level before, which make this one's nodes. */
     gk_poisson_buffer memory;
 } gk_agg_level;
@@ -35,7 +35,7 @@ static inline gk_poisson_loop gk_agg_over_nodes(gk_poisson_loop loop, int64_t no
     return loop;
 }
 
-/* dense_inverse.c: fills `inverse`, on the back end, for a graph with no gaps. */
+/* dense_inverse.c: fills `inverse`, on the back end. */
 gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *inverse);
 
 #endif

@@ -36,6 +36,7 @@ typedef struct gk_agg_ops {
     gk_status (*run_steps)(gk_context *context, const gk_poisson_loop *loop,
                            const gk_agg_step *steps, int count);
     int max_steps;
+    int slice_rows; /* See graph.h. */
 } gk_agg_ops;
 
 #endif
