@@ -4,6 +4,8 @@
  * barrier over the grid follows each step. But where a system is one part, its block keeps it from
  * step to step, and waits only for its own threads.
  */
+#define GK_AGG_BATCH 12 /* Coarse nodes have many edges, and latency is all that counts here. */
+
 #include "cooperative.cuh"
 #include "core/poisson/aggregation/step.h"
 #include "poisson/poisson.cuh"
@@ -12,12 +14,13 @@
 namespace gk::poisson {
 namespace {
 
-constexpr int THREADS = 1024, WARPS = THREADS / WARP;
+/* More threads would leave too few registers for a batch of loads. */
+constexpr int THREADS = 512, WARPS = THREADS / WARP;
 constexpr int MAX_STEPS = 320; /* They are copied to shared memory. */
 constexpr int MAX_PARTS = 128, MIN_PART_NODES = 128;
 
 /* Up to this many nodes, one multiprocessor is done sooner than the grid could meet. */
-GK_TUNABLE(poisson_block_nodes, 1024)
+GK_TUNABLE(poisson_block_nodes, 512)
 
 using DotProducts = Reduction<gk_agg_dot_products, 0>;
 constexpr int SUMS = DotProducts::SUMS;
@@ -63,8 +66,9 @@ __device__ __forceinline__ void for_each_node(Parts parts, int item, Visit visit
     }
 }
 
+/* `args` are copied, or they would be read again after each store. */
 template <auto KERNEL, class Args>
-__device__ __forceinline__ void map(const Problem &problem, Parts parts, const Args &args) {
+__device__ __forceinline__ void map(const Problem &problem, Parts parts, Args args) {
     for (int item = blockIdx.x; item < problem.systems * parts.count; item += gridDim.x)
         for_each_node(parts, item, [&](const gk_poisson_site *site) { KERNEL(&args, site); });
 }
@@ -77,12 +81,12 @@ __device__ __forceinline__ void add_over_block(double (&sums)[SUMS]) {
             warp_sums[i][warp_index()] = sum;
     __syncthreads();
     for (int i = 0; i < SUMS && warp_index() == 0; i++)
-        sums[i] = warp_reduce(warp_sums[i][lane_index()], Sum());
+        sums[i] = warp_reduce(lane_index() < WARPS ? warp_sums[i][lane_index()] : 0, Sum());
     __syncthreads();
 }
 
 __device__ __forceinline__ void search(const Problem &problem, Parts parts,
-                                       const gk_agg_search_args &args) {
+                                       gk_agg_search_args args) {
     for (int item = blockIdx.x; item < problem.systems * parts.count; item += gridDim.x) {
         double sums[SUMS] = {};
         for_each_node(parts, item, [&](const gk_poisson_site *site) {
@@ -91,8 +95,8 @@ __device__ __forceinline__ void search(const Problem &problem, Parts parts,
         add_over_block(sums);
         if (threadIdx.x == 0 && parts.count == 1)
             gk_agg_search_finish(&args, DotProducts::named(sums), nullptr, item);
-        else if (threadIdx.x == 0)
-            memcpy(problem.partial_sums + item * SUMS, sums, sizeof sums);
+        for (int i = 0; i < SUMS && threadIdx.x == 0 && parts.count > 1; i++)
+            problem.partial_sums[item * SUMS + i] = sums[i];
     }
     if (parts.count == 1)
         return;
@@ -113,7 +117,8 @@ __device__ __forceinline__ void search(const Problem &problem, Parts parts,
     }
 }
 
-__global__ __launch_bounds__(THREADS) void run_each_step(const __grid_constant__ Problem problem) {
+__global__ __launch_bounds__(THREADS,
+                             1) void run_each_step(const __grid_constant__ Problem problem) {
     gk_agg_step *steps = shared_memory<Shared>()->steps;
     int words = problem.step_count * sizeof(gk_agg_step) / sizeof(uint64_t);
     for (int i = threadIdx.x; i < words; i += THREADS)

@@ -23,6 +23,7 @@ GK_INLINE void gk_agg_presmooth(const gk_agg_presmooth_args *args, const gk_pois
     const double *r = gk_agg_vector_of(args->r, &site->point);
     int64_t node = site->point.index;
     double inflow = 0, product = GK_AGG_FIRST_OMEGA * GK_AGG_SECOND_OMEGA;
+    GK_AGG_ASSUME_GLOBAL(graph->inverse_diagonal);
     int64_t end = graph->ends[node];
     GK_AGG_IN_BATCHES (i, graph->starts[node], end, graph->stride) {
         gk_agg_edge edge = gk_agg_edge_at(graph, i, end, node);
@@ -72,6 +73,7 @@ GK_INLINE void gk_agg_restrict(const gk_agg_restrict_args *args, const gk_poisso
     const double *fine = args->source + site->point.system * args->source_nodes;
     const int64_t *bounds = args->aggregates.child_starts + site->point.index;
     double sum = 0;
+    GK_AGG_ASSUME_GLOBAL(fine), GK_AGG_ASSUME_GLOBAL(args->aggregates.children);
     int64_t end = bounds[1];
     GK_AGG_IN_BATCHES (i, bounds[0], end, (int64_t)1) {
         double value = fine[args->aggregates.children[gk_min(i, end - 1)]];
@@ -101,12 +103,13 @@ GK_INLINE void gk_agg_solve_dense(const gk_agg_solve_dense_args *args,
                                   const gk_poisson_site *site) {
     const double *r = gk_agg_vector_of(args->r, &site->point);
     const double *column = args->inverse + site->point.index;
+    GK_AGG_ASSUME_GLOBAL(column);
     double sum = 0;
-#ifdef __CUDA_ARCH__
-#pragma unroll 16
-#endif
-    for (int64_t i = 0; i < args->nodes; i++)
-        sum = GK_MULTIPLY_ADD(column[i * args->nodes], r[i], sum);
+    GK_AGG_IN_BATCHES (i, 0, args->nodes, (int64_t)1) {
+        int64_t at = gk_min(i, args->nodes - 1);
+        double term = column[at * args->nodes] * r[at];
+        sum += i < args->nodes ? term : 0;
+    }
     args->z[site->point.batch_index] = sum;
 }
 

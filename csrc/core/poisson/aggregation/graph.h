@@ -49,21 +49,28 @@ typedef struct gk_agg_aggregates {
 
 /* A GPU must have several loads in flight at once, so in the cycle it takes indices in batches. The
  * last batch runs past `end`. */
+#ifndef GK_AGG_BATCH
 #define GK_AGG_BATCH GK_HOST_OR_GPU(1, 6)
+#endif
 #define GK_AGG_IN_BATCHES(i, start, end, stride)                                                   \
     for (int64_t batch = (start); batch < (end); batch += GK_AGG_BATCH * (stride))                 \
     GK_UNROLL for (int64_t i = batch, taken = 0; taken < GK_AGG_BATCH; taken++, i += (stride))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* nvcc overlaps those loads only if it knows that they are from global memory. */
+#define GK_AGG_ASSUME_GLOBAL(pointer) GK_HOST_OR_GPU((void)0, __builtin_assume(__isGlobal(pointer)))
+
 /* Past the end, it is an edge from the node to itself that conducts nothing. */
 GK_INLINE gk_agg_edge gk_agg_edge_at(const gk_agg_graph *graph, int64_t i, int64_t end,
                                      int64_t node) {
+    GK_AGG_ASSUME_GLOBAL(graph->edges);
     gk_agg_edge none = {(int32_t)node, 0};
     return i < end ? graph->edges[i] : none;
 }
 
 /* One system's part of a vector of the batch. */
 GK_INLINE const double *gk_agg_vector_of(const double *x, const gk_point *point) {
+    GK_AGG_ASSUME_GLOBAL(x);
     return x + (point->batch_index - point->index);
 }
 
