@@ -63,7 +63,7 @@ static difficulty difficulty_of(const gk_poisson_problem *problem) {
     double corners = problem->medium.corners / (double)free_points;
     if (contrast > MAX_GEOMETRIC_CONTRAST || gk_tunable_get(&poisson_always_aggregates))
         return HARD;
-    if (statistics->insulators == 0 && contrast <= GK_POISSON_MILD_CONTRAST)
+    if (statistics->insulators == 0 && !gk_poisson_has_high_contrast(&problem->medium))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
     return corners <= ROUGH_CORNERS ? DOUBTFUL : HARD;
 }

@@ -15,15 +15,20 @@
 /* Rounding leaves a residual of about this times the norm of |A| |u| + |b|. */
 #define GK_POISSON_ROUNDING_FLOOR (4 * DBL_EPSILON)
 
-/* In units of rtol: the error against the spread of u, and against its change from a guess; and the
- * residual against the fluxes, which in a good conductor can be wrong though u is right. */
+/* In units of rtol: the error against the spread of u, and against its change from a guess. */
 #define GK_POISSON_SPREAD_SHARE 20
 #define GK_POISSON_CHANGE_SHARE 1e4
-#define GK_POISSON_FLUX_SHARE 300
+
+/* The same for the residual against the fluxes. In a good conductor they can be wrong though u is
+ * right, so a high contrast needs more. */
+GK_INLINE double gk_poisson_flux_share(bool has_high_contrast) {
+    return has_high_contrast ? 300 : 3000;
+}
 
 /* The record of one system. */
 typedef struct gk_poisson_convergence {
     double rtol, atol;
+    double flux_rtol;
     double tolerance; /* max(rtol * |b|, atol), with b projected. */
     double b_norm;    /* Before b was projected. */
     int64_t iterations;
@@ -37,7 +42,7 @@ typedef struct gk_poisson_convergence {
 GK_INLINE double gk_poisson_residual_limit(const gk_poisson_convergence *convergence,
                                            const gk_poisson_state *state) {
     double scale = fmax(state->backward_scale, convergence->b_norm);
-    double for_fluxes = GK_POISSON_FLUX_SHARE * convergence->rtol * state->accuracy.flux_norm;
+    double for_fluxes = convergence->flux_rtol * state->accuracy.flux_norm;
     return fmax(fmin(convergence->tolerance, for_fluxes),
                 scale < INFINITY ? GK_POISSON_ROUNDING_FLOOR * scale : 0);
 }

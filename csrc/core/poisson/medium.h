@@ -7,8 +7,6 @@
 /* ---- Kernel: the coefficient's extremes and roughness, over the free points ---- */
 
 #define GK_POISSON_JUMP_RATIO 4 /* Of two neighbours' coefficients. */
-/* Up to this contrast, an error that the geometric cycle cannot see is within the promise. */
-#define GK_POISSON_MILD_CONTRAST 101
 
 typedef struct gk_poisson_medium {
     double corners; /* Points with a jump, or an insulator, beside them on more than one axis. */
@@ -48,6 +46,11 @@ GK_INLINE void gk_poisson_measure_medium_finish(const gk_poisson_measure_medium_
 
 GK_INLINE double gk_poisson_contrast(const gk_poisson_medium *medium) {
     return medium->largest_coefficient * medium->largest_resistivity;
+}
+
+/* Up to about 100, an error that the geometric cycle cannot see is within the promise. */
+GK_INLINE bool gk_poisson_has_high_contrast(const gk_poisson_medium *medium) {
+    return gk_poisson_contrast(medium) > 101;
 }
 
 /* ---- Kernel: noise with features of every size, which excites every kind of error ---- */

@@ -43,6 +43,21 @@ static bool choose_norm_scales(gk_poisson_iteration *it) {
     return any;
 }
 
+/* The states hold the norms of b, which is not yet projected. */
+static gk_poisson_convergence first_record(const gk_poisson_solver *solver,
+                                           const gk_poisson_iteration *it, int64_t system) {
+    const gk_poisson_limits *limits = it->limits;
+    bool has_high_contrast = gk_poisson_has_high_contrast(&solver->problem.medium);
+    return (gk_poisson_convergence){
+        .rtol = limits->rtol,
+        .atol = limits->atol,
+        .flux_rtol = limits->rtol * gk_poisson_flux_share(has_high_contrast),
+        .b_norm = it->host_states[system].residual_norm,
+        .has_guess = it->has_guess,
+        .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID,
+        .is_accurate = !it->has_guess || solver->method->is_classic};
+}
+
 /* Leaves b ready, and the states and tolerances as for u = 0. */
 static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration *it,
                            const gk_poisson_arrays *arrays) {
@@ -53,13 +68,7 @@ static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration
     if (choose_norm_scales(it))
         GK_TRY(assemble_b(it, arrays));
     for (int64_t system = 0; system < systems; system++)
-        it->convergence[system] = (gk_poisson_convergence){
-            .rtol = it->limits->rtol,
-            .atol = it->limits->atol,
-            .b_norm = it->host_states[system].residual_norm,
-            .has_guess = it->has_guess,
-            .estimates_error = solver->problem.method == GK_POISSON_MULTIGRID,
-            .is_accurate = !it->has_guess || solver->method->is_classic};
+        it->convergence[system] = first_record(solver, it, system);
     if (gk_poisson_is_singular(it->null_space)) {
         GK_TRY(
             gk_poisson_project_b(it->context, it->null_space, &it->loop, it->b, arrays->rhs.dtype));

@@ -9,7 +9,7 @@
 #include "core/tunable.h"
 
 /* Steps over more nodes are each a launch, which hides the latency of memory better. */
-GK_TUNABLE(poisson_fused_nodes, 1 << 18)
+GK_TUNABLE(poisson_fused_nodes, 1 << 19)
 
 static int64_t nodes_of(const gk_agg_cycle *cycle, int depth) {
     return cycle->hierarchy.levels[depth].graph.nodes;

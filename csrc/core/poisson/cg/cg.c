@@ -89,7 +89,7 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
                         const double *resistivity) {
     cg_solver *cg = self;
     cg->grid = &problem->grid;
-    cg->has_high_contrast = gk_poisson_contrast(&problem->medium) > GK_POISSON_MILD_CONTRAST;
+    cg->has_high_contrast = gk_poisson_has_high_contrast(&problem->medium);
     GK_TRY(assemble_matrix(context, cg, problem->statistics.mean_coefficient, resistivity));
 
     cg->preconditioner = PRECONDITIONERS[problem->method];
