@@ -17,7 +17,7 @@
 
 /* Shares of the free points that are corners. Flat layers have none, and a few inclusions few. */
 #define SMOOTH_CORNERS 0.005
-#define ROUGH_CORNERS 0.04
+#define ROUGH_CORNERS 0.025
 /* Beyond this, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
 /* Beyond this, aggregation's float32 conductances would underflow. */

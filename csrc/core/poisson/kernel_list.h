@@ -33,6 +33,15 @@
     REDUCE(gk_poisson_relax, GK_POISSON_2D_AND_3D, double, 0)                                      \
     REDUCE(gk_cg_update_direction, GK_POISSON_2D_AND_3D, gk_cg_dot_products, 1)                    \
     REDUCE(gk_cg_update_solution, GK_POISSON_2D_AND_3D, gk_cg_solution_sums, 1)                    \
+    MAP(gk_agg_presmooth, GK_POISSON_GENERIC)                                                      \
+    MAP(gk_agg_residual, GK_POISSON_GENERIC)                                                       \
+    MAP(gk_agg_restrict, GK_POISSON_GENERIC)                                                       \
+    MAP(gk_agg_prolong, GK_POISSON_GENERIC)                                                        \
+    MAP(gk_agg_postsmooth, GK_POISSON_GENERIC)                                                     \
+    MAP(gk_agg_solve_dense, GK_POISSON_GENERIC)                                                    \
+    REDUCE(gk_agg_search, GK_POISSON_GENERIC, gk_agg_dot_products, 0)                              \
+    MAP(gk_agg_update, GK_POISSON_GENERIC)                                                         \
+    REDUCE(gk_agg_update_with_norms, GK_POISSON_GENERIC, gk_agg_update_sums, 1)                    \
     MAP(gk_mg_presmooth, GK_POISSON_2D_AND_3D)                                                     \
     MAP(gk_mg_residual, GK_POISSON_2D_AND_3D)                                                      \
     MAP(gk_mg_restrict, GK_POISSON_PER_COARSENED_AXIS)                                             \
@@ -69,9 +78,6 @@
     REDUCE(gk_poisson_measure_u, GK_POISSON_2D_AND_3D, gk_poisson_u_sums, 1)                       \
     REDUCE(gk_poisson_measure_medium, GK_POISSON_2D_AND_3D, gk_poisson_medium, 2)                  \
     MAP(gk_poisson_fill_with_noise, GK_POISSON_GENERIC)                                            \
-    GK_AGG_KERNELS(MAP, REDUCE)
-
-#define GK_AGG_KERNELS(MAP, REDUCE)                                                                \
     MAP(gk_agg_count_faces, GK_POISSON_GENERIC)                                                    \
     MAP(gk_agg_assemble_graph, GK_POISSON_GENERIC)                                                 \
     MAP(gk_agg_gather, GK_POISSON_GENERIC)                                                         \
@@ -89,15 +95,6 @@
     MAP(gk_agg_merge_rows, GK_POISSON_GENERIC)                                                     \
     MAP(gk_agg_size_slices, GK_POISSON_GENERIC)                                                    \
     MAP(gk_agg_fill_slices, GK_POISSON_GENERIC)                                                    \
-    MAP(gk_agg_presmooth, GK_POISSON_GENERIC)                                                      \
-    MAP(gk_agg_residual, GK_POISSON_GENERIC)                                                       \
-    MAP(gk_agg_restrict, GK_POISSON_GENERIC)                                                       \
-    MAP(gk_agg_prolong, GK_POISSON_GENERIC)                                                        \
-    MAP(gk_agg_postsmooth, GK_POISSON_GENERIC)                                                     \
-    MAP(gk_agg_solve_dense, GK_POISSON_GENERIC)                                                    \
-    REDUCE(gk_agg_search, GK_POISSON_GENERIC, gk_agg_dot_products, 0)                              \
-    MAP(gk_agg_update, GK_POISSON_GENERIC)                                                         \
-    REDUCE(gk_agg_update_with_norms, GK_POISSON_GENERIC, gk_agg_update_sums, 1)                    \
     REDUCE(gk_agg_estimate_error, GK_POISSON_GENERIC, double, 1)                                   \
     MAP(gk_agg_settle_excluded, GK_POISSON_GENERIC)
 
