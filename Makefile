@@ -35,6 +35,7 @@ RACECHECK_TESTS := tests/runtime/test_{arrays,memory}.py tests/counting/test_cou
     tests/ising/monte_carlo/test_monte_carlo_{tiles,trajectory}.py \
     tests/modular/test_modular_fused.py tests/modular/test_modular_linalg.py::test_one_panel \
     tests/poisson/test_poisson_{queued,rounds}.py \
+    tests/poisson/test_poisson_aggregation.py::test_a_gpu_takes_the_cpus_iterations \
     tests/poisson/test_poisson_classic.py::test_every_iterate_and_residual \
     tests/poisson/test_poisson_equation.py::test_awkward_shapes \
     tests/poisson/test_poisson_equation.py::test_insulators_cut_the_domain_into_floating_components

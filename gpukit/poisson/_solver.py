@@ -58,7 +58,8 @@ def solve(
         On a vertex grid a Dirichlet side lies one spacing beyond the outermost unknowns, and a
         Neumann side passes through them. On a cell grid each lies half a spacing beyond them.
     coefficient : float or array_like, optional
-        A positive number, or an array over the grid in which 0 is an insulator, where `u` is 0.
+        A positive number, or an array over the grid in which 0 is an insulator. There `u` is 0,
+        or with a shift ``rhs / shift``.
     shift : float
         At least 0.
     fixed : array_like of bool, optional
@@ -74,8 +75,9 @@ def solve(
     omega : float, optional
         For "sor"; by default the best for the box.
     rtol, atol : float
-        The solve ends when the residual's norm is at most `atol`, or `rtol` times that for
-        ``u = 0``, or what rounding alone would leave.
+        The error in `u` is within 100 `rtol` of its range, and with `x0` within 1e5 `rtol` of the
+        largest change, or else at float64's rounding. The classic iterations instead reduce the
+        residual's norm to `rtol` times that for ``u = 0``. A norm of at most `atol` ends any solve.
     maxiter : int, optional
         By default 100,000 for the classic iterations, and otherwise 200.
     progress : bool, optional
