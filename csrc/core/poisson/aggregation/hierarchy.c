@@ -66,7 +66,14 @@ static gk_status append_level(gk_context *context, gk_agg_hierarchy *hierarchy,
                                         hierarchy);
 }
 
+static void free_pass_edges(gk_agg_hierarchy *hierarchy, const gk_agg_edge *kept) {
+    for (int turn = 0; turn < 2; turn++)
+        if (hierarchy->pass_edges[turn].memory != kept)
+            gk_poisson_buffer_free(&hierarchy->pass_edges[turn]);
+}
+
 void gk_agg_hierarchy_free(gk_agg_hierarchy *hierarchy) {
+    free_pass_edges(hierarchy, NULL);
     for (int level = 0; level < hierarchy->count; level++)
         gk_poisson_buffer_free(&hierarchy->levels[level].memory);
     gk_poisson_buffer_free(&hierarchy->inverse);
@@ -114,9 +121,9 @@ static gk_status list_children(gk_context *context, const gk_agg_hierarchy *hier
     return ops->gk_agg_sort_children(context, &coarse, args);
 }
 
-/* Makes `args->coarse`, with gaps, and its `edge_counts` in scratch. Its `nodes` are set. */
+/* Makes `args->coarse`, with gaps, and its `edge_counts`. Its `nodes` are set. */
 static gk_status merge(gk_context *context, const gk_agg_hierarchy *hierarchy,
-                       gk_agg_merge_rows_args *args) {
+                       gk_poisson_buffer *edges, gk_agg_merge_rows_args *args) {
     const gk_backend *backend = context->backend;
     gk_agg_graph *coarse = &args->coarse;
     int64_t nodes = coarse->nodes, room;
@@ -127,7 +134,8 @@ static gk_status merge(gk_context *context, const gk_agg_hierarchy *hierarchy,
     GK_TRY(list_children(context, hierarchy, &sort, nodes));
     GK_TRY(prefix_sum(context, coarse->starts, nodes, &room));
 
-    GK_TRY(GK_SCRATCH(context, backend, room, coarse->edges));
+    GK_TRY(gk_poisson_buffer_reserve(context, edges, (size_t)(room + 1) * sizeof(gk_agg_edge)));
+    coarse->edges = edges->memory;
     GK_TRY(GK_SCRATCH(context, backend, nodes, coarse->ends));
     GK_TRY(GK_SCRATCH(context, backend, nodes, coarse->row_sum));
     GK_TRY(GK_SCRATCH(context, backend, nodes, coarse->inverse_diagonal));
@@ -163,7 +171,7 @@ static gk_status run_pass(gk_context *context, gk_agg_hierarchy *hierarchy, int 
         .fine = made->graph, .coarse.stride = 1, .aggregates.parents = matching.parents};
     GK_TRY(match(context, hierarchy, matching, &merged.coarse.nodes));
     if (merged.coarse.nodes > 0)
-        GK_TRY(merge(context, hierarchy, &merged));
+        GK_TRY(merge(context, hierarchy, &hierarchy->pass_edges[pass % 2], &merged));
     made->graph = merged.coarse;
     made->edge_counts = merged.edge_counts;
     if (pass == 0) {
@@ -190,6 +198,7 @@ static gk_status keep_graph(gk_context *context, gk_agg_hierarchy *hierarchy,
     GK_TRY(ops->gk_agg_size_slices(context, &slices, &copy));
     GK_TRY(prefix_sum(context, copy.slices, slices.box.points, &level.edge_room));
     GK_TRY(prefix_sum(context, made->edge_counts, nodes, &level.edge_count));
+    free_pass_edges(hierarchy, made->graph.edges);
     GK_TRY(append_level(context, hierarchy, level));
     copy.target = coarsest(hierarchy)->graph;
     if (nodes <= gk_tunable_get(&poisson_dense_nodes)) /* It is downloaded, gaps and all. */
@@ -258,6 +267,8 @@ gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarch
         GK_TRY(add_coarse_level(context, hierarchy));
         GK_TRY(gk_poll(context));
     }
+    GK_TRY(context->backend->wait(context));
+    free_pass_edges(hierarchy, NULL);
     int64_t nodes = coarsest(hierarchy)->graph.nodes;
     if (nodes > 0) {
         GK_TRY(gk_poisson_buffer_reserve(context, &hierarchy->inverse,

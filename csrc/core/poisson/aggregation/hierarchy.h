@@ -22,6 +22,9 @@ typedef struct gk_agg_hierarchy {
     int count;
     gk_agg_level levels[GK_AGG_MAX_LEVELS];
     gk_poisson_buffer inverse;
+    /* During set-up, passes write their edges to these in turn. Unlike scratch, the older can be
+     * freed first. That happens only after a wait, when no kernel is using it. */
+    gk_poisson_buffer pass_edges[2];
 } gk_agg_hierarchy;
 
 /* `hierarchy` starts as zeros, but for its grid and unit. Free it even if this fails. */
