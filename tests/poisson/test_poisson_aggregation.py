@@ -141,6 +141,17 @@ def test_the_choice_of_cycle(backend, medium, trials, aggregations):
     assert increase("poisson_aggregations", set_up) == aggregations
 
 
+@pytest.mark.parametrize("shift", [1e-13, 1e-16])
+def test_a_tiny_shift_alone_anchors_a_mild_medium(backend, shift):
+    """As in a very long step of diffusion in a closed box."""
+    k, before = 1 + np.random.default_rng(0).random((2, SIDE, SIDE))
+    options = {"boundary": [(Neumann(), Neumann())] * 2, "grid": "cell", "shift": shift}
+    exact = System(shift * before, coefficient=k, **options).solution()
+    solution = solve(shift * before, coefficient=k, **options, backend=backend)
+    assert solution.converged
+    assert abs(solution.u - exact).max() <= 1e-6 * np.ptp(exact) + 1e-14
+
+
 def test_a_contrast_far_beyond_the_promise(backend):
     k = hard_media.sandwich((12, 9), 1e40)
     expected = np.r_[np.ones(4), 1 - (np.arange(4) + 0.5) / 4, np.zeros(4)]

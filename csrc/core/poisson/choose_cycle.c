@@ -20,6 +20,8 @@
 #define ROUGH_CORNERS 0.025
 /* Beyond this, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
+/* The same for a shift that alone anchors u: its share of the diagonal, times sqrt(points). */
+#define MIN_GEOMETRIC_SHIFT 1e-7
 /* Beyond this, aggregation's float32 conductances would underflow. */
 #define MAX_CONTRAST 1e50
 
@@ -51,6 +53,19 @@ static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem
     return GK_OK;
 }
 
+/* The cycle divides the rounding errors of a residual's sum by that shift. */
+static bool is_nearly_singular(const gk_poisson_problem *problem) {
+    const gk_poisson_grid *grid = &problem->grid;
+    if (grid->shift == 0 || problem->statistics.fixed_points > 0 ||
+        gk_poisson_has_dirichlet_side(grid))
+        return false;
+    double conductance = 0;
+    for (int axis = grid->first_axis; axis < GK_AXES; axis++)
+        conductance += grid->conductance[axis];
+    return grid->shift * sqrt((double)grid->box.points) <
+           MIN_GEOMETRIC_SHIFT * conductance * problem->medium.largest_coefficient;
+}
+
 typedef enum { MILD, DOUBTFUL, HARD } difficulty;
 
 static difficulty difficulty_of(const gk_poisson_problem *problem) {
@@ -61,7 +76,8 @@ static difficulty difficulty_of(const gk_poisson_problem *problem) {
         return MILD;
     double contrast = gk_poisson_contrast(&problem->medium);
     double corners = problem->medium.corners / (double)free_points;
-    if (contrast > MAX_GEOMETRIC_CONTRAST || gk_tunable_get(&poisson_always_aggregates))
+    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem) ||
+        gk_tunable_get(&poisson_always_aggregates))
         return HARD;
     if (statistics->insulators == 0 && !gk_poisson_has_high_contrast(&problem->medium))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
