@@ -152,6 +152,15 @@ def test_a_tiny_shift_alone_anchors_a_mild_medium(backend, shift):
     assert abs(solution.u - exact).max() <= 1e-6 * np.ptp(exact) + 1e-14
 
 
+def test_a_small_shift_alone_anchors_good_conductors(backend):
+    k, before = hard_media.blobs((SIDE, SIDE), 1e12, 0.3, seed=1), noise(SIDE, SIDE)
+    options = {"boundary": [(Neumann(), Neumann())] * 2, "grid": "cell", "shift": 1e-8}
+    exact = System(1e-8 * before, coefficient=k, **options).solution()
+    solution = solve(1e-8 * before, coefficient=k, **options, backend=backend)
+    assert (solution.converged, solution.iterations <= 30) == (True, True)
+    assert abs(solution.u - exact).max() <= 1e-6 * np.ptp(exact) + 1e-14
+
+
 def test_a_contrast_far_beyond_the_promise(backend):
     k = hard_media.sandwich((12, 9), 1e40)
     expected = np.r_[np.ones(4), 1 - (np.arange(4) + 0.5) / 4, np.zeros(4)]

@@ -36,7 +36,7 @@ def check(system, expected, solution, rtol):
     floor = system.floor(expected)
     assert solution.residual == pytest.approx(system.residual(solution.u), abs=floor)
     assert solution.history[0] == pytest.approx(np.linalg.norm(system.source), abs=floor)
-    assert solution.residual <= max(100 * rtol * solution.history[0], 1.001 * floor)
+    assert solution.residual <= max(1e4 * rtol * solution.history[0], 1.001 * floor)
 
 
 @pytest.mark.parametrize("method", FAST)

@@ -90,19 +90,19 @@ GK_INLINE void gk_agg_prolong(const gk_agg_prolong_args *args, const gk_poisson_
             args->source[site->point.system * args->source_nodes + parent];
 }
 
-/* ---- Kernel: z = inverse r, on the coarsest level ---- */
+/* ---- Kernel: z = transpose(factor) r, for a factor of the coarsest level's inverse ---- */
 
 typedef struct gk_agg_solve_dense_args {
     int64_t nodes;
-    const double *inverse, *r;
+    const double *factor, *r;
     double *z;
 } gk_agg_solve_dense_args;
 
-/* The inverse is symmetric, and a GPU reads its columns faster. */
+/* A GPU reads columns faster than rows. */
 GK_INLINE void gk_agg_solve_dense(const gk_agg_solve_dense_args *args,
                                   const gk_poisson_site *site) {
     const double *r = gk_agg_vector_of(args->r, &site->point);
-    const double *column = args->inverse + site->point.index;
+    const double *column = args->factor + site->point.index;
     GK_AGG_ASSUME_GLOBAL(column);
     double sum = 0;
     GK_AGG_IN_BATCHES (i, 0, args->nodes, (int64_t)1) {

@@ -2,6 +2,9 @@
  * Heyman. Each pivot is the sum of what its node still conducts, so nothing is subtracted, and
  * every entry is accurate whatever the contrast.
  *
+ * It is kept as two factors. In their product, the huge constant that a tiny shift allows would
+ * round away all the rest.
+ *
  * The last node of a floating component has a pivot of exactly 0, and is held at 0.
  */
 #include <string.h>
@@ -27,19 +30,19 @@ static void eliminate(int64_t nodes, double *matrix, double *row_sum) {
     }
 }
 
-/* A node's row of the inverse is the later nodes' rows, weighted by its shares. */
+/* The inverse is V D transpose(V), where D holds 1 / pivot, and a node's row of V is the later
+ * nodes' rows, weighted by its shares. Stores V, and then D transpose(V). */
 static void substitute_back(int64_t nodes, const double *factors, double *inverse) {
+    double *scaled = inverse + nodes * nodes;
     for (int64_t k = nodes - 1; k >= 0; k--) {
         const double *shares = factors + k * nodes;
         double *row = inverse + k * nodes;
+        row[k] = 1;
         for (int64_t i = k + 1; i < nodes; i++)
-            for (int64_t j = k + 1; j < nodes && shares[i] > 0; j++)
+            for (int64_t j = i; j < nodes && shares[i] > 0; j++)
                 row[j] += shares[i] * inverse[i * nodes + j];
-        row[k] = shares[k];
-        for (int64_t j = k + 1; j < nodes; j++) {
-            row[k] += shares[j] * row[j];
-            inverse[j * nodes + k] = row[j];
-        }
+        for (int64_t j = k; j < nodes; j++)
+            scaled[j * nodes + k] = factors[j * nodes + j] * row[j];
     }
 }
 
@@ -60,8 +63,8 @@ gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *
     GK_TRY(DOWNLOAD(level->graph.row_sum, nodes, graph.row_sum));
 
     double *matrix;
-    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, 2 * entries, matrix));
-    memset(matrix, 0, (size_t)(2 * entries) * sizeof *matrix);
+    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, 3 * entries, matrix));
+    memset(matrix, 0, (size_t)(3 * entries) * sizeof *matrix);
     for (int64_t node = 0; node < nodes; node++) {
         GK_AGG_EACH_EDGE (edge, &graph, node) {
             matrix[node * nodes + edge->node] += edge->conductance;
@@ -70,5 +73,5 @@ gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *
     eliminate(nodes, matrix, graph.row_sum);
     substitute_back(nodes, matrix, matrix + entries);
     return context->backend->upload(context, inverse, matrix + entries,
-                                    (size_t)entries * sizeof *matrix);
+                                    (size_t)(2 * entries) * sizeof *matrix);
 }

@@ -272,7 +272,7 @@ gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarch
     int64_t nodes = coarsest(hierarchy)->graph.nodes;
     if (nodes > 0) {
         GK_TRY(gk_poisson_buffer_reserve(context, &hierarchy->inverse,
-                                         (size_t)(nodes * nodes) * sizeof(double)));
+                                         (size_t)(2 * nodes * nodes) * sizeof(double)));
         GK_TRY(gk_agg_invert(context, coarsest(hierarchy), hierarchy->inverse.memory));
     }
     gk_rewind_scratch(context, mark);

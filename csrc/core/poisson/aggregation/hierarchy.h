@@ -38,7 +38,7 @@ static inline gk_poisson_loop gk_agg_over_nodes(gk_poisson_loop loop, int64_t no
     return loop;
 }
 
-/* dense_inverse.c: fills `inverse`, on the back end. */
+/* dense_inverse.c: fills `inverse`, on the back end, with two square factors. */
 gk_status gk_agg_invert(gk_context *context, const gk_agg_level *level, double *inverse);
 
 #endif

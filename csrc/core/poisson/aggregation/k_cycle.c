@@ -21,12 +21,16 @@ static bool is_dense(const gk_agg_cycle *cycle, int depth) {
 
 /* ---- The arguments of steps ---- */
 
-static gk_agg_solve_dense_args dense_solve(const gk_agg_cycle *cycle) {
+/* The inverse has two factors, and Az holds what the first gives. */
+static gk_agg_solve_dense_args dense_solve(const gk_agg_cycle *cycle, int factor) {
     int depth = cycle->hierarchy.count - 1;
-    return (gk_agg_solve_dense_args){.nodes = nodes_of(cycle, depth),
-                                     .inverse = cycle->hierarchy.inverse.memory,
-                                     .r = cycle->vectors[depth].r,
-                                     .z = cycle->vectors[depth].z};
+    const gk_agg_vectors *v = &cycle->vectors[depth];
+    const double *factors = cycle->hierarchy.inverse.memory;
+    int64_t nodes = nodes_of(cycle, depth);
+    return (gk_agg_solve_dense_args){.nodes = nodes,
+                                     .factor = factors + factor * nodes * nodes,
+                                     .r = factor == 0 ? v->r : v->Az,
+                                     .z = factor == 0 ? v->Az : v->z};
 }
 
 /* Az is free during the cycle, and holds the residual or a sweep's result. */
@@ -86,7 +90,8 @@ static const double *record_coarse_solve(gk_agg_cycle *cycle, int depth) {
 /* NOLINTNEXTLINE(misc-no-recursion): once for each level. */
 static void record_cycle(gk_agg_cycle *cycle, int depth) {
     if (is_dense(cycle, depth)) {
-        RECORD(depth, gk_agg_solve_dense, .dense = dense_solve(cycle));
+        for (int factor = 0; factor < 2; factor++)
+            RECORD(depth, gk_agg_solve_dense, .dense = dense_solve(cycle, factor));
         return;
     }
     gk_agg_graph graph = cycle->hierarchy.levels[depth].graph;
@@ -193,8 +198,10 @@ gk_status gk_agg_cold_start(gk_context *context, const gk_agg_cycle *cycle,
     }
     if (is_dense(cycle, depth)) {
         gk_poisson_loop coarsest = gk_agg_over_nodes(*loop, nodes_of(cycle, depth));
-        gk_agg_solve_dense_args solve = dense_solve(cycle);
-        GK_TRY(ops->gk_agg_solve_dense(context, &coarsest, &solve));
+        for (int factor = 0; factor < 2; factor++) {
+            gk_agg_solve_dense_args solve = dense_solve(cycle, factor);
+            GK_TRY(ops->gk_agg_solve_dense(context, &coarsest, &solve));
+        }
     }
     while (depth-- > 0) {
         gk_poisson_loop fine = gk_agg_over_nodes(*loop, nodes_of(cycle, depth));
