@@ -159,7 +159,7 @@ static void destroy_solver(PyObject *capsule) {
 
 static PyObject *make_solver(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_call call;
-    gk_poisson_problem problem;
+    gk_poisson_problem problem = {0};
     const char *method_name;
     PyObject *resistivity_object;
     gk_poisson_input resistivity;
