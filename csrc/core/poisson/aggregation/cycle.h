@@ -210,8 +210,10 @@ typedef struct gk_agg_update_with_norms_args {
 GK_INLINE gk_agg_update_sums gk_agg_update_with_norms(const gk_agg_update_with_norms_args *args,
                                                       const gk_poisson_site *site) {
     gk_agg_update_sums terms = {0, 0};
-    if (site->state->finished || site->state->refinement.is_done)
+    if (site->state->finished || site->state->refinement.is_done) {
+        args->update.vectors.Ap[site->point.batch_index] = 0; /* The next search still reads it. */
         return terms;
+    }
     terms.largest_step = fabs(gk_agg_take_step(&args->update, &site->point));
     double r =
         args->update.vectors.r[site->point.batch_index] * args->inverse_volumes[site->point.index];
