@@ -103,7 +103,7 @@ GK_INLINE double gk_poisson_edge_conductance(const double *resistivity, const gk
     double beyond = gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end);
     double conductance = site->stencil.volume * site->stencil.faces[axis][end].conductance *
                          gk_poisson_face_coefficient(own, beyond);
-    return gk_poisson_is_free(own) & gk_poisson_is_free(beyond) ? conductance : 0;
+    return (gk_poisson_is_free(own) & gk_poisson_is_free(beyond)) ? conductance : 0;
 }
 
 GK_INLINE double gk_poisson_row_sum(const double *resistivity, const gk_poisson_site *site) {
