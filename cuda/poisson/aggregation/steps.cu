@@ -19,7 +19,7 @@ constexpr int THREADS = 512, WARPS = THREADS / WARP;
 constexpr int MAX_STEPS = 320; /* They are copied to shared memory. */
 constexpr int MAX_PARTS = 128, MIN_PART_NODES = 128;
 
-/* Up to this many nodes, one multiprocessor is done sooner than the grid could meet. */
+/* Up to this many nodes, one multiprocessor is done sooner than a barrier over the grid. */
 GK_TUNABLE(poisson_block_nodes, 512)
 
 using DotProducts = Reduction<gk_agg_dot_products, 0>;
@@ -49,6 +49,7 @@ struct Shared {
     gk_agg_step steps[MAX_STEPS];
     Parts parts[MAX_STEPS];
 };
+static_assert(sizeof(Shared) <= 48 << 10, "every GPU gives a block this much");
 
 /* Calls `visit(site)` for the thread's share of one part of one system. */
 template <class Visit>

@@ -67,7 +67,8 @@ GK_INLINE void gk_agg_insert_edge(gk_agg_edge *row, int64_t count, gk_agg_edge e
     row[count] = edge;
 }
 
-/* A sum of float32 values is exact in float64, so both ends of an edge round the same number. */
+/* The two ends of an edge add its parts in different orders. In float64 that is exact unless they
+ * differ by about 1e8, and even then both sums almost always round to the same float32. */
 GK_INLINE int64_t gk_agg_merge_equal_edges(gk_agg_edge *row, int64_t count) {
     int64_t merged = 0;
     for (int64_t i = 0; i < count;) {

@@ -3,9 +3,8 @@
  *     (A x)[i] = row_sum[i] x[i] + sum over the edges of i of conductance * (x[i] - x[neighbour]).
  *
  * Summing the rows and columns of an aggregate keeps this form, and subtracts nothing, so a weak
- * edge is never lost beside a strong one. Conductances are float32, and exactly symmetric. Vectors
- * are float64: at a contrast of 1e12, float32 could not hold the differences inside a good
- * conductor.
+ * edge is never lost beside a strong one. Conductances are float32, but vectors are float64: at a
+ * contrast of 1e12, float32 could not hold the differences inside a good conductor.
  *
  * Kernels over a graph are those of kernel.h, on a box of one row with a point for each node.
  */

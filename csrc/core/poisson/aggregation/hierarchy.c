@@ -11,7 +11,7 @@
 
 enum { HANDSHAKE_ROUNDS = 4, MAX_PASSES = 8 };
 
-/* Bounds the condition number of two levels by 8. Each unusual pass halves it. */
+/* Bounds the condition number of two levels by 8. It halves in each pass after the usual ones. */
 #define MIN_STRENGTH (1 / 8.0)
 /* Passes go on until a level is this much smaller, since the K-cycle visits it twice as often. */
 #define MIN_COARSENING 3
