@@ -16,6 +16,9 @@ SQUARE, FLAT = _rng.integers(0, PRIME, (21, 21)), _rng.integers(0, PRIME, (9, 21
 SPINS, TEMPERATURES = random_spins((2, 6, 38), dtype=np.int16), np.array([2.0, 3.0])
 SOURCE, RING, SIDE = _rng.random((9, 12)), _rng.random((11, 14)), _rng.random(12)
 MEDIUM, HELD = 1 + _rng.random((9, 12)), _rng.random((9, 12)) < 0.1
+# Only aggregation takes this contrast, and this many points give it two levels.
+GRAINS, SOURCES = np.where(_rng.random((13, 14)) < 0.3, 1e8, 1), _rng.random((13, 14, 2))
+SOURCES[..., 1] = 0  # One system is finished from the start.
 
 
 class Case:
@@ -88,6 +91,10 @@ def solve_medium(kit, on, rhs, side, coefficient, fixed, values):
     return solver.solve(rhs, fixed_values=values, x0=values).u
 
 
+def solve_grains(kit, on, rhs, coefficient):
+    return kit.poisson.solve(rhs, coefficient=coefficient, axes=(0, 1), **on).u
+
+
 def derived(kit, on, rhs, mask):
     """With a Dirichlet side all round, what leaves a region is its source."""
     if kit is gpukit.reference:
@@ -139,6 +146,8 @@ CASES = {
     "poisson.solve float32": Case(
         functools.partial(solve_box, "direct"), SOURCE.astype(np.float32), RING, is_exact=False
     ),
+    "poisson.solve aggregation": Case(solve_grains, SOURCES, GRAINS, is_exact=False),
+    "poisson.solve trial": Case(solve_grains, SOURCE, MEDIUM**6, is_exact=False),
     "poisson.Solver": Case(solve_medium, SOURCE, SIDE, MEDIUM, HELD, MEDIUM, is_exact=False),
     "poisson.Solution": Case(derived, SOURCE, HELD, is_exact=False),
 }

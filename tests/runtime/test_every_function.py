@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from every_function import CASES, parts
-from support import EMULATED, LAYOUTS, run_python
+from support import EMULATED, LAYOUTS, increase, run_python
 
 import gpukit
 
@@ -24,6 +24,11 @@ def test_the_table_is_whole():
             has_signature = callable(public) and "Warning" not in name
             if has_signature and "backend" in inspect.signature(public).parameters:
                 assert f"{job}.{name}" in listed
+
+
+@pytest.mark.parametrize("path", ["trial", "aggregation"])
+def test_the_table_reaches_each_path_of_multigrid(path):
+    assert increase(f"poisson_{path}s", lambda: CASES[f"poisson.solve {path}"].run("cpu")) == 1
 
 
 def read_only(array):

@@ -6,8 +6,8 @@ import itertools
 
 import numpy as np
 import pytest
-from every_function import CASES, HELD, MEDIUM, SOURCE, SPINS
-from support import EMULATED, assert_same
+from every_function import CASES, GRAINS, HELD, MEDIUM, SOURCE, SOURCES, SPINS
+from support import EMULATED, assert_same, increase
 
 import gpukit
 from gpukit import _core
@@ -59,6 +59,14 @@ def test_every_function(case, backend, inputs, tunables):
     fail_each(lambda: case.run(backend, arrays), case.check)
 
 
+def test_a_poisson_trial_that_gives_way_to_aggregation():
+    """The emulator would take too long, and the code that cleans up is the same."""
+    k = np.where(np.random.default_rng(0).random((24, 24)) < 0.5, 100.0, 1)
+    set_up = functools.partial(gpukit.poisson.Solver, k.shape, coefficient=k, backend="cpu")
+    assert increase("poisson_trials", set_up) == increase("poisson_aggregations", set_up) == 1
+    fail_each(set_up, lambda solver: None)
+
+
 def test_transfers_and_exports():
     def there_and_back():
         array, pinned = gpukit.to_device(SOURCE.T), gpukit.pinned_empty(SOURCE.T.shape, float)
@@ -94,8 +102,12 @@ def test_a_new_rule(backend):
             lambda on: gpukit.poisson.Solver(HELD.shape, coefficient=MEDIUM, fixed=HELD, **on),
             lambda solver: solver.solve(np.stack([SOURCE, MEDIUM])).u,
         ),
+        (
+            lambda on: gpukit.poisson.Solver(GRAINS.shape, coefficient=GRAINS, **on),
+            lambda solver: solver.solve(np.moveaxis(SOURCES, 2, 0), rtol=1e-3).u,
+        ),
     ],
-    ids=["Generator", "Xorwow", "Simulation", "Solver"],
+    ids=["Generator", "Xorwow", "Simulation", "Solver", "aggregation Solver"],
 )
 def test_an_object_goes_on_as_if_the_call_had_not_been_made(backend, make, use):
     spared = make({"backend": backend})
