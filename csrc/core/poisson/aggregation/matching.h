@@ -41,7 +41,8 @@ GK_INLINE void gk_agg_exclude(const gk_agg_matching *args, const gk_poisson_site
     double inverse_diagonal = args->graph.inverse_diagonal[node];
     bool is_dominant = inverse_diagonal == 0 ||
                        args->graph.row_sum[node] * inverse_diagonal >= GK_AGG_DOMINANT_SHARE;
-    args->mates[node] = args->may_exclude && is_dominant ? GK_AGG_EXCLUDED : (int)GK_AGG_UNMATCHED;
+    int32_t excluded = GK_AGG_EXCLUDED, unmatched = GK_AGG_UNMATCHED; /* C++ will not mix enums. */
+    args->mates[node] = args->may_exclude && is_dominant ? excluded : unmatched;
 }
 
 /* Where strengths are equal or vary smoothly, proposals would form long chains with few handshakes.
