@@ -134,7 +134,7 @@ static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
         double error = INFINITY;
         limits.maxiter += TRIAL_ITERATIONS;
         status = iterate_and_measure(solver, &it, &error);
-        if (error > TRIAL_LIMITS[round])
+        if (!(error <= TRIAL_LIMITS[round]))
             break;
         *passes = error <= TRIAL_LIMITS[TRIAL_ROUNDS - 1];
     }
