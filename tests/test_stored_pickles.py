@@ -48,7 +48,9 @@ def both():
 def test_poisson(both):
     for old, new in zip(*(objects["solvers"] for objects in both), strict=True):
         np.testing.assert_allclose(old.solve(SOURCE).u, new.solve(SOURCE).u, atol=1e-6)
-    old, new = ((s.u, *s.gradient(), s.flux(HELD)) for s in (each["solution"] for each in both))
+    conducts = SOURCE >= 0.05  # Elsewhere the first release stored 0, and not rhs / shift.
+    solutions = (each["solution"] for each in both)
+    old, new = ((s.u[:, conducts], *s.gradient(), s.flux(HELD)) for s in solutions)
     for stored, fresh in zip(old, new, strict=True):
         np.testing.assert_allclose(stored, fresh, atol=1e-6)
     assert_same(both[0]["sides"][0][0].value, SIDE)
