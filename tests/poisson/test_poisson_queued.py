@@ -183,6 +183,7 @@ def test_only_a_direct_solver_that_is_set_up_can_be_captured():
 
 @pytest.mark.parametrize("method", ["direct", "multigrid", "jacobi"])
 def test_a_solver_may_grow_or_go_while_its_work_is_queued(method):
+    gpukit.release_memory()  # What earlier tests' graphs kept.
     rhs, before = balanced(3, *SHAPE).astype(np.float32), live_gpu_bytes()
     expected = solve(rhs, axes=(1, 2), method=method, rtol=0.1, backend="cuda").u
     with gpukit.asynchronous():

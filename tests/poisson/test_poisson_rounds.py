@@ -13,6 +13,11 @@ from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver, _tran
 WALLS = (Dirichlet(), Neumann())
 
 
+@pytest.fixture(autouse=True)
+def geometric(tunables):
+    tunables(poisson_always_geometric=1)
+
+
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 

@@ -31,6 +31,7 @@
 enum { TRIAL_ITERATIONS = 3, TRIAL_ROUNDS = 5 };
 static const double TRIAL_LIMITS[TRIAL_ROUNDS] = {0.25, 0.05, 4e-3, 3e-4, 2e-5};
 
+GK_TUNABLE(poisson_always_geometric, 0)
 GK_TUNABLE(poisson_always_aggregates, 0)
 GK_COUNTER(poisson_trials)
 GK_COUNTER(poisson_aggregations)
@@ -72,12 +73,13 @@ static difficulty difficulty_of(const gk_poisson_problem *problem) {
     const gk_poisson_statistics *statistics = &problem->statistics;
     int64_t free_points =
         problem->grid.box.points - statistics->insulators - statistics->fixed_points;
-    if (free_points == 0)
+    if (free_points == 0 || gk_tunable_get(&poisson_always_geometric))
         return MILD;
+    if (gk_tunable_get(&poisson_always_aggregates))
+        return HARD;
     double contrast = gk_poisson_contrast(&problem->medium);
     double corners = problem->medium.corners / (double)free_points;
-    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem) ||
-        gk_tunable_get(&poisson_always_aggregates))
+    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem))
         return HARD;
     if (statistics->insulators == 0 && !gk_poisson_has_high_contrast(&problem->medium))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
