@@ -1,4 +1,4 @@
-/* A solver's set-up, and the workspace that it keeps from one solve to the next. */
+/* A solver's method, and the workspace that it keeps from one solve to the next. */
 #include "core/poisson/solver.h"
 
 #include <stdlib.h>
@@ -24,24 +24,6 @@ gk_status gk_poisson_set_up_method(gk_context *context, gk_poisson_solver *solve
     GK_TRY(gk_malloc(context, method->size, &solver->method_data));
     memset(solver->method_data, 0, method->size);
     return method->set_up(context, solver->method_data, &solver->problem, resistivity);
-}
-
-gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *problem,
-                            const gk_poisson_input *resistivity, gk_poisson_solver **created) {
-    GK_TRY(gk_malloc(context, sizeof **created, (void **)created));
-    gk_poisson_solver *solver = *created;
-    *solver = (gk_poisson_solver){.problem = *problem};
-    if (problem->grid.box.points == 0)
-        return GK_OK;
-    const double *staged;
-    GK_TRY(gk_poisson_stage_resistivity(context, resistivity, &staged));
-    GK_TRY(gk_poisson_null_space_find(context, &solver->null_space, problem, staged));
-    if (problem->method == GK_POISSON_MULTIGRID)
-        return gk_poisson_set_up_multigrid(context, solver, staged);
-    bool is_direct = problem->method == GK_POISSON_DIRECT;
-    return gk_poisson_set_up_method(
-        context, solver, is_direct ? &gk_poisson_direct_method : &gk_poisson_classic_method,
-        staged);
 }
 
 void gk_poisson_destroy(gk_poisson_solver *solver) {

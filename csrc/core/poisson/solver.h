@@ -1,4 +1,4 @@
-/* The inside of a solver, which solver.c makes and solve.c uses. */
+/* The inside of a solver, which set_up.c makes and solve.c uses. */
 #ifndef GK_CORE_POISSON_SOLVER_H
 #define GK_CORE_POISSON_SOLVER_H
 
