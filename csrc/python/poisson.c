@@ -294,25 +294,33 @@ static PyObject *solve(PyObject *Py_UNUSED(module), PyObject *args) {
         !import_solve_inputs(&call, record, &handle->grid, &inputs))
         return NULL;
     call.context.never_waits = gk_poisson_never_waits(&call.context, handle->solver);
-    gk_array u, float64_u;
+    gk_array u, float64_u, low_u;
     PyObject *result = new_result(&call, inputs.rhs.array, &u);
     if (!result)
         return NULL;
-    /* A solution may use this on any stream, which only gpukit's own memory keeps in order. */
+    /* A solution may use these on any stream, which only gpukit's own memory keeps in order. */
     call.allocate = NULL;
     bool is_narrow = is_narrow_float(u.dtype);
+    bool may_have_remainder = gk_poisson_may_have_remainder(handle->solver);
     PyObject *unrounded = is_narrow ? new_float64(&call, u, &float64_u) : Py_NewRef(Py_None);
+    PyObject *remainder =
+        unrounded && may_have_remainder ? new_float64(&call, u, &low_u) : Py_NewRef(Py_None);
+    gk_poisson_outputs outputs = {.u = is_narrow ? &float64_u : &u,
+                                  .narrowed = is_narrow ? &u : NULL,
+                                  .remainder = may_have_remainder ? &low_u : NULL};
     gk_poisson_report report = {0};
-    if (unrounded && GK_RUN(&call, gk_poisson_solve(&call.context, handle->solver, &inputs, &limits,
-                                                    is_narrow ? &float64_u : &u,
-                                                    is_narrow ? &u : NULL, &report))) {
-        result = Py_BuildValue("{s:N,s:N,s:N}", "u", result, "unrounded", unrounded, "report",
+    if (unrounded && remainder &&
+        GK_RUN(&call, gk_poisson_solve(&call.context, handle->solver, &inputs, &limits, &outputs,
+                                       &report))) {
+        result = Py_BuildValue("{s:N,s:O,s:O,s:N}", "u", result, "unrounded", unrounded,
+                               "remainder", report.has_remainder ? remainder : Py_None, "report",
                                record_or_reader_of(&report));
     } else {
         gk_poisson_release_report(report.late);
-        Py_XDECREF(unrounded);
         result = gk_result_if(false, result);
     }
+    Py_XDECREF(unrounded);
+    Py_XDECREF(remainder);
     free(report.history);
     return result;
 }
@@ -328,16 +336,23 @@ static bool has_grid_shape(const gk_array *array, const gk_poisson_grid *grid) {
     return gk_expect(fits, "an array that ends with the grid's shape");
 }
 
+/* A float, or an array that is shaped as u is. */
+static bool import_beside_u(gk_call *call, PyObject *object, const gk_poisson_grid *grid,
+                            int64_t systems, gk_poisson_input *input) {
+    return import_input(call, object, grid->box.points, systems, input) &&
+           (!input->is_array || has_grid_shape(&input->array, grid));
+}
+
 static bool import_solution(gk_call *call, PyObject *record, gk_poisson_grid *grid,
                             gk_poisson_solution_input *solution) {
-    PyObject *resistivity, *u, *unrounded;
-    return gk_parse_record(record, "O&OOO", GK_KEYS("grid", "resistivity", "u", "unrounded"),
-                           to_grid, grid, &resistivity, &u, &unrounded) &&
+    PyObject *resistivity, *u, *unrounded, *remainder;
+    return gk_parse_record(record, "O&OOOO",
+                           GK_KEYS("grid", "resistivity", "u", "unrounded", "remainder"), to_grid,
+                           grid, &resistivity, &u, &unrounded, &remainder) &&
            import_batch(call, u, grid, &solution->u, &solution->systems) &&
            has_grid_shape(&solution->u.array, grid) &&
-           import_input(call, unrounded, grid->box.points, solution->systems,
-                        &solution->unrounded) &&
-           (!solution->unrounded.is_array || has_grid_shape(&solution->unrounded.array, grid)) &&
+           import_beside_u(call, unrounded, grid, solution->systems, &solution->unrounded) &&
+           import_beside_u(call, remainder, grid, solution->systems, &solution->remainder) &&
            import_input(call, resistivity, grid->box.points, 1, &solution->resistivity);
 }
 

@@ -41,6 +41,7 @@ class Inputs(TypedDict):
 class Solved(TypedDict):
     u: Operand
     unrounded: Operand | None  # For a float32 u, its float64 values. No other library owns them.
+    remainder: Operand | None  # What the exact solution adds to those, if the fluxes need it.
     report: Report | ReportReader
 
 class Solution(TypedDict):
@@ -48,6 +49,7 @@ class Solution(TypedDict):
     resistivity: Values
     u: Operand
     unrounded: Values
+    remainder: Values
 
 def make_resistivity(
     dispatch: Dispatch, grid: Grid, coefficient: Values, fixed: Values, /

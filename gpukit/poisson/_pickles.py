@@ -1,7 +1,7 @@
 """The formats of pickled solvers and solutions.
 
 Version 2 holds arguments that `Solver` or `solve` would take, with their arrays on the host.
-A solution with a float32 `u` also holds the float64 values that it was rounded from.
+A solution may also hold `unrounded` and `remainder`, which _solution.py explains.
 Version 1, from gpukit 0.1.0, held the core's own arrays, and is converted here.
 """
 

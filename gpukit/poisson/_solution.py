@@ -1,8 +1,8 @@
 """A solve's result, and what is derived from it."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,10 @@ from gpukit.poisson._report import REPORTED_FIELDS, fields_of, give_warnings
 from gpukit.poisson._sides import Sides, as_boundary, read_sides
 
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
+
+# Arrays beside `u`, from which gradients and fluxes get more digits: the float64 values of a
+# float32 `u`, and at a high contrast, what the exact solution adds to float64 values.
+EXTRA_DIGITS: Final = ("unrounded", "remainder")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,9 +57,7 @@ class Solution:
     _domain: Domain
     _layout: Layout
     _sides: Replicated
-    _unrounded: Replicated | None = (
-        None  # What a float32 `u` was rounded from, with its batch first.
-    )
+    _extra_digits: Replicated = Replicated((0.0, 0.0))  # Each has its batch first, or is 0.
 
     @classmethod
     def _of_solve(
@@ -72,8 +74,8 @@ class Solution:
         fields = solution.__dict__  # Quicker than `update`, and a small solve is mostly Python.
         fields["u"], fields["method"], fields["_report"] = u, method, report
         fields["_domain"], fields["_layout"], fields["_sides"] = domain, layout, sides
-        if (unrounded := solved["unrounded"]) is not None:
-            fields["_unrounded"] = Replicated((unrounded,))
+        if solved["unrounded"] is not None or solved["remainder"] is not None:
+            fields["_extra_digits"] = _kept(solved[name] for name in EXTRA_DIGITS)
         if isinstance(report, dict) and report["trouble"]:
             solution._reported()
         return solution
@@ -98,22 +100,16 @@ class Solution:
             f"iteration{'s' * (iterations != 1)}, residual {residual:.3g}>"
         )
 
-    def _unrounded_on_host(self) -> Operand | None:
-        """With the axes of `u`."""
-        unrounded = self._unrounded.values[0] if self._unrounded else 0.0
-        return (
-            None
-            if isinstance(unrounded, float)
-            else self._layout.batch_in_place(on_host(unrounded))
-        )
-
     def __getstate__(self) -> dict[str, Any]:
         layout, domain, reported = self._layout, self._domain, self._reported()
         boundary = as_boundary(Sides(domain.equation.conditions, self._sides.values), layout)
         return {
             "version": VERSION,
             "u": self.u,
-            "unrounded": self._unrounded_on_host(),
+            **{
+                name: None if isinstance(values, float) else layout.batch_in_place(on_host(values))
+                for name, values in zip(EXTRA_DIGITS, self._extra_digits.values, strict=True)
+            },
             **{name: reported[name] for name in REPORTED_FIELDS},
             "method": self.method,
             "shape": layout.shape,
@@ -133,10 +129,10 @@ class Solution:
         domain, _ = read_domain(
             call, layout.grid_shape, sides.conditions, method="auto", **arguments
         )
-        if (unrounded := fields.pop("unrounded", None)) is not None:
-            fields["_unrounded"] = Replicated(
-                (np.ascontiguousarray(layout.batch_first(unrounded)),)
-            )
+        fields["_extra_digits"] = _kept(
+            None if values is None else np.ascontiguousarray(layout.batch_first(values))
+            for values in [fields.pop(name, None) for name in EXTRA_DIGITS]
+        )
         vars(self).update(fields, _domain=domain, _layout=layout, _sides=Replicated(sides.values))
 
     def __copy__(self) -> "Solution":
@@ -149,11 +145,13 @@ class Solution:
         return self._layout.batch_first(call.input("u", self.u))
 
     def _for_core(self, dispatch: Dispatch, u: Operand) -> "_core.poisson.Solution":
+        unrounded, remainder = self._extra_digits.on(place_of(dispatch))
         return {
             "grid": self._domain.grid,
             "resistivity": self._domain.resistivity(dispatch),
             "u": u,
-            "unrounded": self._unrounded.on(place_of(dispatch))[0] if self._unrounded else 0.0,
+            "unrounded": unrounded,
+            "remainder": remainder,
         }
 
     def _sides_for(self, dispatch: Dispatch) -> tuple[Values, ...]:
@@ -312,6 +310,10 @@ def _reported_field(name: str) -> property:
 # Only now, or the dataclass would take them for defaults.
 for _name in REPORTED_FIELDS:
     setattr(Solution, _name, _reported_field(_name))
+
+
+def _kept(arrays: Iterable[Operand | None]) -> Replicated:
+    return Replicated(tuple(0.0 if values is None else values for values in arrays))
 
 
 def _backend_for(u: Operand) -> str | None:

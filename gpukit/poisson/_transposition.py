@@ -13,6 +13,7 @@ from gpukit._places import NO_GPU, Dispatch, Operand
 from gpukit.poisson._domain import dense_copy
 from gpukit.poisson._layout import Values, transposed
 from gpukit.poisson._options import Equation, Limits
+from gpukit.poisson._solution import EXTRA_DIGITS
 
 # What a row adds to a solve. The classic iterations have no entry: they keep their order of points.
 _ROW_NANOSECONDS = {"multigrid": 2000, "direct": 250}
@@ -59,8 +60,9 @@ class Transposition(NamedTuple):
         solved = _core.poisson.solve(dispatch, solver, views, limits)
         inverse = tuple(self.order.index(axis) for axis in range(len(self.order)))
         solved["u"] = dense_copy(dispatch, _with_last_axes(solved["u"], inverse))
-        if (unrounded := solved["unrounded"]) is not None:
-            solved["unrounded"] = _with_last_axes(unrounded, inverse)
+        for name in EXTRA_DIGITS:
+            if (values := solved[name]) is not None:
+                solved[name] = _with_last_axes(values, inverse)
         return solved
 
     def _over_grid(self, values: Values) -> Values:

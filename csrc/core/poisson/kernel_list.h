@@ -64,6 +64,7 @@
     MAP(gk_poisson_average_components, GK_POISSON_GENERIC)                                         \
     REDUCE(gk_poisson_subtract_means, GK_POISSON_GENERIC, gk_poisson_vector_sums, 0)               \
     MAP(gk_poisson_narrow, GK_POISSON_GENERIC)                                                     \
+    REDUCE(gk_poisson_balance_fluxes, GK_POISSON_2D_AND_3D, gk_poisson_vector_sums, 0)             \
     MAP(gk_poisson_store_face_fluxes, GK_POISSON_GENERIC)                                          \
     REDUCE(gk_poisson_sum_side_flux, GK_POISSON_GENERIC, double, 0)                                \
     MAP(gk_poisson_differentiate, GK_POISSON_GENERIC)                                              \

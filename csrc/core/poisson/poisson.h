@@ -80,9 +80,10 @@ typedef struct gk_poisson_report {
     gk_poisson_late_report *late; /* If this is set, it gives all the rest. */
     bool converged;
     int64_t iterations;
-    double *history;  /* The residual's norm after 0 to `iterations` iterations. */
-    double imbalance; /* The largest mean beyond rounding that was subtracted from b. */
-    bool may_change;  /* The solve is in a graph, and this is its latest replay. */
+    double *history;    /* The residual's norm after 0 to `iterations` iterations. */
+    double imbalance;   /* The largest mean beyond rounding that was subtracted from b. */
+    bool has_remainder; /* The solve wrote one. */
+    bool may_change;    /* The solve is in a graph, and this is its latest replay. */
 
     /* For warnings, which are due only if it is new. */
     bool is_new;
@@ -92,11 +93,17 @@ typedef struct gk_poisson_report {
 } gk_poisson_report;
 
 bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *solver);
-/* `result` is float64. `narrowed`, unless it is null, gets the same in float32. */
+bool gk_poisson_may_have_remainder(const gk_poisson_solver *solver);
+
+typedef struct gk_poisson_outputs {
+    const gk_array *u;         /* Float64. */
+    const gk_array *narrowed;  /* The same in float32. May be null. */
+    const gk_array *remainder; /* Float64: see remainder.h. Null unless the solver may have one. */
+} gk_poisson_outputs;
+
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
-                           const gk_array *result, const gk_array *narrowed,
-                           gk_poisson_report *report);
+                           const gk_poisson_outputs *outputs, gk_poisson_report *report);
 
 /* ---- Late reports, after their call has closed ---- */
 
@@ -120,6 +127,7 @@ gk_status gk_poisson_round_to_float32(gk_context *context, const gk_poisson_grid
 typedef struct gk_poisson_solution_input {
     gk_poisson_input resistivity, u;
     gk_poisson_input unrounded; /* The float64 values of a float32 u. A constant stands for none. */
+    gk_poisson_input remainder;
     int64_t systems;
 } gk_poisson_solution_input;
 

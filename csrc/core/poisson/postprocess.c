@@ -31,7 +31,8 @@ static gk_status stage_solution(gk_context *context, const gk_poisson_solution_i
                                 int64_t points, gk_poisson_solution *solution) {
     GK_TRY(gk_poisson_stage_resistivity(context, &input->resistivity, &solution->resistivity));
     GK_TRY(gk_poisson_stage_field(context, &input->u, points, &solution->u));
-    return gk_poisson_stage_field(context, &input->unrounded, points, &solution->unrounded);
+    GK_TRY(gk_poisson_stage_field(context, &input->unrounded, points, &solution->unrounded));
+    return gk_poisson_stage_field(context, &input->remainder, points, &solution->remainder);
 }
 
 static void keep_outermost_plane(gk_poisson_input *input, int axis, int end) {
@@ -51,12 +52,14 @@ static gk_status stage_outermost_plane(gk_context *context, const gk_poisson_sol
     gk_poisson_solution_input plane = *input;
     keep_outermost_plane(&plane.u, axis, end);
     keep_outermost_plane(&plane.unrounded, axis, end);
+    keep_outermost_plane(&plane.remainder, axis, end);
     return stage_solution(context, &plane, points, solution);
 }
 
 static gk_poisson_solution solution_from(gk_poisson_solution solution, int64_t system) {
     solution.u = gk_poisson_field_from(solution.u, system);
     solution.unrounded = gk_poisson_field_from(solution.unrounded, system);
+    solution.remainder = gk_poisson_field_from(solution.remainder, system);
     return solution;
 }
 

@@ -11,8 +11,7 @@
 #ifndef GK_CORE_POISSON_POSTPROCESS_H
 #define GK_CORE_POISSON_POSTPROCESS_H
 
-#include "core/poisson/field.h"
-#include "core/poisson/kernel.h"
+#include "core/poisson/assemble.h"
 
 /* ---- Kernel: u in float32 ---- */
 
@@ -36,6 +35,7 @@ typedef struct gk_poisson_solution {
     const double *resistivity; /* May be null. */
     gk_poisson_field u;
     gk_poisson_field unrounded; /* What a float32 u was rounded from. It may have no data. */
+    gk_poisson_field remainder; /* See remainder.h. It may be the constant 0. */
 } gk_poisson_solution;
 
 /* The user may have changed u since the solve. Where that is so, the new value counts. */
@@ -49,14 +49,26 @@ GK_INLINE double gk_poisson_u_at(const gk_poisson_solution *solution, int64_t sy
 }
 
 typedef struct gk_poisson_sample {
-    double u, resistivity;
+    double u, remainder, resistivity;
 } gk_poisson_sample;
+
+/* For a u that covers one plane, in which the point is at `index`. */
+GK_INLINE gk_poisson_sample gk_poisson_sample_in_plane(const gk_poisson_solution *solution,
+                                                       int64_t system, int64_t index,
+                                                       int64_t grid_index) {
+    gk_poisson_sample sample = {gk_poisson_u_at(solution, system, index),
+                                gk_poisson_field_at(&solution->remainder, system, index),
+                                gk_poisson_resistivity_at(solution->resistivity, grid_index)};
+    return sample;
+}
 
 GK_INLINE gk_poisson_sample gk_poisson_sample_at(const gk_poisson_solution *solution,
                                                  int64_t system, int64_t index) {
-    gk_poisson_sample sample = {gk_poisson_u_at(solution, system, index),
-                                gk_poisson_resistivity_at(solution->resistivity, index)};
-    return sample;
+    return gk_poisson_sample_in_plane(solution, system, index, index);
+}
+
+GK_INLINE double gk_poisson_fall(gk_poisson_sample from, gk_poisson_sample to) {
+    return (from.u - to.u) + (from.remainder - to.remainder);
 }
 
 /* ---- Faces ---- */
@@ -74,14 +86,14 @@ GK_INLINE double gk_poisson_outflow(const gk_poisson_grid *grid,
                                     int axis, int end, gk_poisson_sample own,
                                     gk_poisson_sample beyond) {
     if (!gk_poisson_meets_side(grid, point, axis, end))
-        return grid->coefficient * ((own.u - beyond.u) / grid->spacing[axis]) *
+        return grid->coefficient * (gk_poisson_fall(own, beyond) / grid->spacing[axis]) *
                gk_poisson_coefficient_between(own.resistivity, beyond.resistivity);
     if (!gk_poisson_is_free(own.resistivity))
         return 0;
     const gk_poisson_side *side = &grid->sides[axis][end];
     double value = gk_poisson_boundary_at(boundary, &grid->box, point, axis, end);
     double fall = side->condition == GK_POISSON_DIRICHLET
-                      ? side->conductance * (own.u - value) / grid->spacing[axis]
+                      ? side->conductance * ((own.u - value) + own.remainder) / grid->spacing[axis]
                       : -value;
     return grid->coefficient * fall / own.resistivity;
 }
@@ -106,6 +118,42 @@ GK_INLINE double gk_poisson_face_area(const gk_poisson_grid *grid, const gk_poin
             area *= grid->spacing[other] * (gk_poisson_is_half_cell(grid, point, other) ? 0.5 : 1);
     }
     return area;
+}
+
+/* ---- Kernel: the residual, as the source less what flows out. Unlike b - A u, it never multiplies
+ * a side's value by a conductance, and so keeps its digits. ---- */
+
+typedef struct gk_poisson_balance_fluxes_args {
+    gk_poisson_solution solution;
+    gk_poisson_boundary boundary;
+    gk_poisson_field rhs;
+    double *residual;
+} gk_poisson_balance_fluxes_args;
+
+GK_INLINE gk_poisson_vector_sums
+gk_poisson_balance_fluxes(const gk_poisson_balance_fluxes_args *args, const gk_poisson_site *site) {
+    const gk_point *point = &site->point;
+    gk_poisson_sample own = gk_poisson_sample_at(&args->solution, point->system, point->index);
+    double residual = GK_MULTIPLY_ADD(-site->grid->shift, own.u,
+                                      gk_poisson_field_at(&args->rhs, point->system, point->index));
+    GK_EACH_AXIS (axis, site->first_axis) {
+        double width = site->grid->spacing[axis] *
+                       (gk_poisson_is_half_cell(site->grid, point, axis) ? 0.5 : 1);
+        GK_EACH_END (end) {
+            residual -=
+                gk_poisson_outflow_at(&args->solution, &args->boundary, site, axis, end) / width;
+        }
+    }
+    residual = gk_poisson_is_free(own.resistivity) ? residual : 0;
+    args->residual[point->batch_index] = residual;
+    return gk_poisson_vector_terms(site, residual);
+}
+
+GK_INLINE void gk_poisson_balance_fluxes_finish(const gk_poisson_balance_fluxes_args *args,
+                                                gk_poisson_vector_sums sums,
+                                                gk_poisson_state *state, int64_t system) {
+    (void)args, (void)system;
+    gk_poisson_store_b_norms(state, sums);
 }
 
 /* ---- Kernel: the flux density along one axis, on each of its faces ---- */
@@ -188,11 +236,10 @@ GK_INLINE double gk_poisson_sum_side_flux(const gk_poisson_sum_side_flux_args *a
     gk_point point = axis == 0   ? gk_point_at(&grid->box, system, at, outer, inner)
                      : axis == 1 ? gk_point_at(&grid->box, system, outer, at, inner)
                                  : gk_point_at(&grid->box, system, outer, inner, at);
-    gk_poisson_sample own = {gk_poisson_u_at(&args->own, system, site->point.index),
-                             gk_poisson_resistivity_at(args->own.resistivity, point.index)};
-    gk_poisson_sample beyond = {
-        gk_poisson_u_at(&args->beyond, system, site->point.index),
-        gk_poisson_resistivity_at(args->beyond.resistivity, point.index + point.offset[axis][end])};
+    int64_t index = site->point.index;
+    gk_poisson_sample own = gk_poisson_sample_in_plane(&args->own, system, index, point.index);
+    gk_poisson_sample beyond = gk_poisson_sample_in_plane(&args->beyond, system, index,
+                                                          point.index + point.offset[axis][end]);
     return gk_poisson_face_area(grid, &point, axis) *
            gk_poisson_outflow(grid, &args->boundary, &point, axis, end, own, beyond);
 }
@@ -255,7 +302,7 @@ GK_INLINE gk_poisson_rises gk_poisson_read_rises(const gk_poisson_differentiate_
                 : medium * gk_poisson_coefficient_between(last.resistivity, next.resistivity);
         if (i > 0 && contrast > GK_POISSON_MAX_FACE_CONTRAST)
             break;
-        rises.rise[i] = contrast * (next.u - last.u);
+        rises.rise[i] = contrast * gk_poisson_fall(next, last);
         rises.nearest_is_fixed |= i == 0 && next.resistivity == 0;
         rises.count++;
         last = next;

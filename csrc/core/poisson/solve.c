@@ -7,8 +7,7 @@
 #include "core/poisson/direct/direct.h"
 #include "core/poisson/norm_scale.h"
 #include "core/poisson/ops.h"
-#include "core/poisson/solver.h"
-#include "core/poisson/staging.h"
+#include "core/poisson/remainder.h"
 
 /* ---- One chunk ---- */
 
@@ -114,7 +113,7 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
 
 static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *it,
                               const gk_poisson_arrays *arrays, int64_t systems,
-                              gk_poisson_report *report) {
+                              gk_poisson_remainder *remainder, gk_poisson_report *report) {
     bool is_singular = gk_poisson_is_singular(it->null_space);
     if (is_singular)
         GK_TRY(gk_poisson_reset_imbalance(it->context, it->null_space));
@@ -123,6 +122,9 @@ static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *i
         gk_poisson_arrays chunk = gk_poisson_arrays_from(arrays, it->loop.box.points, first);
         GK_TRY(solve_chunk(solver, it, &chunk));
         GK_TRY(gk_poisson_report_worst(it, report));
+        if (remainder->result)
+            GK_TRY(gk_poisson_solve_remainder(solver, it, &chunk, first, remainder,
+                                              &report->converged));
     }
     return is_singular
                ? gk_poisson_download_imbalance(it->context, it->null_space, &report->imbalance)
@@ -132,7 +134,8 @@ static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *i
 static gk_status iterate_batch(gk_context *context, gk_poisson_solver *solver,
                                const gk_poisson_solve_inputs *inputs,
                                const gk_poisson_arrays *arrays, int64_t systems,
-                               const gk_poisson_limits *limits, gk_poisson_report *report) {
+                               const gk_poisson_limits *limits, gk_poisson_remainder *remainder,
+                               gk_poisson_report *report) {
     const gk_poisson_grid *grid = &solver->problem.grid;
     int64_t chunk = solver->method->is_classic
                         ? 1
@@ -143,13 +146,17 @@ static gk_status iterate_batch(gk_context *context, gk_poisson_solver *solver,
     GK_TRY(gk_poisson_begin_iteration(solver, chunk, &it));
     GK_TRY(gk_poisson_stage_resistivity(context, &inputs->resistivity, &it.resistivity));
 
-    gk_status status = solve_chunks(solver, &it, arrays, systems, report);
+    gk_status status = solve_chunks(solver, &it, arrays, systems, remainder, report);
     free(it.history);
     return status;
 }
 
 bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *solver) {
     return solver->problem.method == GK_POISSON_DIRECT && context->backend->poisson->direct;
+}
+
+bool gk_poisson_may_have_remainder(const gk_poisson_solver *solver) {
+    return gk_poisson_has_high_contrast(&solver->problem.medium);
 }
 
 static bool has_half_cells(const gk_poisson_grid *grid) {
@@ -162,9 +169,10 @@ static bool has_half_cells(const gk_poisson_grid *grid) {
 
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
-                           const gk_array *result, const gk_array *narrowed,
-                           gk_poisson_report *report) {
+                           const gk_poisson_outputs *outputs, gk_poisson_report *report) {
     const gk_poisson_grid *grid = &solver->problem.grid;
+    const gk_array *result = outputs->u;
+    gk_poisson_remainder remainder = {.result = outputs->remainder};
     *report = (gk_poisson_report){.converged = true,
                                   .maxiter = limits->maxiter,
                                   .weights_by_volume = has_half_cells(grid),
@@ -179,8 +187,12 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                                      gk_poisson_is_singular(&solver->null_space), &arrays, systems,
                                      limits, report));
     else
-        GK_TRY(iterate_batch(context, solver, inputs, &arrays, systems, limits, report));
-    if (narrowed)
-        GK_TRY(gk_poisson_round_to_float32(context, grid, arrays.result, narrowed));
+        GK_TRY(
+            iterate_batch(context, solver, inputs, &arrays, systems, limits, &remainder, report));
+    report->has_remainder = remainder.values != NULL;
+    if (report->has_remainder)
+        GK_TRY(gk_deliver_output(context, context->backend, remainder.result, remainder.values));
+    if (outputs->narrowed)
+        GK_TRY(gk_poisson_round_to_float32(context, grid, arrays.result, outputs->narrowed));
     return gk_deliver_output(context, context->backend, result, arrays.result);
 }
