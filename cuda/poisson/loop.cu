@@ -50,7 +50,8 @@ __global__ __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS) void run_tiles(
     const __grid_constant__ gk_poisson_loop loop,
     const __grid_constant__ typename Kernel::Args args, Tiling tiling) {
     const gk_box &box = loop.box;
-    unsigned system = blockIdx.x / tiling.parts, part = blockIdx.x % tiling.parts;
+    unsigned block = loop.runs_backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    unsigned system = block / tiling.parts, part = block % tiling.parts;
     gk_poisson_state state = {};
     if (loop.states)
         state = loop.states[system];

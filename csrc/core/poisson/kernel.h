@@ -73,6 +73,8 @@ typedef struct gk_poisson_loop {
     gk_poisson_grid grid;
     gk_box box;         /* The grid's own, or that of a level of multigrid. */
     int coarsened_axis; /* Only for kernels between two levels. */
+    /* A hint to start at the end, where the loop before has left its data in the cache. */
+    bool runs_backwards;
     int64_t systems;
     gk_poisson_state *states; /* May be null if the kernel uses none. */
     double *partial_sums;     /* Only for reductions. */

@@ -167,11 +167,12 @@ static int count_fused(const gk_agg_ops *ops, const gk_agg_cycle *cycle, int64_t
 gk_status gk_agg_precondition(gk_context *context, const gk_agg_cycle *cycle,
                               const gk_poisson_loop *loop) {
     const gk_agg_ops *ops = context->backend->poisson->aggregation;
-    for (int64_t i = 0, nodes; i < cycle->step_count;) {
+    gk_poisson_loop all = *loop;
+    for (int64_t i = 0, nodes; i < cycle->step_count; all.runs_backwards = !all.runs_backwards) {
         int count = count_fused(ops, cycle, i, &nodes);
         gk_poisson_loop largest = gk_agg_over_nodes(*loop, nodes);
         GK_TRY(count > 0 ? ops->run_steps(context, &largest, cycle->device_steps + i, count)
-                         : run_step(context, loop, &cycle->steps[i]));
+                         : run_step(context, &all, &cycle->steps[i]));
         i += gk_max(count, 1);
     }
     return GK_OK;

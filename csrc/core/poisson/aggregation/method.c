@@ -71,8 +71,9 @@ static gk_status gather_residual(agg_solver *solver, gk_poisson_iteration *it, b
     GK_TRY(GK_POISSON_RUN(context, &it->loop, gk_poisson_residual, .resistivity = it->resistivity,
                           .b = it->b, .u = it->u, .residual = solver->residual));
     if (projects) {
+        GK_TRY(gk_poisson_download_states(it));
         GK_TRY(gk_poisson_project_residual(context, it->null_space, &it->loop, solver->residual));
-        GK_TRY(gk_poisson_residual_norms(it, it->u));
+        GK_TRY(gk_poisson_upload_states(it));
     }
     return GK_POISSON_RUN(context, &nodes, gk_agg_gather, .points = solver->cycle.hierarchy.points,
                           .residual = solver->residual, .r = solver->cycle.vectors[0].r);
@@ -175,7 +176,8 @@ static gk_status refine(agg_solver *solver, gk_poisson_iteration *it) {
     gk_context *context = it->context;
     const gk_agg_cycle *cycle = &solver->cycle;
     const gk_agg_hierarchy *hierarchy = &cycle->hierarchy;
-    gk_poisson_loop nodes = over_nodes(solver, it);
+    gk_poisson_loop nodes = over_nodes(solver, it), backwards = nodes;
+    backwards.runs_backwards = true;
     bool is_first = true;
     for (int64_t refining = it->unfinished; refining > 0; is_first = false) {
         if (!is_first)
@@ -183,7 +185,7 @@ static gk_status refine(agg_solver *solver, gk_poisson_iteration *it) {
         GK_TRY(GK_POISSON_RUN(context, &nodes, gk_agg_search, .graph = hierarchy->levels[0].graph,
                               .vectors = cycle->vectors[0], .is_first = is_first));
         GK_TRY(GK_POISSON_RUN(
-            context, &nodes, gk_agg_update_with_norms, .update = {cycle->vectors[0], is_first},
+            context, &backwards, gk_agg_update_with_norms, .update = {cycle->vectors[0], is_first},
             .inverse_volumes = hierarchy->points.inverse_volumes, .unit = hierarchy->unit));
         GK_TRY(count_iteration(it, &refining));
     }
