@@ -13,6 +13,7 @@ static bool add_job(PyObject *module, const char *qualified_name, PyMethodDef *f
 static bool add_jobs(PyObject *module) {
     return add_job(module, "gpukit._core.majority", gk_majority_functions) &&
            add_job(module, "gpukit._core.monte_carlo", gk_mc_functions) &&
+           add_job(module, "gpukit._core.ising_graph", gk_ising_graph_functions) &&
            add_job(module, "gpukit._core.counting", gk_counting_functions) &&
            add_job(module, "gpukit._core.random", gk_random_functions) &&
            add_job(module, "gpukit._core.modular", gk_modular_functions) &&

@@ -176,7 +176,7 @@ gk_status gk_result_add(gk_context *context, const char *name, gk_array *array);
 bool gk_add_runtime(PyObject *module);
 
 extern PyMethodDef gk_operand_functions[], gk_view_functions[], gk_lock_functions[],
-    gk_majority_functions[], gk_mc_functions[], gk_counting_functions[], gk_random_functions[],
-    gk_modular_functions[], gk_poisson_functions[];
+    gk_majority_functions[], gk_mc_functions[], gk_ising_graph_functions[], gk_counting_functions[],
+    gk_random_functions[], gk_modular_functions[], gk_poisson_functions[];
 
 #endif

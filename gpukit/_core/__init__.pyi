@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from gpukit._arrays import Cut
 from gpukit._core import counting as counting
+from gpukit._core import ising_graph as ising_graph
 from gpukit._core import majority as majority
 from gpukit._core import modular as modular
 from gpukit._core import monte_carlo as monte_carlo

@@ -1,6 +1,7 @@
 """`scan`, with a slice of the lattices for each worker."""
 
 import contextlib
+import functools
 import threading
 import time
 import uuid
@@ -11,8 +12,8 @@ import distributed
 import numpy as np
 
 from gpukit import ising
-from gpukit._progress import Progress
-from gpukit.ising._monte_carlo._scan import Batch, Moments
+from gpukit.ising._monte_carlo._estimates import Moments
+from gpukit.ising._monte_carlo._scan import Job, run_scan
 
 _ASSUMED_WORKERS = 16  # In a cluster that has none yet.
 _POLL_SECONDS = 0.5
@@ -26,7 +27,7 @@ def _current_client() -> Any:
         return distributed.get_client()
 
 
-def _measure_slice(batch: Batch, name: str) -> Moments:
+def _measure_slice(job: Job, name: str) -> Moments:
     """Dask cannot stop a running task, so this one asks whether it is still wanted."""
     next_poll = time.monotonic() + _POLL_SECONDS
 
@@ -36,11 +37,11 @@ def _measure_slice(batch: Batch, name: str) -> Moments:
             return
         if not distributed.Event(name).is_set():
             raise distributed.CancelledError
-        if batch.params.first_lattice == 0:
+        if job.batch.first_lattice == 0:
             distributed.Variable(name).set(sweeps)
         next_poll = time.monotonic() + _POLL_SECONDS
 
-    return batch.measure(report)
+    return job.measure(report)
 
 
 def _result_of(future: Any, poll: Callable[[], None]) -> Any:
@@ -52,9 +53,11 @@ def _result_of(future: Any, poll: Callable[[], None]) -> Any:
     return future.result()
 
 
-def _measure_on(client: Any, batch: Batch, report: Callable[[int], None]) -> Moments:
+def _measure_on(client: Any, job: Job, report: Callable[[int], None]) -> Moments:
+    if client is None or job.batch.temperatures.size == 0:
+        return job.measure(report)
     # A GPU is the fuller the more lattices it has at once, so a worker gets just one slice.
-    slices = list(batch.split(len(client.nthreads()) or _ASSUMED_WORKERS))
+    slices = list(job.split(len(client.nthreads()) or _ASSUMED_WORKERS))
     name = f"gpukit-scan-{uuid.uuid4()}"
     wanted, sweeps = distributed.Event(name, client), distributed.Variable(name, client)
 
@@ -82,14 +85,19 @@ def scan(
     progress: bool | None = None,
     client: Any = None,
     algorithm: str = "auto",
+    exchange_every: int = 0,
     **options: Any,
 ) -> ising.Scan:
-    """Measure equilibrium averages, with the temperatures and replicas spread over workers.
+    """Measure equilibrium averages, with the samples, temperatures and replicas spread over workers.
+
+    A worker takes whole ladders of parallel tempering, and whole pairs of replicas.
 
     Parameters
     ----------
-    shape, temperatures, sweeps, burn_in, replicas, measure_every, progress, algorithm, **options
+    shape, temperatures, sweeps, burn_in, replicas, measure_every, progress, algorithm
         As for `gpukit.ising.scan`, whose result for the same seed this equals to the bit.
+    exchange_every, **options
+        Likewise.
     client : distributed.Client, optional
         By default the current one. With none, or inside a task, the scan runs in this process.
 
@@ -105,10 +113,7 @@ def scan(
     """
     if not isinstance(client, distributed.Client | None):
         raise TypeError(f"client must be a distributed.Client, not {type(client).__name__}")
-    options["algorithm"] = algorithm
-    batch = Batch.checked(shape, temperatures, sweeps, burn_in, replicas, measure_every, options)
-    client = client or _current_client()
-    with Progress(progress, batch.schedule.ends[-1], "sweep") as bar:
-        is_local = client is None or batch.params.temperature.size == 0
-        moments = batch.measure(bar) if is_local else _measure_on(client, batch, bar)
-    return batch.estimate(moments)
+    options |= {"burn_in": burn_in, "replicas": replicas, "measure_every": measure_every}
+    options |= {"algorithm": algorithm, "exchange_every": exchange_every}
+    measure = functools.partial(_measure_on, client or _current_client())
+    return run_scan(measure, shape, temperatures, sweeps, progress=progress, **options)

@@ -24,10 +24,16 @@ _EVOLVE = Operation(
 TRAITS = {
     "evolve": Traits(operation=_EVOLVE),
     "settle": Traits(indices=Indices("spins", ("steps", "period"), _most_steps)),
+    "anneal": STATEFUL,
     "scan": STATEFUL,
     "Simulation": STATEFUL,
     **dict.fromkeys(
-        (f"Simulation.{constant}" for constant in ("algorithm", "coupling", "seed", "shape")),
+        (
+            f"Simulation.{constant}"
+            for constant in ("algorithm", "exchange_every", "model", "seed", "shape")
+        ),
         UNGUARDED,
     ),
+    "Model.shape": UNGUARDED,
+    "Model.sample_shape": UNGUARDED,
 }

@@ -10,7 +10,8 @@ from support import DRIFT, assert_same, need_module, need_real_gpu, random_spins
 
 import gpukit
 from gpukit import reference
-from gpukit.ising._monte_carlo._scan import Batch
+from gpukit.ising._monte_carlo._design import Design
+from gpukit.ising._monte_carlo._scan import Job
 
 dask, da = need_module("dask"), need_module("dask.array")
 distributed = gpukit.distributed
@@ -206,10 +207,13 @@ def test_a_far_corner_of_a_vast_draw():
 def test_slices_of_a_scan_run_as_in_the_whole(monte_carlo_backend, algorithm, start):
     for shape in [(8, 8), (4, 2, 66)]:
         spins = random_spins((2, *shape)) if start == "spins" else start
-        options = {"algorithm": algorithm, "start": spins, "field": 0.1, "seed": 1}
-        arguments = shape, [2.0, 5.0], 4, 1, 3, 1
-        whole = Batch.checked(*arguments, options | {"backend": "cpu"}).measure(int)
-        slices = Batch.checked(*arguments, options | {"backend": monte_carlo_backend}).split(4)
+        options = {"burn_in": 1, "replicas": 3, "measure_every": 1, "exchange_every": 0, "seed": 1}
+        model = gpukit.ising.Model.lattice(shape, field=0.1)
+        design = Design.checked(model, [2.0, 5.0], 4, algorithm=algorithm, start=spins, **options)
+        whole, slices = (
+            Job.of(design, "cpu").measure(int),
+            Job.of(design, monte_carlo_backend).split(4),
+        )
         got = np.concatenate([part.measure(int) for part in slices], axis=1)
         assert_same(got.reshape(whole.shape), whole)
 

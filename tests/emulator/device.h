@@ -9,6 +9,7 @@
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __forceinline__ inline
+#define __builtin_assume(condition) ((void)0)
 /* One block runs at a time. */
 #define __shared__ static
 

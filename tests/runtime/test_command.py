@@ -9,7 +9,7 @@ import gpukit
 from gpukit import _demo
 from gpukit._cli import main
 from gpukit.bench import _monte_carlo, _poisson
-from gpukit.ising._monte_carlo._chain import MarkovChain
+from gpukit.ising._model._multispin import MultiSpin
 
 
 def test_info():
@@ -76,8 +76,10 @@ def test_bench_notices_a_wrong_poisson_solution(monkeypatch):
 
 @pytest.mark.large
 def test_bench_notices_a_simulation_that_stands_still(monkeypatch):
-    system = MarkovChain._system
-    monkeypatch.setattr(MarkovChain, "_system", lambda chain: system(chain) | {"coupling": 9})
+    system = MultiSpin._system
+    monkeypatch.setattr(
+        MultiSpin, "_system", lambda *arguments: system(*arguments) | {"coupling": 9}
+    )
     case = _monte_carlo._Case("heat_bath", (128, 128), sweeps=1)
     assert not next(_monte_carlo._rows_on("cpu", [case], quick=True)).correct
 

@@ -64,13 +64,18 @@ struct Strip {
         shift[1] = gk_mc_make_neighbour_shift(&layout, word, colour + row + 1);
     }
 
-    /* For the word at depth + odd. `depth` is even, and `opposite` is the opposite word there. */
-    template <int DIMENSIONS>
+    /* For the word at depth + odd. `depth` is even, `opposite` is the opposite word there, and
+     * `signs` are those of the strip's first word. */
+    template <int DIMENSIONS, bool SIGNED>
     __device__ gk_mc_neighbour_count count_neighbours(const gk_mc_layout &layout,
-                                                      const uint32_t *opposite, int depth,
+                                                      const uint32_t *opposite,
+                                                      const uint32_t *signs, int depth,
                                                       int odd) const {
+        if constexpr (SIGNED)
+            __builtin_assume(signs != nullptr);
         /* The slab is slab + depth + odd, written so that the compiler knows its parity. */
         return gk_mc_count_neighbours(&layout, DIMENSIONS, opposite + odd * layout.slab_words,
+                                      SIGNED ? signs + (depth + odd) * layout.slab_words : nullptr,
                                       ((slab + depth) & ~int64_t{1}) | odd, row, shift[odd]);
     }
 
@@ -81,6 +86,11 @@ struct Strip {
     }
 };
 
+template <bool SIGNED>
+__device__ __forceinline__ const uint32_t *signs_of(const gk_mc_system &system, int64_t lattice) {
+    return SIGNED ? gk_mc_signs_of(&system, lattice) : nullptr;
+}
+
 /* What breaking a word's ties needs. A thread has one for each word of its strip, and a spare
  * that spreads the threads over the banks of shared memory. */
 struct alignas(16) TiedWord {
@@ -90,13 +100,13 @@ struct alignas(16) TiedWord {
 
 /* Counts neighbours, draws and compares, for two words at a time. Bit d of the result is set if
  * the word at depth d has ties. */
-template <int DIMENSIONS>
+template <int DIMENSIONS, bool SIGNED>
 __device__ __forceinline__ uint32_t update_words(const gk_mc_system &system, const Strip &strip,
                                                  const gk_mc_acceptance_masks &masks,
                                                  uint32_t *__restrict__ own,
                                                  const uint32_t *__restrict__ opposite,
-                                                 uint64_t position, uint64_t time,
-                                                 TiedWord *__restrict__ ties) {
+                                                 const uint32_t *signs, uint64_t position,
+                                                 uint64_t time, TiedWord *__restrict__ ties) {
     const gk_mc_layout &layout = system.layout;
     uint32_t tied_words = 0;
 #pragma unroll 1
@@ -105,7 +115,8 @@ __device__ __forceinline__ uint32_t update_words(const gk_mc_system &system, con
         uint32_t spins[2];
 #pragma unroll
         for (int odd = 0; odd < 2; odd++) {
-            counts[odd] = strip.count_neighbours<DIMENSIONS>(layout, opposite, depth, odd);
+            counts[odd] =
+                strip.count_neighbours<DIMENSIONS, SIGNED>(layout, opposite, signs, depth, odd);
             spins[odd] = own[odd * layout.slab_words];
         }
 #pragma unroll
@@ -126,11 +137,11 @@ __device__ __forceinline__ uint32_t update_words(const gk_mc_system &system, con
     return tied_words;
 }
 
-/* `spins` is the strip's lattice. */
-template <int DIMENSIONS>
-__device__ __forceinline__ void update_strip(const gk_mc_system &system, const Strip &strip,
-                                             const gk_mc_acceptance_masks &masks, uint32_t *spins,
-                                             int64_t sweep, int colour, TiedWord *ties) {
+/* `spins` and `signs` are the strip's lattice's. */
+template <int DIMENSIONS, bool SIGNED>
+__device__ __forceinline__ void
+update_strip(const gk_mc_system &system, const Strip &strip, const gk_mc_acceptance_masks &masks,
+             uint32_t *spins, const uint32_t *signs, int64_t sweep, int colour, TiedWord *ties) {
     const gk_mc_layout &layout = system.layout;
     const uint64_t *thresholds = system.acceptance[strip.lattice].thresholds;
     uint32_t *own = spins + colour * layout.colour_words + strip.offset;
@@ -138,8 +149,10 @@ __device__ __forceinline__ void update_strip(const gk_mc_system &system, const S
     uint64_t position =
         system.first_word + (2 * strip.lattice + colour) * layout.colour_words + strip.offset;
     uint64_t time = gk_mc_philox_time(sweep, GK_MC_FOR_SPINS);
-    uint32_t tied_words =
-        update_words<DIMENSIONS>(system, strip, masks, own, opposite, position, time, ties);
+    if constexpr (SIGNED)
+        signs += colour * layout.colour_words + strip.offset;
+    uint32_t tied_words = update_words<DIMENSIONS, SIGNED>(system, strip, masks, own, opposite,
+                                                           signs, position, time, ties);
 
     /* Break the ties, one site at a time. */
     while (tied_words) {
@@ -156,34 +169,42 @@ __device__ __forceinline__ void update_strip(const gk_mc_system &system, const S
 }
 
 /* The strip is of colour 0. Every lane must call, and one that is not `active` adds nothing. */
-template <int DIMENSIONS>
+template <int DIMENSIONS, bool SIGNED>
 __device__ __forceinline__ void measure_strip(const gk_mc_layout &layout, const Strip &strip,
-                                              const uint32_t *spins, bool active,
-                                              gk_mc_observables *observables) {
+                                              const uint32_t *spins, const uint32_t *signs,
+                                              bool active, gk_mc_observables *observables) {
     gk_mc_observables sum = {0, 0};
+    if constexpr (SIGNED)
+        signs += strip.offset;
     for (int depth = 0; active && depth < strip.height; depth += 2) {
         const uint32_t *own = spins + strip.offset + depth * layout.slab_words;
         const uint32_t *opposite = own + layout.colour_words;
 #pragma unroll
-        for (int odd = 0; odd < 2; odd++)
-            gk_mc_measure_word(&sum, own[odd * layout.slab_words],
-                               opposite[odd * layout.slab_words],
-                               strip.count_neighbours<DIMENSIONS>(layout, opposite, depth, odd));
+        for (int odd = 0; odd < 2; odd++) {
+            int64_t word = odd * layout.slab_words;
+            gk_mc_neighbour_count count =
+                strip.count_neighbours<DIMENSIONS, SIGNED>(layout, opposite, signs, depth, odd);
+            if constexpr (SIGNED)
+                gk_mc_measure_signed_word(&sum, DIMENSIONS, own[word], opposite[word],
+                                          strip.site_mask, count);
+            else
+                gk_mc_measure_word(&sum, own[word], opposite[word], count);
+        }
     }
     /* A warp that is all in one lattice adds its sums first, both in one integer. */
     if (!__ballot_sync(ALL_LANES, strip.lattice != __shfl_sync(ALL_LANES, strip.lattice, 0))) {
-        int64_t both = warp_reduce(sum.down_spins << 32 | sum.down_bonds,
+        int64_t both = warp_reduce(sum.down_spins << 32 | sum.bonds,
                                    [](int64_t a, int64_t b) { return a + b; });
         sum = {both >> 32, both & UINT32_MAX};
         active = active && lane_index() == 0;
     }
     if (active) {
         atomic_add(&observables[strip.lattice].down_spins, sum.down_spins);
-        atomic_add(&observables[strip.lattice].down_bonds, sum.down_bonds);
+        atomic_add(&observables[strip.lattice].bonds, sum.bonds);
     }
 }
 
-template <int DIMENSIONS>
+template <int DIMENSIONS, bool SIGNED>
 __global__ void __launch_bounds__(UPDATE_THREADS, UPDATE_BLOCKS)
     update_colour_kernel(__grid_constant__ const gk_mc_system system, Strips strips, int64_t sweep,
                          int colour) {
@@ -195,22 +216,26 @@ __global__ void __launch_bounds__(UPDATE_THREADS, UPDATE_BLOCKS)
     const gk_mc_acceptance_masks masks = system.acceptance[strip.lattice].masks;
     uint32_t *spins = system.spins + 2 * strip.lattice * layout.colour_words;
     __shared__ TiedWord ties[UPDATE_THREADS][MAX_STRIP_HEIGHT + 1];
-    update_strip<DIMENSIONS>(system, strip, masks, spins, sweep, colour, ties[threadIdx.x]);
+    update_strip<DIMENSIONS, SIGNED>(system, strip, masks, spins,
+                                     signs_of<SIGNED>(system, strip.lattice), sweep, colour,
+                                     ties[threadIdx.x]);
 }
 
-template <int DIMENSIONS>
+template <int DIMENSIONS, bool SIGNED>
 __global__ void measure_kernel(__grid_constant__ const gk_mc_system system, Strips strips,
                                gk_mc_observables *observables) {
     const gk_mc_layout &layout = system.layout;
     Strip strip(layout, DIMENSIONS, strips, thread_index(), 0);
     bool active = strip.lattice < layout.lattices;
     const uint32_t *spins = system.spins + (active ? 2 * strip.lattice * layout.colour_words : 0);
-    measure_strip<DIMENSIONS>(layout, strip, spins, active, observables);
+    measure_strip<DIMENSIONS, SIGNED>(layout, strip, spins,
+                                      signs_of<SIGNED>(system, active ? strip.lattice : 0), active,
+                                      observables);
 }
 
 /* Each lattice stays in shared memory for the whole range, after the tied words of all
  * `threads`. An odd pitch puts the lattices of a warp in different banks. */
-template <int DIMENSIONS>
+template <int DIMENSIONS, bool SIGNED>
 __global__ void __launch_bounds__(BY_LATTICE_THREADS)
     sweep_by_lattice_kernel(__grid_constant__ const gk_mc_system system, Strips strips,
                             int per_block, int threads, gk_mc_sweep_range range) {
@@ -231,6 +256,7 @@ __global__ void __launch_bounds__(BY_LATTICE_THREADS)
     for (int64_t word = first; word < words; word += strips.per_lattice)
         spins[word] = global_spins[word];
     const gk_mc_acceptance_masks masks = system.acceptance[lattice].masks;
+    const uint32_t *signs = signs_of<SIGNED>(system, lattice);
     __syncthreads();
 
     /* Sweep and measure. */
@@ -238,12 +264,13 @@ __global__ void __launch_bounds__(BY_LATTICE_THREADS)
 #pragma unroll 1
         for (int colour = 0; colour < 2; colour++) {
             if (active)
-                update_strip<DIMENSIONS>(system, strip, masks, spins, sweep, colour, ties);
+                update_strip<DIMENSIONS, SIGNED>(system, strip, masks, spins, signs, sweep, colour,
+                                                 ties);
             strip.change_colour();
             __syncthreads();
         }
         if (gk_mc_observables *row = gk_mc_claim_measurement(&range, sweep, layout.lattices)) {
-            measure_strip<DIMENSIONS>(layout, strip, spins, active, row);
+            measure_strip<DIMENSIONS, SIGNED>(layout, strip, spins, signs, active, row);
             __syncthreads();
         }
     }
@@ -253,6 +280,10 @@ __global__ void __launch_bounds__(BY_LATTICE_THREADS)
         global_spins[word] = spins[word];
 }
 
+#define KERNEL_FOR(system, kernel)                                                                 \
+    ((system)->layout.dimensions == 2 ? ((system)->signs ? kernel<2, true> : kernel<2, false>)     \
+                                      : ((system)->signs ? kernel<3, true> : kernel<3, false>))
+
 } // namespace
 
 gk_status update_colour(gk_context *context, const gk_mc_system *system, int64_t sweep,
@@ -260,16 +291,15 @@ gk_status update_colour(gk_context *context, const gk_mc_system *system, int64_t
     const gk_mc_layout &layout = system->layout;
     Strips strips = strips_to_fill_gpu(layout, MAX_STRIP_HEIGHT);
     Grid grid = {gk_ceil_div(layout.lattices * strips.per_lattice, UPDATE_THREADS), UPDATE_THREADS};
-    return launch(context,
-                  layout.dimensions == 2 ? update_colour_kernel<2> : update_colour_kernel<3>, grid,
-                  *system, strips, sweep, colour);
+    return launch(context, KERNEL_FOR(system, update_colour_kernel), grid, *system, strips, sweep,
+                  colour);
 }
 
 gk_status measure(gk_context *context, const gk_mc_system *system, gk_mc_observables *observables) {
     const gk_mc_layout &layout = system->layout;
     Strips strips = strips_to_fill_gpu(layout, MAX_STRIP_HEIGHT);
-    return launch(context, layout.dimensions == 2 ? measure_kernel<2> : measure_kernel<3>,
-                  layout.lattices * strips.per_lattice, *system, strips, observables);
+    return launch(context, KERNEL_FOR(system, measure_kernel), layout.lattices * strips.per_lattice,
+                  *system, strips, observables);
 }
 
 bool fits_in_block(const gk_mc_layout &layout) {
@@ -291,9 +321,8 @@ gk_status sweep_by_lattice(gk_context *context, const gk_mc_system *system,
     Grid grid = {.blocks = gk_ceil_div(layout.lattices, per_block),
                  .threads = threads,
                  .shared_bytes = threads * bytes_each};
-    return launch(context,
-                  layout.dimensions == 2 ? sweep_by_lattice_kernel<2> : sweep_by_lattice_kernel<3>,
-                  grid, *system, strips, per_block, threads, *range);
+    return launch(context, KERNEL_FOR(system, sweep_by_lattice_kernel), grid, *system, strips,
+                  per_block, threads, *range);
 }
 
 } // namespace gk::mc

@@ -31,7 +31,7 @@ struct Header {
      */
     __device__ void report(gk_mc_observables sum, gk_mc_observables *total) {
         uint32_t spins = warp_sum(static_cast<uint32_t>(sum.down_spins));
-        uint32_t bonds = warp_sum(static_cast<uint32_t>(sum.down_bonds));
+        uint32_t bonds = warp_sum(static_cast<uint32_t>(sum.bonds));
         if (lane_index() == 0) {
             atomicAdd(&down_spins, spins);
             atomicAdd(&down_bonds, bonds);
@@ -39,7 +39,7 @@ struct Header {
         __syncthreads();
         if (threadIdx.x == blockDim.x - 1) { /* The last warp has the least to do. */
             atomic_add(&total->down_spins, down_spins);
-            atomic_add(&total->down_bonds, down_bonds);
+            atomic_add(&total->bonds, down_bonds);
             down_spins = down_bonds = 0;
         }
     }
@@ -121,7 +121,7 @@ template <int DIMENSIONS> struct Tile {
             before = gk_mc_from_previous_band(&layout, before);
         if (in_lattice == slabs - 1)
             after = gk_mc_from_next_band(&layout, after);
-        return gk_mc_add_neighbours(&layout, DIMENSIONS, opposite, row,
+        return gk_mc_add_neighbours(&layout, DIMENSIONS, opposite, nullptr, row,
                                     (colour + in_lattice) & 1 ? shifts[1] : shifts[0], before,
                                     after);
     }

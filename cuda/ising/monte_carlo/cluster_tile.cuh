@@ -244,7 +244,7 @@ template <int DIMENSIONS> struct ClusterTile {
         uint32_t both = warp_sum(__popc(spins) << 16 | bonds);
         if (lane_index() == 0) {
             atomic_add(&total->down_spins, both >> 16);
-            atomic_add(&total->down_bonds, both & 0xFFFF);
+            atomic_add(&total->bonds, both & 0xFFFF);
         }
     }
 };

@@ -16,6 +16,10 @@ __device__ __forceinline__ int highest_bit(uint32_t bits) {
     return 31 - __clz(static_cast<int>(bits));
 }
 
+/* ---- graph/ops.cu ---- */
+
+extern const gk_mc_graph_ops graph_ops;
+
 /* ---- checkerboard.cu ---- */
 
 gk_status update_colour(gk_context *context, const gk_mc_system *system, int64_t sweep, int colour);

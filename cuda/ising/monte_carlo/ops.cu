@@ -1,32 +1,28 @@
 /* The Monte Carlo passes, with a thread for each item; the choice of a method; and the table of
  * operations. */
-#include <utility>
-
 #include "ising/monte_carlo/monte_carlo.cuh"
+#include "ising/monte_carlo/passes.cuh"
 #include "ising/packing.cuh"
 
 namespace gk::mc {
 namespace {
 
-template <gk_mc_pass_kind KIND>
-__global__ void apply_pass_kernel(__grid_constant__ const gk_mc_pass pass, int64_t count) {
-    if (thread_index() < count)
-        gk_mc_apply_to_item(KIND, &pass, thread_index());
+gk_status apply_pass(gk_context *context, gk_mc_pass_kind kind, const gk_mc_pass *pass,
+                     int64_t count) {
+    return launch_pass<GK_MC_PASS_KINDS, gk_mc_apply_to_item>(context, kind, *pass, count);
 }
 
-template <int... KINDS> auto kernel_for(int kind, std::integer_sequence<int, KINDS...>) {
-    void (*const kernels[])(gk_mc_pass, int64_t) = {apply_pass_kernel<gk_mc_pass_kind(KINDS)>...};
-    return kernels[kind];
-}
-
-gk_status apply_pass(gk_context *context, const gk_mc_pass *pass, int64_t count) {
-    auto kinds = std::make_integer_sequence<int, GK_MC_PASS_KINDS>();
-    return launch(context, kernel_for(pass->kind, kinds), count, *pass, count);
+gk_status apply_to_ensemble(gk_context *context, gk_mc_ensemble_pass_kind kind,
+                            const gk_mc_ensemble *ensemble, int64_t count) {
+    return launch_pass<GK_MC_ENSEMBLE_PASS_KINDS, gk_mc_apply_to_ensemble>(context, kind, *ensemble,
+                                                                           count);
 }
 
 gk_mc_plan choose_plan(const gk_context *context, const gk_mc_system *system) {
     if (system->algorithm == GK_MC_SWENDSEN_WANG)
         return plan_cluster_tiles(hardware(context), system->layout);
+    if (system->signs)
+        return plan_for(fits_in_block(system->layout) ? GK_MC_BY_LATTICE : GK_MC_BY_PASS);
     /* A lattice that fits in a block is still quicker in tiles if they leave a thread only one
      * word, and their halos last for more than one sweep. */
     gk_mc_plan tiled = plan_checkerboard_tiles(hardware(context), system->layout);
@@ -48,6 +44,8 @@ gk_status sweep_range(gk_context *context, const gk_mc_system *system, const gk_
 } // namespace gk::mc
 
 const gk_mc_ops gk::mc_ops = {
+    .graph = &mc::graph_ops,
+    .apply_to_ensemble = mc::apply_to_ensemble,
     .packing = &ising::packing_ops,
     .update_colour = mc::update_colour,
     .measure = mc::measure,

@@ -1,7 +1,7 @@
 """A simulation as named arrays, and those as a file. docs/ising.md gives the format."""
 
+import functools
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 from gpukit._arguments import whole_number
 from gpukit._files import replacing
 from gpukit._messages import shortened
-from gpukit.ising._monte_carlo._parameters import MAX_SWEEPS, Parameters, packed_shape
+from gpukit.ising._model import _stored
+from gpukit.ising._model._model import Model
+from gpukit.ising._model._packing import packed_shape
+from gpukit.ising._model._stored import Arrays
+from gpukit.ising._monte_carlo._parameters import MAX_SWEEPS, Parameters
 
 FORMAT = "gpukit.ising.Simulation"
-VERSION = 1
+VERSION = 2
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 
 class Checkpoint(NamedTuple):
@@ -31,14 +34,22 @@ class _NewerFormatError(ValueError):
 
 
 def to_arrays(checkpoint: Checkpoint) -> Arrays:
+    """Version 1 is written where it can hold the simulation, so that older releases open that."""
     params = checkpoint.params
+    model = _stored.to_arrays(params.model._definition)
+    is_plain = params.model._clean and model["coupling"].ndim == model["field"].ndim == 0
+    if is_plain and not params.model.sample_shape and not params.exchange_every:
+        version, particular = 1, {name: model[name] for name in ("shape", "coupling", "field")}
+    else:
+        version, particular = (
+            2,
+            model | {"exchange_every": np.array(params.exchange_every, np.int64)},
+        )
     return {
         "format": np.array(FORMAT),
-        "version": np.array(VERSION, np.int64),
-        "shape": np.array(params.shape, np.int64),
+        "version": np.array(version, np.int64),
+        **particular,
         "temperature": params.temperature,
-        "coupling": np.array(params.coupling),
-        "field": np.array(params.field),
         "algorithm": np.array(params.algorithm),
         "seed": np.array(params.seed, np.uint64),
         "sweeps": np.array(checkpoint.sweeps, np.int64),
@@ -47,11 +58,7 @@ def to_arrays(checkpoint: Checkpoint) -> Arrays:
 
 
 def from_arrays(arrays: Arrays) -> Checkpoint:
-    def entry(name: str) -> Any:
-        if name not in arrays:
-            raise ValueError(f"it has no entry {name!r}")
-        return np.asarray(arrays[name])[()]
-
+    entry = functools.partial(_stored.entry, arrays)
     if (found := str(entry("format"))) != FORMAT:
         raise ValueError(f"its format is {found[:80]!r}")
     if (version := whole_number("version", entry("version"), 1)) > VERSION:
@@ -59,8 +66,13 @@ def from_arrays(arrays: Arrays) -> Checkpoint:
             f"the simulation was saved in format version {version}, but this gpukit reads only up "
             f"to version {VERSION}: upgrade gpukit"
         )
-    names = ("shape", "temperature", "coupling", "field", "algorithm", "seed")
-    params = Parameters.checked(*map(entry, names))
+    if version == 1:
+        model, exchange_every = Model.lattice(*map(entry, ("shape", "coupling", "field"))), 0
+    else:
+        model, exchange_every = Model._of(_stored.from_arrays(arrays)), entry("exchange_every")
+    params = Parameters.checked(
+        model, entry("temperature"), entry("algorithm"), entry("seed"), exchange_every
+    )
     spins, shape = entry("spins"), packed_shape(params.spins_shape)
     if spins.dtype.type != np.uint32 or spins.shape != shape:
         raise ValueError(f"its spins are {spins.dtype} {spins.shape}, not uint32 {shape}")

@@ -1,14 +1,17 @@
 """Monte Carlo's estimates for `backend=None`, fitted to an H100 and its host."""
 
 import math
+from functools import partial
 
 from gpukit import _core
 from gpukit._choice import Cost
-from gpukit.ising._monte_carlo._parameters import Parameters
+from gpukit.ising._model._graph import Graph
+from gpukit.ising._monte_carlo._batch import Batch
 
 _SITES_PER_THREAD = 1 << 16
 _GPU_CALL_SECONDS = 50e-6
 _MULTIPROCESSORS = 132
+_LAUNCHES_SECONDS = 16e-6  # The four that an exchange takes, or a graph's cluster sweep.
 
 
 def _gpu_sweep_seconds(lattices: int, sites: int, is_cluster_sweep: bool) -> float:
@@ -22,9 +25,8 @@ def _gpu_sweep_seconds(lattices: int, sites: int, is_cluster_sweep: bool) -> flo
     return 80e-6 + sites * 30e-12
 
 
-def _sweep_seconds(params: Parameters, is_cluster_sweep: bool) -> tuple[float, float]:
-    """On the CPU and on the GPU."""
-    lattices, sites = params.temperature.size, math.prod(params.spins_shape)
+def _multispin_seconds(lattices: int, sites: int, is_cluster_sweep: bool) -> tuple[float, float]:
+    """Of a sweep, on the CPU and on the GPU."""
     if is_cluster_sweep:
         cpu, tasks = sites * 25e-9, sites // (_SITES_PER_THREAD // 8)
     else:
@@ -34,12 +36,46 @@ def _sweep_seconds(params: Parameters, is_cluster_sweep: bool) -> tuple[float, f
     return cpu / max(min(_core.thread_count(), tasks), 1) ** 0.9, gpu
 
 
-def sweeps_cost(params: Parameters, sweeps: int, horizon: int) -> Cost:
+def _graph_seconds(graph: Graph, groups: int, is_cluster_sweep: bool) -> tuple[float, float]:
+    """The same, for that many groups of eight lattices."""
+    sites, edges = len(graph.places), graph.edges.shape[1]
+    visits = groups * (edges + 16 * sites)
+    threads = min(_core.thread_count(), max(groups, visits // len(graph.colours) >> 14)) ** 0.9
+    if is_cluster_sweep:
+        return visits * 15e-9 / threads, _LAUNCHES_SECONDS + visits * 3e-11
+    if graph.matrix is not None:
+        return visits * 0.3e-9 / threads, sites * 4e-8 + visits * 1e-12
+    return visits * 0.6e-9 / threads, len(graph.colours) * 1e-6 + visits * 1e-12
+
+
+def _groups(lattices: int, sample_lattices: int) -> int:
+    return -(-lattices // min(sample_lattices, 8))
+
+
+def anneal_cost(graph: Graph, reads: int, sweeps: int) -> Cost:
+    lattices = reads * len(graph.units)
+    cpu, gpu = _graph_seconds(graph, _groups(lattices, reads), False)
+    return Cost(
+        sweeps * cpu,
+        sweeps * gpu + 8 * _GPU_CALL_SECONDS,
+        graph.edges.nbytes + lattices * len(graph.places),
+    )
+
+
+def sweeps_cost(batch: Batch, sweeps: int, horizon: int) -> Cost:
     """Of `horizon` sweeps in all, done in calls of `sweeps` each."""
-    cpu, gpu = _sweep_seconds(params, params.algorithm == "swendsen_wang")
-    if every := params.cluster_every:
-        cpu_clusters, gpu_clusters = _sweep_seconds(params, True)
+    engine, lattices = batch.engine, len(batch.temperatures)
+    if isinstance(engine, Graph):
+        seconds = partial(_graph_seconds, engine, _groups(lattices, batch.sample_lattices))
+        moved_bytes = engine.edges.nbytes
+    else:
+        seconds = partial(_multispin_seconds, lattices, lattices * math.prod(engine.shape))
+        moved_bytes = lattices * math.prod(engine.shape) // 8
+    cpu, gpu = seconds(batch.algorithm == "swendsen_wang")
+    if every := batch.cluster_every:
+        cpu_clusters, gpu_clusters = seconds(True)
         cpu, gpu = cpu + (cpu_clusters - cpu) / every, gpu + (gpu_clusters - gpu) / every
+    if batch.exchange_every:
+        gpu += _LAUNCHES_SECONDS / batch.exchange_every
     calls = horizon / max(sweeps, 1)
-    gpu_seconds = horizon * gpu + (calls - 1) * _GPU_CALL_SECONDS
-    return Cost(horizon * cpu, gpu_seconds, math.prod(params.spins_shape) // 8)
+    return Cost(horizon * cpu, horizon * gpu + (calls - 1) * _GPU_CALL_SECONDS, moved_bytes)

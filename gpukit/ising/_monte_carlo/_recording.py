@@ -22,7 +22,7 @@ class Recording:
         self._series: Series | None = None
 
     @functools.cached_property
-    def buffers(self) -> "_core.monte_carlo._SeriesBuffers":
+    def buffers(self) -> "_core.monte_carlo.SeriesBuffers":
         """Made once the last run's are dropped, so that they can reuse those pages."""
         both = np.empty((2, *self._shape))
         return {"energy": both[0], "magnetization": both[1], "rows_done": self._rows_done}

@@ -1,4 +1,4 @@
-"""What `Simulation.run` and `scan` return."""
+"""What `Simulation.run`, `scan` and `anneal` return."""
 
 import math
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from gpukit._arguments import one_of
 from gpukit._messages import brief
 
 QUANTITIES = ("energy", "magnetization", "specific_heat", "susceptibility", "binder")
+_ORDER_PARAMETERS = ("staggered_magnetization", "overlap_squared", "overlap_binder")
 
 
 class ShortRunWarning(RuntimeWarning):
@@ -41,8 +42,8 @@ class Series:
     sweep : ndarray
         The simulation's total of sweeps at each measurement.
     energy, magnetization : ndarray
-        Per spin, shaped ``(measurements, *temperature.shape)``. The energy includes the field, and
-        the magnetization is signed.
+        Per spin, shaped ``(measurements, *sample_shape, *temperature.shape)``. The energy includes
+        the field, and the magnetization is signed.
     """
 
     sweep: NDArray[np.int64]
@@ -81,13 +82,15 @@ class Series:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scan:
-    """Equilibrium averages from `scan`, as arrays with the shape of its temperatures.
+    """Equilibrium averages from `scan`, shaped ``(*sample_shape, *temperature.shape)``.
 
-    With e and m the energy and magnetization per spin of N spins:
+    With e and m the energy and magnetization per spin of N spins, and q the overlap of two replicas.
+    What does not apply is None.
 
     Attributes
     ----------
     temperature : ndarray
+        As it was given.
     energy : ndarray
         <e>
     magnetization : ndarray
@@ -104,6 +107,15 @@ class Scan:
         False where the run was too short for its errors to be right, as `ShortRunWarning` says.
     autocorrelation_time : ndarray
         The energy's integrated one, in sweeps. It is at least half of ``measure_every``.
+    staggered_magnetization : ndarray or None
+        On a lattice, <|m|> with the spins of odd sites reversed.
+    overlap_squared, overlap_binder : ndarray or None
+        From two replicas up, <q^2> and (3 - <q^4> / <q^2>^2) / 2.
+    staggered_magnetization_error, overlap_squared_error, overlap_binder_error
+        One standard deviation of each.
+    exchange_rate : ndarray or None
+        With tempering, the share of swaps that each pair of neighbours accepted. Its last axis is
+        one shorter.
     """
 
     temperature: NDArray[np.float64]
@@ -119,6 +131,13 @@ class Scan:
     binder_error: NDArray[np.float64]
     trusted: NDArray[np.bool]
     autocorrelation_time: NDArray[np.float64]
+    staggered_magnetization: NDArray[np.float64] | None = None
+    staggered_magnetization_error: NDArray[np.float64] | None = None
+    overlap_squared: NDArray[np.float64] | None = None
+    overlap_squared_error: NDArray[np.float64] | None = None
+    overlap_binder: NDArray[np.float64] | None = None
+    overlap_binder_error: NDArray[np.float64] | None = None
+    exchange_rate: NDArray[np.float64] | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A scan of release 0.1.0 has errors that may be too small, and no record of that."""
@@ -128,6 +147,8 @@ class Scan:
 
     def plot(self, ax: Any = None, *, quantity: str | None = None, **style: Any) -> Any:
         """Draw averages and their error bars against temperature with Matplotlib.
+
+        With several samples it draws their mean, and its standard error.
 
         Parameters
         ----------
@@ -142,14 +163,39 @@ class Scan:
         -------
         matplotlib.axes.Axes
         """
-        ax, names = _prepare_axes(ax, quantity, QUANTITIES)
+        measured = tuple(name for name in _ORDER_PARAMETERS if getattr(self, name) is not None)
+        ax, names = _prepare_axes(ax, quantity, QUANTITIES + measured)
         ax.set_xlabel("temperature")
         marker = {} if "fmt" in style else {"marker": "."}
         order = np.argsort(self.temperature, axis=None)
         for name in names:
-            parts = ("temperature", name, f"{name}_error")
-            curve = (np.ravel(getattr(self, part))[order] for part in parts)
+            curve = (
+                np.ravel(part)[order] for part in (self.temperature, *self._over_samples(name))
+            )
             ax.errorbar(*curve, **{"label": name.replace("_", " "), **marker, **style})
         if quantity is None or "label" in style:
             ax.legend()
         return ax
+
+    def _over_samples(self, name: str) -> tuple[Any, Any]:
+        values, errors = getattr(self, name), getattr(self, f"{name}_error")
+        if values.size <= self.temperature.size:
+            return values, errors
+        by_sample = values.reshape(-1, self.temperature.size)
+        return by_sample.mean(axis=0), by_sample.std(axis=0, ddof=1) / math.sqrt(len(by_sample))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Annealed:
+    """The best state of each read of `anneal`, with the lowest energy first.
+
+    Attributes
+    ----------
+    spins : ndarray of int8
+        Shaped ``(*sample_shape, reads, *shape)``.
+    energy : ndarray
+        ``model.energy(spins)``: the total, shaped ``(*sample_shape, reads)``.
+    """
+
+    spins: NDArray[np.int8]
+    energy: NDArray[np.float64]

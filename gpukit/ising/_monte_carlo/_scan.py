@@ -2,141 +2,124 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpukit import _core
-from gpukit._arguments import one_of, whole_number
-from gpukit._arrays import check_room, check_room_to_convert
+from gpukit._dispatch import checked_backend
 from gpukit._messages import warn
 from gpukit._progress import Progress
+from gpukit.ising._model._packing import InitialState, packed_shape
+from gpukit.ising._monte_carlo._batch import Batch
 from gpukit.ising._monte_carlo._chain import MarkovChain
-from gpukit.ising._monte_carlo._excitations import cluster_interval
-from gpukit.ising._monte_carlo._jackknife import Block, BlockSchedule, estimate, schedule_blocks
-from gpukit.ising._monte_carlo._parameters import (
-    ALGORITHMS,
-    Floats,
-    InitialState,
-    Parameters,
-    check_temperature,
-    is_ground_state,
-)
+from gpukit.ising._monte_carlo._design import BlockSchedule, Design
+from gpukit.ising._monte_carlo._estimates import Moments, estimate
+from gpukit.ising._monte_carlo._parameters import check_model
 from gpukit.ising._monte_carlo._results import Scan, ShortRunWarning
-from gpukit.ising._monte_carlo._simulation import Simulation
 
-_MAX_REPLICAS = 2**40
-_BYTES_PER_BLOCK = 480  # At the height of the jackknife.
-_MIN_ENERGY = 1e-100  # Its squares do not underflow.
 _TEMPERATURES_SHOWN = 6
+_LOW_EXCHANGE_RATE = 0.1
+_MOMENTS_DTYPE = np.dtype([(name, np.float64) for name in _core.monte_carlo.moments_fields()])
 
-Moments: TypeAlias = NDArray[np.void]  # Records of the core's gk_mc_moments.
-_MOMENTS_DTYPE = np.dtype(_core.monte_carlo.moments_fields())  # type: ignore[call-overload]
-
-
-def _block_averages(moments: Moments) -> Block:
-    """The sums of e and |m| are shifted by their first values."""
-    count = moments["count"]
-    energy, abs_m = moments["energy"] / count, moments["abs_m"] / count
-    return Block(
-        size=count,
-        energy=moments["first_energy"] + energy,
-        energy_variance=moments["energy_squared"] / count - energy**2,
-        abs_m=moments["first_abs_m"] + abs_m,
-        abs_m_variance=moments["abs_m_squared"] / count - abs_m**2,
-        m_fourth=moments["m_fourth"] / count,
-        reversal_excess=moments["reversal_excess"] / count,
-    )
+Report = Callable[[int], None]
 
 
 @dataclasses.dataclass(frozen=True)
-class Batch:
-    """A scan's lattices, shaped ``(replicas, *temperatures.shape)``, or a flat slice of them."""
+class Job:
+    """The lattices of a design, or a slice of them, with all that a worker needs to run them."""
 
-    params: Parameters
-    initial: InitialState
+    batch: Batch
+    initial: InitialState  # An array has one axis of lattices.
     backend: str | None
     schedule: BlockSchedule
-    algorithm: str  # As the user named it.
+    order_every: int
 
     @classmethod
-    def checked(
-        cls,
-        shape: Any,
-        temperatures: Any,
-        sweeps: Any,
-        burn_in: Any,
-        replicas: Any,
-        measure_every: Any,
-        options: dict[str, Any],
-    ) -> Self:
-        check_room_to_convert(temperatures, _BYTES_PER_BLOCK)
-        temperature = check_temperature("temperatures", temperatures)
-        replicas = whole_number("replicas", replicas, 1, _MAX_REPLICAS)
-        schedule = schedule_blocks(sweeps, burn_in, replicas, measure_every)
-        check_room(replicas * temperature.size * len(schedule.ends), _BYTES_PER_BLOCK)
-        batch = np.broadcast_to(temperature, (replicas, *temperature.shape))
-        algorithm = one_of("algorithm", options["algorithm"], ("auto", *ALGORITHMS))
-        local = "metropolis" if algorithm == "auto" else algorithm
-        checked = Simulation(shape, batch, **{"start": "ground", **options, "algorithm": local})
-        if 0 < max(abs(checked.coupling), abs(checked.field)) < _MIN_ENERGY:
-            raise ValueError("coupling or field must be at least 1e-100 in size: use larger units")
-        chain = checked._chain
-        if algorithm == "auto":
-            chain.params.cluster_every = cluster_interval(chain.params, chain.initial)
-        return cls(
-            params=chain.params,
-            initial=chain.initial,
-            backend=chain.backend,
-            schedule=schedule,
-            algorithm=algorithm,
-        )
+    def of(cls, design: Design, backend: str | None) -> Self:
+        batch, initial = Batch.of(design.params, design.replicas), design.initial
+        if isinstance(initial, np.ndarray):
+            initial = initial.reshape(
+                len(batch.temperatures), *packed_shape(design.params.model.shape)
+            )
+        return cls(batch, initial, backend, design.schedule, design.order_every)
 
     def split(self, count: int) -> Iterator[Self]:
         """At most `count` slices, whose lattices each run as they would in the whole."""
-        temperature, initial = self.params.temperature, self.initial
-        for lattices in np.array_split(np.arange(temperature.size), min(count, temperature.size)):
-            indices = np.unravel_index(lattices, temperature.shape)
-            params = dataclasses.replace(
-                self.params, temperature=temperature[indices], first_lattice=int(lattices[0])
+        for lattices in self.batch.cuts(count):
+            initial = (
+                self.initial[lattices] if isinstance(self.initial, np.ndarray) else self.initial
             )
-            start = initial[indices] if isinstance(initial, np.ndarray) else initial
-            yield dataclasses.replace(self, params=params, initial=start)
+            yield dataclasses.replace(self, batch=self.batch.part(lattices), initial=initial)
 
-    def measure(self, report: Callable[[int], None]) -> Moments:
+    def measure(self, report: Report) -> Moments:
         """The moments of each lattice in each block, with the blocks first. Reports the sweeps."""
-        chain = MarkovChain(self.params, self.initial, self.backend)
+        chain = MarkovChain(self.batch, self.initial, self.backend)
         burn_in, every, ends = self.schedule
-        blocks = np.empty((len(ends), *self.params.temperature.shape), _MOMENTS_DTYPE)
+        blocks = np.empty((len(ends), len(self.batch.temperatures)), _MOMENTS_DTYPE)
         chain.advance(burn_in, 0, blocks[0], report, ends[-1])
         for end, moments in zip(ends, blocks, strict=True):
-            chain.advance(end, every, moments, report, ends[-1])
+            chain.advance(end, every, moments, report, ends[-1], self.order_every)
             report(end)
         return blocks
 
-    def estimate(self, moments: Moments) -> Scan:
-        """From the moments of the whole batch, or of its slices joined along axis 1."""
-        params, every = self.params, self.schedule.every
-        shaped = moments.reshape(len(moments), *params.temperature.shape)
-        found = estimate(params, self.initial, every, list(map(_block_averages, shaped)))
-        if not found.trusted.all():
-            self._warn(found.temperature[~found.trusted])
-        return found
 
-    def _warn(self, temperatures: Floats) -> None:
-        shown = ", ".join(f"{value:.4g}" for value in temperatures[:_TEMPERATURES_SHOWN])
-        if (more := len(temperatures) - _TEMPERATURES_SHOWN) > 0:
-            shown += f" and {more} more"
-        cures = ["more sweeps"]
-        if self.schedule.every > 1:
-            cures.append("a smaller measure_every")
-        if self.algorithm in ("heat_bath", "metropolis"):
-            cures.append('algorithm="auto"')
-        if not is_ground_state(self.initial):
-            cures.append('start="ground"')
-        message = f"the run is too short to trust at T = {shown}: use {', or '.join(cures)}"
-        warn(message, ShortRunWarning)
+def _cures(design: Design, found: Scan, algorithm: str) -> Iterator[str]:
+    yield "more sweeps"
+    if design.schedule.every > 1:
+        yield "a smaller measure_every"
+    if algorithm in ("heat_bath", "metropolis") and (design.clean or design.starts_in_ground_state):
+        yield 'algorithm="auto"'
+    if design.clean:
+        if not design.starts_in_ground_state:
+            yield 'start="ground"'
+    elif found.exchange_rate is None:
+        yield "parallel tempering (exchange_every=10) up to a high temperature"
+    else:
+        yield (
+            "closer temperatures"
+            if (found.exchange_rate < _LOW_EXCHANGE_RATE).any()
+            else "a higher top temperature"
+        )
+
+
+def _warn(design: Design, found: Scan, algorithm: str) -> None:
+    samples = tuple(range(len(design.params.model.sample_shape)))
+    temperatures = found.temperature[~found.trusted.all(axis=samples)]
+    shown = ", ".join(f"{value:.4g}" for value in temperatures[:_TEMPERATURES_SHOWN])
+    if (more := len(temperatures) - _TEMPERATURES_SHOWN) > 0:
+        shown += f" and {more} more"
+    if samples:
+        doubtful = ~found.trusted.all(axis=tuple(range(len(samples), found.trusted.ndim)))
+        shown += f", in {doubtful.sum()} of {doubtful.size} samples"
+    cures = ", or ".join(_cures(design, found, algorithm))
+    warn(f"the run is too short to trust at T = {shown}: use {cures}", ShortRunWarning)
+
+
+def run_scan(
+    measure: Callable[[Job, Report], Moments],
+    shape: Any,
+    temperatures: Any,
+    sweeps: Any,
+    *,
+    progress: bool | None,
+    coupling: Any = 1.0,
+    field: Any = 0.0,
+    backend: str | None = None,
+    **options: Any,
+) -> Scan:
+    """`measure` gives what a job's own method does, from wherever it likes."""
+    design = Design.checked(check_model(shape, coupling, field), temperatures, sweeps, **options)
+    backend, probe, done = checked_backend(backend), design.probe(), design.schedule.ends[-1]
+    with Progress(progress, done + (probe.schedule.ends[-1] if probe else 0), "sweep") as bar:
+        moments = measure(Job.of(design, backend), bar)
+        probes = (
+            measure(Job.of(probe, backend), lambda sweeps: bar(done + sweeps)) if probe else None
+        )
+    found = estimate(design, moments, probes)
+    if not found.trusted.all():
+        _warn(design, found, options["algorithm"])
+    return found
 
 
 def scan(
@@ -149,30 +132,33 @@ def scan(
     measure_every: int = 1,
     progress: bool | None = None,
     algorithm: str = "auto",
+    exchange_every: int = 0,
     **options: Any,
 ) -> Scan:
     """Measure equilibrium averages at many temperatures at once, with error bars.
 
     Parameters
     ----------
-    shape : tuple of int
-        Two or three even sides.
+    shape : Model or tuple of int
+        As for `Simulation`.
     temperatures : array_like
     sweeps : int
         The sweeps that are measured.
     burn_in : int, optional
         Further sweeps that come first, and are not. By default a fifth of `sweeps`.
     replicas : int
-        Independent lattices at each temperature, which are pooled.
+        Independent lattices at each temperature, which are pooled. Pairs of them give the overlap.
     measure_every : int
         From 1 to `sweeps`.
     progress : bool, optional
         As for `evolve`.
     algorithm : {"auto", "heat_bath", "metropolis", "swendsen_wang"}
-        The first is Metropolis, with every fourth sweep one of clusters if that helps at any of
-        the temperatures.
+        The first is Metropolis, with every fourth sweep one of clusters if the couplings are not frustrated,
+        and that helps at any of the temperatures.
+    exchange_every : int
+        As for `Simulation`: parallel tempering along the last axis of `temperatures`.
     **options
-        For `Simulation`. Here `start` is ``"ground"`` by default.
+        For `Simulation`. Here `start` is ``"ground"`` by default, unless the model is frustrated.
 
     Returns
     -------
@@ -181,7 +167,8 @@ def scan(
     Warns
     -----
     ShortRunWarning
-        If there are too few measurements, they are correlated for too long, or they still drift.
+        If there are too few measurements, they are correlated for too long, they still drift, or
+        they depend on the start.
         The result's `trusted` is False at those temperatures.
 
     Examples
@@ -190,8 +177,6 @@ def scan(
     >>> found.energy.round(1)
     array([-2. , -1.1])
     """
-    options["algorithm"] = algorithm
-    batch = Batch.checked(shape, temperatures, sweeps, burn_in, replicas, measure_every, options)
-    with Progress(progress, batch.schedule.ends[-1], "sweep") as bar:
-        moments = batch.measure(bar)
-    return batch.estimate(moments)
+    options |= {"burn_in": burn_in, "replicas": replicas, "measure_every": measure_every}
+    options |= {"algorithm": algorithm, "exchange_every": exchange_every}
+    return run_scan(Job.measure, shape, temperatures, sweeps, progress=progress, **options)

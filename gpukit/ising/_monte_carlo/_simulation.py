@@ -1,6 +1,7 @@
 """`Simulation`: the public face of a Markov chain, with its checks, lock and checkpoints."""
 
 import copy
+import dataclasses
 import threading
 from typing import Any, Self
 
@@ -9,18 +10,20 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit._arguments import whole_number
-from gpukit._arrays import check_room_to_convert
-from gpukit._locks import refuse_reentry, with_lock
+from gpukit._locks import with_lock
 from gpukit._progress import Progress
+from gpukit.ising._model._model import Model
+from gpukit.ising._model._packing import InitialState, packed_shape
+from gpukit.ising._model._terms import Floats, single_value
 from gpukit.ising._monte_carlo import _checkpoint
+from gpukit.ising._monte_carlo._batch import Batch
 from gpukit.ising._monte_carlo._chain import MarkovChain
 from gpukit.ising._monte_carlo._checkpoint import AnyPath, Checkpoint
 from gpukit.ising._monte_carlo._parameters import (
     MAX_SWEEPS,
     Parameters,
-    check_energy,
+    check_model,
     check_temperature,
-    packed_shape,
 )
 from gpukit.ising._monte_carlo._recording import Recording
 from gpukit.ising._monte_carlo._results import Series
@@ -28,24 +31,30 @@ from gpukit.ising._monte_carlo._results import Series
 _BUSY = "a simulation in the middle of a run or a read"
 
 
-class Simulation:
-    """Monte Carlo simulation of periodic Ising lattices at a temperature.
+def _number_or_copy(values: Floats) -> Any:
+    return values.copy() if (value := single_value(values)) is None else value
 
-    The energy is ``-coupling * sum(s_i * s_j) - field * sum(s_i)``, where each site bonds to the
-    next along every axis, and Boltzmann's constant is 1. A seed fixes the trajectory on every back
-    end, however the sweeps are split over calls, or across `save` and `load`.
+
+class Simulation:
+    """Monte Carlo simulation of an Ising model at a temperature. Boltzmann's constant is 1.
+
+    A seed fixes the trajectory on every back end, however the sweeps are split over calls, or
+    across `save` and `load`.
 
     Parameters
     ----------
-    shape : tuple of int
-        Two or three even sides.
+    shape : Model or tuple of int
+        One to three sides stand for ``Model.lattice(shape, coupling, field)``.
     temperature : float or array_like
-        From 0 to infinity. An array runs that many independent lattices at once.
-    coupling, field : float
-        Of either sign.
+        From 0 to infinity. An array runs that many lattices at once, for each of the model's samples.
+    coupling, field : float or array_like
+        Of either sign, and only with a plain shape.
     algorithm : {"heat_bath", "metropolis", "swendsen_wang"}
-        The first two update a checkerboard. Swendsen-Wang flips clusters, and is the fastest to
-        equilibrate near a transition.
+        The first two flip single spins. Swendsen-Wang flips clusters, and is the fastest to
+        equilibrate near the transition of a model that is not frustrated.
+    exchange_every : int
+        Parallel tempering: after every so many sweeps, neighbours along the last axis of
+        `temperature` may swap their spins. With 0 they never do.
     start : {"random", "ground"} or array_like
         Spins of -1 and +1, for all lattices or for each.
     seed : int, optional
@@ -65,7 +74,7 @@ class Simulation:
     """
 
     # With these, a misspelt attribute is an error.
-    __slots__ = ("__weakref__", "_chain", "_lock", "_recording")
+    __slots__ = ("__weakref__", "_chain", "_lock", "_params", "_recording")
     _VALIDATED_METHODS = ("run",)
 
     def __init__(
@@ -73,51 +82,77 @@ class Simulation:
         shape: Any,
         temperature: Any,
         *,
-        coupling: float = 1.0,
-        field: float = 0.0,
+        coupling: Any = 1.0,
+        field: Any = 0.0,
         algorithm: str = "heat_bath",
+        exchange_every: int = 0,
         start: Any = "random",
         seed: int | None = None,
         backend: str | None = None,
     ) -> None:
-        check_room_to_convert(temperature, 9)
-        check_room_to_convert(start, getattr(start, "itemsize", 8) + 1)
-        params = Parameters.checked(shape, temperature, coupling, field, algorithm, seed)
-        self._attach(MarkovChain(params, params.initial_state(start), backend))
+        model = check_model(shape, coupling, field)
+        params = Parameters.checked(model, temperature, algorithm, seed, exchange_every)
+        self._attach(params, params.initial_state(start), backend, 0)
 
-    def _attach(self, chain: MarkovChain) -> None:
-        self._chain = chain
+    def _attach(
+        self, params: Parameters, initial: InitialState, backend: str | None, sweeps: int
+    ) -> None:
+        self._params, self._chain = params, MarkovChain(Batch.of(params), initial, backend, sweeps)
         self._lock = threading.RLock()  # A signal handler may save in the middle of a run.
         self._recording: Recording | None = None
 
+    def _change(self, **changes: Any) -> None:
+        """Replaces some parameters. A new field may need the other engine."""
+
+        def change() -> None:
+            params, chain = dataclasses.replace(self._params, **changes), copy.copy(self._chain)
+            chain.batch = Batch.of(params)
+            if type(chain.batch.engine) is not type(self._chain.batch.engine):
+                chain.initial, chain.state = self._checkpoint().spins, None
+            self._params, self._chain = params, chain
+
+        with_lock(self._lock, change, _BUSY)
+
     def __repr__(self) -> str:
-        params = self._chain.params
+        params, clean = self._params, self.model._clean
         temperature = np.array2string(params.temperature, threshold=6, separator=", ")
+        model = f"coupling {clean.coupling}, field {clean.field}" if clean else repr(self.model)
+        exchanges = f", exchanges every {params.exchange_every}" * bool(params.exchange_every)
         return (
-            f"<Simulation of {params.shape} at temperature {' '.join(temperature.split())}: "
-            f"coupling {params.coupling}, field {params.field}, {params.algorithm}, "
-            f"seed {params.seed}, {self.sweeps} sweeps>"
+            f"<Simulation of {self.shape} at temperature {' '.join(temperature.split())}: "
+            f"{model}, {params.algorithm}{exchanges}, seed {params.seed}, {self.sweeps} sweeps>"
         )
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The sides of one lattice."""
-        return self._chain.params.shape
+    def model(self) -> Model:
+        """The model, with the present field."""
+        return self._params.model
 
     @property
-    def coupling(self) -> float:
-        """The energy of a bond between unlike spins."""
-        return self._chain.params.coupling
+    def shape(self) -> tuple[int, ...]:
+        """Of one lattice's spins."""
+        return self._params.model.shape
+
+    @property
+    def coupling(self) -> Any:
+        """A lattice's: a float if all bonds are alike, and otherwise a copy. None for a graph."""
+        lattice = self._params.model._lattice
+        return _number_or_copy(lattice.coupling) if lattice else None
 
     @property
     def algorithm(self) -> str:
         """How the spins are updated."""
-        return self._chain.params.algorithm
+        return self._params.algorithm
+
+    @property
+    def exchange_every(self) -> int:
+        """The sweeps from one exchange of parallel tempering to the next, or 0."""
+        return self._params.exchange_every
 
     @property
     def seed(self) -> int:
         """The seed that was given, or drawn."""
-        return self._chain.params.seed
+        return self._params.seed
 
     @property
     def sweeps(self) -> int:
@@ -127,37 +162,44 @@ class Simulation:
     @property
     def temperature(self) -> Any:
         """A float, or a copy of the array of them. Assign to it to change it between runs."""
-        temperature = self._chain.params.temperature
+        temperature = self._params.temperature
         return temperature.copy() if temperature.ndim else float(temperature)
 
     @temperature.setter
     def temperature(self, value: Any) -> None:
-        refuse_reentry(self._lock, _BUSY)
-        check_room_to_convert(value, 9)
-        given, batch = check_temperature("temperature", value), self._chain.params.temperature.shape
+        given, batch = check_temperature("temperature", value), self._params.temperature.shape
         try:
             broadcast = np.broadcast_to(given, batch)
         except ValueError:
             raise ValueError(
                 f"temperature must broadcast to the lattices' shape {batch}, not have {given.shape}"
             ) from None
-        self._chain.params.temperature = broadcast.copy()
+        self._change(temperature=broadcast.copy())
 
     @property
-    def field(self) -> float:
-        """The field on every spin. It can be changed between runs."""
-        return self._chain.params.field
+    def field(self) -> Any:
+        """A float if all spins have the same, and otherwise a copy. It can be changed between runs."""
+        model = self._params.model
+        return _number_or_copy(model._lattice.field if model._lattice else model._terms.fields[0])
 
     @field.setter
-    def field(self, value: float) -> None:
-        refuse_reentry(self._lock, _BUSY)
-        self._chain.params.field = check_energy("field", value)
+    def field(self, value: Any) -> None:
+        self._change(model=self._params.model._with_field(value))
 
     @property
     def spins(self) -> NDArray[np.int8]:
-        """A copy of the spins, shaped ``(*temperature.shape, *shape)``."""
+        """A copy, shaped ``(*sample_shape, *temperature.shape, *shape)``. Assign to it to change them."""
         spins = with_lock(self._lock, lambda: self._chain.read(packed=False), None)
-        return spins.reshape(self._chain.params.spins_shape)
+        return spins.reshape(self._params.spins_shape)
+
+    @spins.setter
+    def spins(self, value: Any) -> None:
+        packed = self._params.packed("spins", value)
+
+        def restart() -> None:
+            self._chain = MarkovChain(self._chain.batch, packed, self._chain.backend, self.sweeps)
+
+        with_lock(self._lock, restart, _BUSY)
 
     @property
     def series(self) -> Series | None:
@@ -185,7 +227,7 @@ class Simulation:
             done = self.sweeps
             last = done + whole_number("sweeps", sweeps, high=MAX_SWEEPS - done)
             with Progress(progress, last - done, "sweep") as bar:
-                recording = Recording(done, last, every, self._chain.params.temperature.shape)
+                recording = Recording(done, last, every, self._params.batch_shape)
                 self._recording = recording
                 self._chain.advance(
                     last, every, recording.buffers, lambda total: bar(total - done), last
@@ -233,21 +275,22 @@ class Simulation:
         self._restore(_checkpoint.from_arrays(state), state["backend"])
 
     def _restore(self, saved: Checkpoint, backend: str | None) -> None:
-        self._attach(MarkovChain(saved.params, saved.spins, backend, saved.sweeps))
+        self._attach(saved.params, saved.spins, backend, saved.sweeps)
 
     def _checkpoint(self) -> Checkpoint:
         def capture() -> Checkpoint:
-            params = copy.copy(self._chain.params)
-            spins = self._chain.read(packed=True).reshape(packed_shape(params.spins_shape))
-            return Checkpoint(params, self.sweeps, spins)
+            spins = self._chain.read(packed=True).reshape(packed_shape(self._params.spins_shape))
+            return Checkpoint(self._params, self.sweeps, spins)
 
         return with_lock(self._lock, capture, None)
 
     def _reference(self) -> "gpukit.reference.ising.Simulation":
         with self._lock:
-            options = {name: getattr(self, name) for name in ("coupling", "field", "algorithm")}
+            options = {
+                name: getattr(self, name) for name in ("algorithm", "exchange_every", "seed")
+            }
             reference = gpukit.reference.ising.Simulation(
-                self.shape, self.temperature, start=self.spins, seed=self.seed, **options
+                self.model, self.temperature, start=self.spins, **options
             )
             reference.sweeps = self.sweeps
             return reference

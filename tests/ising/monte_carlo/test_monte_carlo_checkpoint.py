@@ -134,7 +134,7 @@ def test_a_damaged_header_of_a_long_entry(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "format version 2, .* upgrade gpukit"),
+        ({"version": 3}, "format version 3, .* upgrade gpukit"),
         ({"format": "weights"}, "not a gpukit checkpoint: its format is 'weights'"),
         ({"format": None}, "no entry 'format'"),
         ({"seed": None}, "no entry 'seed'"),

@@ -20,8 +20,11 @@ def test_scan_is_the_averages_of_a_run(monte_carlo_backend, algorithm):
     temperatures = np.array([[1.5], [3.0]])
     options = {"field": 0.1, "algorithm": algorithm, "seed": 11, "backend": monte_carlo_backend}
     found = scan((4, 6), temperatures, 20, replicas=9, measure_every=2, **options)
-    series = Simulation((4, 6), [temperatures] * 9, start="ground", **options).run(24)
-    e, m = (values[5::2].reshape(-1, 2, 1) for values in (series.energy, series.magnetization))
+    series = Simulation((4, 6), temperatures.repeat(9, axis=1), start="ground", **options).run(24)
+    e, m = (
+        values[5::2].swapaxes(1, 2).reshape(-1, 2, 1)
+        for values in (series.energy, series.magnetization)
+    )
     expected = {
         "temperature": temperatures,
         "energy": e.mean(0),

@@ -28,12 +28,10 @@ from gpukit.ising._monte_carlo._cost import sweeps_cost
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"shape": (4, 5)}, ValueError, r"shape\[1\] is 5, which is odd"),
-        ({"shape": (3, 4, 4)}, ValueError, r"shape\[0\] is 3, which is odd"),
         ({"shape": (4, 0)}, ValueError, r"shape\[1\] must be at least 2"),
         ({"shape": (4.0, 4)}, TypeError, r"shape\[0\] must be an integer"),
         ({"shape": 64}, TypeError, r"such as \(64, 64\)"),
-        ({"shape": (4,) * 4}, ValueError, "2 or 3 sides, not 4"),
+        ({"shape": (4,) * 4}, ValueError, "1 to 3 sides, not 4"),
         ({"shape": (2**40, 2**40)}, ValueError, r"limit of 2\*\*48"),
         ({"temperature": -1}, ValueError, "temperature must be at least 0, not -1"),
         ({"temperature": math.nan}, ValueError, "temperature must be at least 0, not nan"),
@@ -44,7 +42,7 @@ from gpukit.ising._monte_carlo._cost import sweeps_cost
         ({"temperature": np.ma.masked_less([0, 2], 1)}, ValueError, "masked"),
         ({"coupling": math.inf}, ValueError, "coupling must be finite"),
         ({"field": math.nan}, ValueError, "field must be finite"),
-        ({"field": [0, 1]}, TypeError, "field must be a real number"),
+        ({"field": [0, 1]}, ValueError, r"field must broadcast to \(4, 4\)"),
         ({"algorithm": "wolff"}, ValueError, "algorithm must be one of"),
         ({"algorithm": 3}, TypeError, "algorithm must be one of"),
         ({"start": "cold"}, ValueError, 'start must be "random", "ground"'),
@@ -85,10 +83,15 @@ def test_refusals_of_scan(changes, error, message):
 def test_a_refused_change_or_run_loses_nothing(backend):
     simulation = Simulation((4, 6), [1.0, 2.0], field=0.5, backend=backend)
     spins = simulation.spins
-    for name, value in [("temperature", -1), ("temperature", [1, 2, 3]), ("field", math.inf)]:
+    for name, value in [
+        ("temperature", -1),
+        ("temperature", [1, 2, 3]),
+        ("field", math.inf),
+        ("spins", 1),
+    ]:
         with pytest.raises(ValueError, match=name):
             setattr(simulation, name, value)
-    for name in ("spins", "sweeps", "seed", "coupling", "temprature"):
+    for name in ("sweeps", "seed", "coupling", "temprature"):
         with pytest.raises(AttributeError):
             setattr(simulation, name, 1)
     with pytest.raises(ValueError, match="sweeps must be at least 0"):
@@ -227,11 +230,11 @@ def test_many_short_runs_add_up_to_a_move_to_the_gpu(gpu, threads):
     threads(1)
     simulation = Simulation((256, 256), 2.0)
     assert (
-        _choice.Choice(None, sweeps_cost(Simulation((8, 8), 2.0)._chain.params, 1, 10**6)).backend
+        _choice.Choice(None, sweeps_cost(Simulation((8, 8), 2.0)._chain.batch, 1, 10**6)).backend
         == "cpu"
     )
-    assert _choice.Choice(None, sweeps_cost(simulation._chain.params, 1, 1)).backend == "cpu"
-    assert _choice.Choice(None, sweeps_cost(simulation._chain.params, 10, 1000)).backend == "cuda"
+    assert _choice.Choice(None, sweeps_cost(simulation._chain.batch, 1, 1)).backend == "cpu"
+    assert _choice.Choice(None, sweeps_cost(simulation._chain.batch, 10, 1000)).backend == "cuda"
 
 
 @pytest.mark.large
@@ -282,12 +285,15 @@ def test_a_busy_gpu_follows_the_cpu(shape, lattices, algorithm):
 
 def test_the_core_refuses_arguments_that_do_not_suit_the_system():
     chain, dispatch = Simulation((4, 64), 1.0)._chain, dispatch_to(NO_GPU)
-    system, core = chain._system(), _core.monte_carlo
+    engine, batch = chain.batch.engine, chain.batch.for_core()
     with pytest.raises(TypeError, match="suits the lattices"):
-        core.read(dispatch, system, np.zeros(7, np.uint32), True)
+        engine.read(dispatch, batch, np.zeros(7, np.uint32), True)
     with pytest.raises(ValueError, match="unknown name wolff"):
-        core.start(dispatch, system | {"algorithm": "wolff"}, None)
-    for moments in (np.zeros(1), np.zeros(2, core.moments_fields())):
+        engine.start(dispatch, batch | {"algorithm": "wolff"}, None)
+    for moments in (
+        np.zeros(1),
+        np.zeros(2, [(name, float) for name in _core.monte_carlo.moments_fields()]),
+    ):
         with pytest.raises(TypeError, match="moments that suits the lattices"):
             chain.advance(1, 1, moments, int, 1)
 

@@ -12,7 +12,7 @@ from support import assert_same, increase, random_spins
 import gpukit
 from gpukit import reference
 from gpukit.ising import Simulation
-from gpukit.reference._monte_carlo import philox
+from gpukit.reference._ising_trials import philox
 
 # Bands that fill a word or not, one word a row, a short last word, words between the ends, a
 # short last strip, more than one block of words or tile of rows, and sides of 2.

@@ -12,41 +12,23 @@
 #ifndef GK_CORE_ISING_MONTE_CARLO_ACCEPTANCE_H
 #define GK_CORE_ISING_MONTE_CARLO_ACCEPTANCE_H
 
-#include "core/element.h"
+#include "core/ising/monte_carlo/boltzmann.h"
 #include "core/ising/monte_carlo/system.h"
 
 /* The cases of Swendsen-Wang, whose h are the coupling and the field in turn. A successful trial,
  * which has the probability w, leaves a satisfied bond inactive. */
 enum { GK_MC_CASE_BOND, GK_MC_CASE_GHOST_BOND };
 
-/* exp(-x), in operations that round alike everywhere, as maths libraries do not. */
-GK_INLINE double gk_mc_exp_minus(double x) {
-    const double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
-    if (!(x >= 0 && x < 64))
-        return 0;
-    int halvings = (int)(x / ln2_high);
-    double reduced = x - halvings * ln2_high - halvings * ln2_low, taylor_sum = 1;
-    for (int term = 18; term > 0; term--)
-        taylor_sum = 1 + taylor_sum * reduced / term;
-    return gk_double_of_bits((uint64_t)(1023 - halvings) << 52) / taylor_sum;
-}
-
-/* w: the weight of a spin against the local field h, relative to one along it. */
-GK_INLINE double gk_mc_boltzmann_factor(double h, double temperature) {
-    return h == 0 ? 1 : gk_mc_exp_minus(2 * (h < 0 ? -h : h) / temperature);
-}
-
-/* Metropolis would nearly always accept a flip that costs next to nothing, and a checkerboard then
- * runs in cycles. So a spin whose flip changes the energy by at most 0.7 T gets a heat-bath update.
- * Its trial has a probability of at least 1/2, and that of any other case at most exp(-0.7), which
- * is less. gk_mc_multispin_update therefore tells them apart by the threshold's top bit. */
+/* A weak field's trial has a probability of at least 1/2, and that of any other case at most
+ * exp(-0.7), which is less. gk_mc_multispin_update therefore tells them apart by the threshold's
+ * top bit. */
 GK_INLINE bool gk_mc_is_weak_field(double h, double temperature) {
-    return 2 * (h < 0 ? -h : h) <= 0.7 * temperature;
+    return 2 * (h < 0 ? -h : h) <= GK_MC_WEAK_ENERGY * temperature;
 }
 
 GK_INLINE void gk_mc_set_threshold(gk_mc_acceptance *acceptance, int case_index, bool default_down,
                                    double probability) {
-    uint64_t threshold = probability < 1 ? (uint64_t)(probability * 0x1p64) : UINT64_MAX;
+    uint64_t threshold = gk_mc_threshold(probability);
     acceptance->thresholds[case_index] = threshold;
     acceptance->masks.default_down[case_index] = default_down ? ~0U : 0;
     for (int plane = 0; plane < GK_MC_BIT_PLANES; plane++)

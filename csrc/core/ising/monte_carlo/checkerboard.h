@@ -11,6 +11,7 @@
 #ifndef GK_CORE_ISING_MONTE_CARLO_CHECKERBOARD_H
 #define GK_CORE_ISING_MONTE_CARLO_CHECKERBOARD_H
 
+#include "core/ising/monte_carlo/observables.h"
 #include "core/ising/monte_carlo/system.h"
 
 GK_INLINE uint32_t gk_mc_metropolis_mask(const gk_mc_system *system) {
@@ -67,6 +68,30 @@ GK_INLINE gk_mc_updated_word gk_mc_multispin_update(const gk_mc_acceptance_masks
     gk_mc_updated_word updated = {.spins = (defaults ^ (comparison.below & has_trial)) & site_mask,
                                   .tied = comparison.tied};
     return updated;
+}
+
+/* ---- Measuring a word of one colour, whose neighbours are `count`, and its opposite word ---- */
+
+GK_INLINE int gk_mc_sum_counts(gk_mc_neighbour_count count, uint32_t sites) {
+    return gk_count_bits(sites & count.ones) + 2 * gk_count_bits(sites & count.twos) +
+           4 * gk_count_bits(sites & count.fours);
+}
+
+/* With no signs, it counts the B bonds between two down spins. If D of N spins are down in d
+ * dimensions, sum(s_i s_j) = d (N - 4 D) + 4 B. */
+GK_INLINE void gk_mc_measure_word(gk_mc_observables *sum, uint32_t spins, uint32_t opposite,
+                                  gk_mc_neighbour_count count) {
+    sum->down_spins += gk_count_bits((uint64_t)spins << 32 | opposite);
+    sum->bonds += gk_mc_sum_counts(count, spins);
+}
+
+/* With signs, it counts the B unsatisfied bonds, and sum(+-s_i s_j) = d N - 2 B. */
+GK_INLINE void gk_mc_measure_signed_word(gk_mc_observables *sum, int dimensions, uint32_t spins,
+                                         uint32_t opposite, uint32_t site_mask,
+                                         gk_mc_neighbour_count count) {
+    sum->down_spins += gk_count_bits((uint64_t)spins << 32 | opposite);
+    sum->bonds += gk_mc_sum_counts(count, site_mask & ~spins) +
+                  2 * dimensions * gk_count_bits(spins) - gk_mc_sum_counts(count, spins);
 }
 
 #endif

@@ -137,21 +137,44 @@ GK_INLINE gk_mc_neighbour_shift gk_mc_make_neighbour_shift(const gk_mc_layout *l
     return shift;
 }
 
-/* A bit-sliced adder of the four or six neighbours. `before` and `after` are the neighbours in the
- * two adjacent layers. */
+/* The order of the neighbours. A 2D lattice has the first four. */
+enum {
+    GK_MC_LAYER_BEFORE,
+    GK_MC_LAYER_AFTER,
+    GK_MC_OPPOSITE,
+    GK_MC_SHIFTED,
+    GK_MC_ROW_BEFORE,
+    GK_MC_ROW_AFTER
+};
+
+/* The bits whose bond to one neighbour is negative. `signs` is the word for the first, or null. */
+GK_INLINE uint32_t gk_mc_signs_to(const gk_mc_layout *layout, const uint32_t *signs,
+                                  int neighbour) {
+    return signs ? signs[2 * layout->colour_words * neighbour] : 0;
+}
+
+/* A bit-sliced adder of the four or six neighbours, in which one beyond a negative bond counts as
+ * reversed. `before` and `after` are the neighbours in the two adjacent layers. */
 GK_INLINE gk_mc_neighbour_count gk_mc_add_neighbours(const gk_mc_layout *layout, int dimensions,
-                                                     const uint32_t *opposite, int64_t row,
+                                                     const uint32_t *opposite,
+                                                     const uint32_t *signs, int64_t row,
                                                      gk_mc_neighbour_shift shift, uint32_t before,
                                                      uint32_t after) {
+    uint32_t beside = *opposite ^ gk_mc_signs_to(layout, signs, GK_MC_OPPOSITE);
     uint32_t shifted =
         gk_mc_select(shift.edge_mask, gk_mc_rotate_right(*opposite, shift.rotation),
                      gk_mc_rotate_right(opposite[shift.edge_offset], shift.edge_rotation));
-    uint32_t ones = before ^ after ^ *opposite, twos = gk_mc_carry(before, after, *opposite);
+    shifted ^= gk_mc_signs_to(layout, signs, GK_MC_SHIFTED);
+    before ^= gk_mc_signs_to(layout, signs, GK_MC_LAYER_BEFORE);
+    after ^= gk_mc_signs_to(layout, signs, GK_MC_LAYER_AFTER);
+    uint32_t ones = before ^ after ^ beside, twos = gk_mc_carry(before, after, beside);
     uint32_t more_ones = shifted, more_twos = 0;
     if (dimensions == 3) {
         int64_t wrap = layout->slab_words - layout->row_words;
-        uint32_t above = opposite[row == 0 ? wrap : -layout->row_words];
-        uint32_t below = opposite[row == layout->rows - 1 ? -wrap : layout->row_words];
+        uint32_t above = opposite[row == 0 ? wrap : -layout->row_words] ^
+                         gk_mc_signs_to(layout, signs, GK_MC_ROW_BEFORE);
+        uint32_t below = opposite[row == layout->rows - 1 ? -wrap : layout->row_words] ^
+                         gk_mc_signs_to(layout, signs, GK_MC_ROW_AFTER);
         more_ones = shifted ^ above ^ below;
         more_twos = gk_mc_carry(shifted, above, below);
     }
@@ -173,7 +196,8 @@ GK_INLINE uint32_t gk_mc_from_next_band(const gk_mc_layout *layout, uint32_t wor
 
 /* For any word. */
 GK_INLINE gk_mc_neighbour_count gk_mc_count_neighbours(const gk_mc_layout *layout, int dimensions,
-                                                       const uint32_t *opposite, int64_t slab,
+                                                       const uint32_t *opposite,
+                                                       const uint32_t *signs, int64_t slab,
                                                        int64_t row, gk_mc_neighbour_shift shift) {
     int64_t wrap = layout->colour_words - layout->slab_words;
     bool is_first = slab == 0;
@@ -184,7 +208,7 @@ GK_INLINE gk_mc_neighbour_count gk_mc_count_neighbours(const gk_mc_layout *layou
         before = gk_mc_from_previous_band(layout, before);
     if (is_last)
         after = gk_mc_from_next_band(layout, after);
-    return gk_mc_add_neighbours(layout, dimensions, opposite, row, shift, before, after);
+    return gk_mc_add_neighbours(layout, dimensions, opposite, signs, row, shift, before, after);
 }
 
 #endif

@@ -3,7 +3,8 @@
 #define GK_CORE_ISING_MONTE_CARLO_OPS_H
 
 #include "backend.h"
-#include "core/ising/monte_carlo/observables.h"
+#include "core/ising/monte_carlo/ensemble.h"
+#include "core/ising/monte_carlo/graph/ops.h"
 #include "core/ising/monte_carlo/passes.h"
 #include "core/ising/monte_carlo/system.h"
 #include "core/ising/packing_ops.h"
@@ -24,6 +25,12 @@ typedef struct gk_mc_plan {
 } gk_mc_plan;
 
 typedef struct gk_mc_ops {
+    const gk_mc_graph_ops *graph;
+    /* gk_mc_apply_to_ensemble for the items from 0 to `count`. */
+    gk_status (*apply_to_ensemble)(gk_context *context, gk_mc_ensemble_pass_kind kind,
+                                   const gk_mc_ensemble *ensemble, int64_t count);
+
+    /* The rest is for multi-spin lattices. */
     const gk_ising_packing_ops *packing;
     /* Half a sweep: the multi-spin update of checkerboard.h, on one colour of every lattice. */
     gk_status (*update_colour)(gk_context *context, const gk_mc_system *system, int64_t sweep,
@@ -37,7 +44,8 @@ typedef struct gk_mc_ops {
     gk_status (*sweep_range)(gk_context *context, const gk_mc_system *system,
                              const gk_mc_plan *plan, const gk_mc_sweep_range *range);
     /* gk_mc_apply_to_item for the items from 0 to `count`. */
-    gk_status (*apply_pass)(gk_context *context, const gk_mc_pass *pass, int64_t count);
+    gk_status (*apply_pass)(gk_context *context, gk_mc_pass_kind kind, const gk_mc_pass *pass,
+                            int64_t count);
     /* Swendsen-Wang's first pass: gk_mc_activate_bonds for every packed word. It also labels the
      * segments, and merges them within tiles of `cluster_tile_rows` rows. */
     gk_status (*activate_bonds)(gk_context *context, const gk_mc_pass *pass);

@@ -7,6 +7,7 @@
 #ifndef GK_CORE_ISING_MONTE_CARLO_PACKED_WORDS_H
 #define GK_CORE_ISING_MONTE_CARLO_PACKED_WORDS_H
 
+#include "core/ising/monte_carlo/batch.h"
 #include "core/ising/monte_carlo/multispin_lattice.h"
 
 enum { GK_MC_AXIS_LAYERS, GK_MC_AXIS_ROWS, GK_MC_AXIS_COLUMNS, GK_MC_AXES };
@@ -102,10 +103,7 @@ GK_INLINE void gk_mc_flip_packed_word(const gk_mc_layout *layout, uint32_t *spin
     flips &= gk_mc_packed_site_mask(layout, word);
     for (int odd = 0, first_bit; odd < 2; odd++) {
         uint32_t *stored = &spins[gk_mc_stored_index(layout, word, odd, &first_bit)];
-        uint32_t bits = gk_mc_gather_even_bits(flips >> odd) << first_bit;
-        if (bits)
-            GK_HOST_OR_GPU(__atomic_fetch_xor(stored, bits, __ATOMIC_RELAXED),
-                           atomicXor(stored, bits));
+        gk_mc_atomic_xor(stored, gk_mc_gather_even_bits(flips >> odd) << first_bit);
     }
 }
 

@@ -1,8 +1,9 @@
-/* The passes of a simulation whose items can be done in any order. A back end wraps
+/* The passes over multi-spin lattices whose items can be done in any order. A back end wraps
  * gk_mc_apply_to_item in its own loop. */
 #ifndef GK_CORE_ISING_MONTE_CARLO_PASSES_H
 #define GK_CORE_ISING_MONTE_CARLO_PASSES_H
 
+#include "core/ising/monte_carlo/acceptance.h"
 #include "core/ising/monte_carlo/observables.h"
 #include "core/ising/monte_carlo/swendsen_wang.h"
 
@@ -15,23 +16,24 @@ typedef enum gk_mc_pass_kind {
     GK_MC_READ_PACKED,    /* packed, first_packed_word */
     GK_MC_MERGE_CLUSTERS, /* clusters */
     GK_MC_FLIP_CLUSTERS,  /* clusters */
-    /* Over the observables of a round. */
-    GK_MC_RECORD_SERIES, /* measurements */
+    /* Over the parts of each lattice's words. */
+    GK_MC_SWAP_LATTICES, /* swaps */
+    GK_MC_COUNT_ORDER,   /* replicas, order_counts */
     /* Over lattices. */
-    GK_MC_SET_ACCEPTANCE,     /* temperatures */
-    GK_MC_ACCUMULATE_MOMENTS, /* temperatures, measurements */
+    GK_MC_SET_ACCEPTANCE, /* temperatures */
     GK_MC_PASS_KINDS,
 } gk_mc_pass_kind;
 
 typedef struct gk_mc_pass {
-    gk_mc_pass_kind kind;
     gk_mc_system system;
     uint32_t pattern; /* The first packed word. Every other row has it moved by a column. */
     uint32_t *packed; /* The packed words from `first_packed_word` on. */
     int64_t first_packed_word;
     const double *temperatures; /* For each lattice. */
     gk_mc_clusters clusters;
-    gk_mc_measurements measurements;
+    const bool *swaps; /* For each lattice: whether with the next. */
+    gk_mc_replicas replicas;
+    gk_mc_order_counts *order_counts;
 } gk_mc_pass;
 
 GK_INLINE uint32_t gk_mc_initial_spins(gk_mc_pass_kind kind, const gk_mc_pass *pass,
@@ -46,11 +48,37 @@ GK_INLINE uint32_t gk_mc_initial_spins(gk_mc_pass_kind kind, const gk_mc_pass *p
     return random[0];
 }
 
-/* `kind` is pass->kind, given apart so that it can be a compile-time constant. */
+GK_INLINE void gk_mc_swap_lattices(const gk_mc_pass *pass, int64_t item) {
+    int64_t words = 2 * pass->system.layout.colour_words, parts = gk_mc_parts_of(words);
+    if (!pass->swaps[item / parts])
+        return;
+    uint32_t *spins = pass->system.spins + item / parts * words;
+    for (int64_t word = item % parts; word < words; word += parts) {
+        uint32_t first = spins[word];
+        spins[word] = spins[words + word];
+        spins[words + word] = first;
+    }
+}
+
+GK_INLINE void gk_mc_count_order(const gk_mc_pass *pass, int64_t item) {
+    const gk_mc_system *system = &pass->system;
+    int64_t words = 2 * system->layout.colour_words, parts = gk_mc_parts_of(words);
+    int64_t lattice = item / parts;
+    const uint32_t *own = system->spins + lattice * words;
+    const uint32_t *partner =
+        system->spins + gk_mc_partner(pass->replicas, system->batch.first_lattice, lattice) * words;
+    gk_mc_order_counts counts = {0, 0};
+    for (int64_t word = item % parts; word < words; word += parts) {
+        int down = gk_count_bits(own[word]);
+        counts.staggered_down += 2 * word < words ? down : -down;
+        counts.differing += gk_count_bits(own[word] ^ partner[word]);
+    }
+    gk_mc_add_order_counts(&pass->order_counts[lattice], counts);
+}
+
 GK_INLINE void gk_mc_apply_to_item(gk_mc_pass_kind kind, const gk_mc_pass *pass, int64_t item) {
     const gk_mc_system *system = &pass->system;
     const gk_mc_layout *layout = &system->layout;
-    const gk_mc_measurements *measurements = &pass->measurements;
     gk_mc_packed_word word = gk_mc_packed_word_at(layout, pass->first_packed_word + item);
     switch (kind) {
     case GK_MC_READ_PACKED:
@@ -58,15 +86,9 @@ GK_INLINE void gk_mc_apply_to_item(gk_mc_pass_kind kind, const gk_mc_pass *pass,
         break;
     case GK_MC_MERGE_CLUSTERS: gk_mc_merge_clusters(layout, &pass->clusters, word); break;
     case GK_MC_FLIP_CLUSTERS: gk_mc_flip_clusters(system, &pass->clusters, word); break;
-    case GK_MC_RECORD_SERIES:
-        gk_mc_energy_and_magnetization(system, measurements->observables[item],
-                                       &measurements->energy[item],
-                                       &measurements->magnetization[item]);
-        break;
+    case GK_MC_SWAP_LATTICES: gk_mc_swap_lattices(pass, item); break;
+    case GK_MC_COUNT_ORDER: gk_mc_count_order(pass, item); break;
     case GK_MC_SET_ACCEPTANCE: gk_mc_set_acceptance(system, item, pass->temperatures[item]); break;
-    case GK_MC_ACCUMULATE_MOMENTS:
-        gk_mc_accumulate_moments(system, measurements, item, pass->temperatures[item]);
-        break;
     default: /* One of the starts. */
         gk_mc_flip_packed_word(layout, system->spins, word, gk_mc_initial_spins(kind, pass, word));
     }

@@ -1,9 +1,9 @@
-/* The Monte Carlo loop: sweeps and measurements, in rounds. The host waits for the back end only at
- * the end of a round, where it collects the measurements and answers Ctrl-C. */
+/* The Monte Carlo loop: sweeps, exchanges and measurements, in rounds. The host waits for the back
+ * end only at the end of a round, where it collects the measurements and answers Ctrl-C. */
 #include <string.h>
 
 #include "core/array.h"
-#include "core/ising/monte_carlo/monte_carlo.h"
+#include "core/ising/monte_carlo/engine.h"
 #include "core/ising/monte_carlo/ops.h"
 #include "core/tunable.h"
 
@@ -13,26 +13,14 @@ GK_TUNABLE(mc_round_sweeps, 1024)
 GK_TUNABLE(mc_round_observables, 1 << 20)
 /* Temperatures and a round's series that together fit in this cross in mapped memory. */
 GK_TUNABLE(mc_mapped_bytes, GK_MAPPED_BYTES - 1024)
-GK_COUNTER(mc_by_lattice_calls)
-GK_COUNTER(mc_by_tile_calls)
-
-/* A Swendsen-Wang sweep costs about as much as this many of the checkerboard. */
-enum { CLUSTER_SWEEP_COST = 64 };
-
-/* One algorithm's sweeps of the spins. */
-typedef struct {
-    gk_mc_system system; /* With that algorithm's thresholds. */
-    gk_mc_plan plan;
-} sweeper;
 
 typedef struct {
     gk_context *context;
-    const gk_mc_ops *ops;
-    gk_mc_pass pass; /* Its system is Swendsen-Wang's, if any sweep is. */
-    sweeper checkerboard, swendsen_wang;
+    gk_mc_engine *engine;
+    gk_mc_ensemble *ensemble;
     gk_mc_schedule schedule;
     int64_t round_sweeps;
-    gk_mc_observables *observables; /* Room for one round. */
+    gk_mc_observables *spare_row; /* For an exchange after a sweep that is not measured. */
     int64_t mapped_bytes_left;
     bool series_is_mapped;
 } simulation;
@@ -41,13 +29,20 @@ int64_t gk_mc_count_measurements(int64_t done, int64_t last, int64_t measure_eve
     return measure_every ? last / measure_every - done / measure_every : 0;
 }
 
-static gk_status apply_pass(simulation *sim, gk_mc_pass_kind kind, int64_t count) {
-    sim->pass.kind = kind;
-    return sim->ops->apply_pass(sim->context, &sim->pass, count);
+static gk_status apply_pass(simulation *sim, gk_mc_ensemble_pass_kind kind, int64_t rows) {
+    return sim->context->backend->monte_carlo->apply_to_ensemble(
+        sim->context, kind, sim->ensemble, rows * sim->ensemble->batch.lattices);
 }
 
-static gk_status allocate(simulation *sim, int64_t count, size_t size, void *memory) {
-    return gk_scratch(sim->context, sim->context->backend, (size_t)count * size, memory);
+/* These two are of rows with an item for each lattice. */
+static gk_status allocate(simulation *sim, int64_t rows, size_t size, void *memory) {
+    return gk_scratch(sim->context, sim->context->backend,
+                      (size_t)(rows * sim->ensemble->batch.lattices) * size, memory);
+}
+
+static gk_status clear(simulation *sim, int64_t rows, size_t size, void *memory) {
+    return sim->context->backend->clear(sim->context, memory,
+                                        (size_t)(rows * sim->ensemble->batch.lattices) * size);
 }
 
 /* ---- Setting up ---- */
@@ -71,134 +66,107 @@ static gk_status prepare_temperatures(simulation *sim, const gk_array *temperatu
         GK_TRY(gk_mapped_scratch(context, bytes, &mapped));
         staged = memcpy(mapped, staged, bytes);
     }
-    sim->pass.temperatures = staged;
+    sim->ensemble->temperatures = staged;
     return GK_OK;
 }
 
-static gk_status prepare_clusters(simulation *sim) {
-    const gk_mc_layout *layout = &sim->pass.system.layout;
-    gk_mc_clusters *clusters = &sim->pass.clusters;
-    int64_t words = gk_mc_total_packed_words(layout);
-    clusters->tile_rows = sim->ops->cluster_tile_rows;
-    clusters->segment_bits = GK_BIT_LENGTH((uint64_t)gk_min(layout->columns, 32) - 1);
-    GK_TRY(allocate(sim, words << clusters->segment_bits, sizeof(int64_t), &clusters->labels));
-    for (int axis = 0; axis < GK_MC_AXES; axis++)
-        if (gk_mc_has_axis(layout, axis))
-            GK_TRY(allocate(sim, words, sizeof(uint32_t), &clusters->bonds[axis]));
-    return allocate(sim, words, sizeof(uint32_t), &clusters->flip_bits);
+static gk_status prepare_moments(simulation *sim) {
+    gk_mc_ensemble *ensemble = sim->ensemble;
+    GK_TRY(allocate(sim, 1, sizeof *ensemble->moments, &ensemble->moments));
+    GK_TRY(clear(sim, 1, sizeof *ensemble->moments, ensemble->moments));
+    if (!sim->schedule.order_every)
+        return GK_OK;
+    GK_TRY(allocate(sim, 1, sizeof *ensemble->order_counts, &ensemble->order_counts));
+    return clear(sim, 1, sizeof *ensemble->order_counts, ensemble->order_counts);
 }
 
 /* Shortens the rounds if their measurements would not fit. */
 static gk_status prepare_measurements(simulation *sim, int64_t total_rows) {
-    gk_mc_measurements *measurements = &sim->pass.measurements;
-    int64_t lattices = sim->pass.system.layout.lattices, every = sim->schedule.measure_every;
+    gk_mc_ensemble *ensemble = sim->ensemble;
+    int64_t lattices = ensemble->batch.lattices, every = sim->schedule.measure_every;
     int64_t rows = gk_clamp(gk_tunable_get(&mc_round_observables) / lattices, 1,
                             gk_min(total_rows, gk_ceil_div(sim->round_sweeps, every)));
     if (rows < total_rows)
         sim->round_sweeps = gk_min(sim->round_sweeps, rows * every);
-    GK_TRY(allocate(sim, rows * lattices, sizeof *sim->observables, &sim->observables));
-    measurements->observables = sim->observables;
-    if (sim->schedule.moments) {
-        GK_TRY(allocate(sim, lattices, sizeof *measurements->moments, &measurements->moments));
-        return sim->context->backend->clear(sim->context, measurements->moments,
-                                            (size_t)lattices * sizeof *measurements->moments);
-    }
+    GK_TRY(allocate(sim, rows, sizeof *ensemble->observables, &ensemble->observables));
+    if (sim->schedule.moments)
+        return prepare_moments(sim);
     size_t bytes = (size_t)(2 * rows * lattices) * sizeof(double);
     sim->series_is_mapped = claim_mapped(sim, bytes);
     GK_TRY(sim->series_is_mapped
-               ? gk_mapped_scratch(sim->context, bytes, (void **)&measurements->energy)
-               : allocate(sim, 1, bytes, &measurements->energy));
-    measurements->magnetization = measurements->energy + rows * lattices;
+               ? gk_mapped_scratch(sim->context, bytes, (void **)&ensemble->energy)
+               : allocate(sim, 2 * rows, sizeof(double), &ensemble->energy));
+    ensemble->magnetization = ensemble->energy + rows * lattices;
     return GK_OK;
-}
-
-static gk_status prepare_sweeper(simulation *sim, gk_mc_algorithm algorithm, sweeper *sweeps) {
-    gk_mc_system *system = &sim->pass.system;
-    system->algorithm = algorithm;
-    GK_TRY(allocate(sim, system->layout.lattices, sizeof *system->acceptance, &system->acceptance));
-    *sweeps = (sweeper){.system = *system, .plan = sim->ops->plan(sim->context, system)};
-    if (sweeps->plan.workspace_bytes > 0)
-        GK_TRY(allocate(sim, 1, sweeps->plan.workspace_bytes, &sweeps->plan.workspace));
-    return apply_pass(sim, GK_MC_SET_ACCEPTANCE, system->layout.lattices);
 }
 
 static gk_status prepare(simulation *sim, const gk_array *temperatures, int64_t total_rows) {
-    const gk_mc_system *system = &sim->pass.system;
-    if (system->algorithm == GK_MC_SWENDSEN_WANG)
-        sim->schedule.cluster_every = 1;
-    int64_t cluster_every = sim->schedule.cluster_every;
-    int64_t sweep_cost = gk_mc_total_words(&system->layout) *
-                         (cluster_every ? gk_ceil_div(CLUSTER_SWEEP_COST, cluster_every) : 1);
-    sim->round_sweeps =
-        gk_clamp(sim->ops->words_per_round / sweep_cost, 1, gk_tunable_get(&mc_round_sweeps));
+    gk_mc_schedule *schedule = &sim->schedule;
+    if (sim->engine->algorithm == GK_MC_SWENDSEN_WANG)
+        schedule->cluster_every = 1;
+    if (!schedule->moments || total_rows == 0)
+        schedule->order_every = 0;
     GK_TRY(prepare_temperatures(sim, temperatures));
+    GK_TRY(sim->engine->prepare(sim->engine, schedule->cluster_every, &sim->round_sweeps));
+    sim->round_sweeps = gk_clamp(sim->round_sweeps, 1, gk_tunable_get(&mc_round_sweeps));
     if (total_rows > 0)
         GK_TRY(prepare_measurements(sim, total_rows));
-    if (cluster_every != 1)
-        GK_TRY(prepare_sweeper(sim, system->algorithm, &sim->checkerboard));
-    if (cluster_every == 0)
+    if (!schedule->exchange_every)
         return GK_OK;
-    GK_TRY(prepare_sweeper(sim, GK_MC_SWENDSEN_WANG, &sim->swendsen_wang));
-    return sim->swendsen_wang.plan.method == GK_MC_BY_PASS ? prepare_clusters(sim) : GK_OK;
+    sim->ensemble->exchange.ladder = schedule->replicas.ladder;
+    GK_TRY(allocate(sim, 1, sizeof *sim->spare_row, &sim->spare_row));
+    return allocate(sim, 1, sizeof(bool), &sim->ensemble->exchange.swaps);
 }
 
 /* ---- Sweeping. `committed` holds off Ctrl-C from the first change of spins until they are
- * measured and `sweeps_done` agrees with them. ---- */
+ * measured and exchanged, and `sweeps_done` agrees with them. ---- */
 
-static gk_status sweep_swendsen_wang(simulation *sim, int64_t sweep) {
-    int64_t words = gk_mc_total_packed_words(&sim->pass.system.layout);
-    sim->pass.clusters.sweep = sweep;
-    GK_TRY(sim->ops->activate_bonds(sim->context, &sim->pass));
-    GK_TRY(apply_pass(sim, GK_MC_MERGE_CLUSTERS, words));
-    sim->context->committed = true;
-    return apply_pass(sim, GK_MC_FLIP_CLUSTERS, words);
+static bool is_due(int64_t sweep, int64_t every) { return every && sweep % every == 0; }
+
+static int64_t next_due(int64_t first, int64_t every) {
+    return every ? gk_round_up(first, every) : INT64_MAX;
 }
 
-static gk_status sweep_checkerboard(simulation *sim, int64_t sweep) {
-    sim->context->committed = true;
-    for (int colour = 0; colour < 2; colour++)
-        GK_TRY(sim->ops->update_colour(sim->context, &sim->checkerboard.system, sweep, colour));
-    return GK_OK;
+/* The last of the sweeps from `first` on that have one algorithm, with no other work between. */
+static int64_t last_unbroken(const gk_mc_schedule *schedule, int64_t first) {
+    int64_t last =
+        gk_min(next_due(first, schedule->exchange_every), next_due(first, schedule->order_every));
+    if (schedule->cluster_every <= 1)
+        return last;
+    return gk_min(last, gk_max(next_due(first, schedule->cluster_every) - 1, first));
 }
 
-/* Does the first sweep of `range`, and removes it. */
-static gk_status sweep_once(simulation *sim, gk_mc_sweep_range *range, bool is_cluster_sweep) {
-    int64_t sweep = range->first++;
-    GK_TRY((is_cluster_sweep ? sweep_swendsen_wang : sweep_checkerboard)(sim, sweep));
-    gk_mc_observables *row =
-        gk_mc_claim_measurement(range, sweep, sim->pass.system.layout.lattices);
-    return row ? sim->ops->measure(sim->context, &sim->pass.system, row) : GK_OK;
-}
-
-/* Does the sweeps of `range` up to `last` in one operation, and removes them. */
-static gk_status sweep_up_to(simulation *sim, const sweeper *sweeps, gk_mc_sweep_range *range,
-                             int64_t last) {
-    gk_mc_sweep_range front = *range;
-    front.last = last;
-    while (range->first <= last)
-        gk_mc_claim_measurement(range, range->first++, sweeps->system.layout.lattices);
-    gk_counter_add(sweeps->plan.method == GK_MC_BY_TILE ? &mc_by_tile_calls : &mc_by_lattice_calls,
-                   1);
-    sim->context->committed = true;
-    return sim->ops->sweep_range(sim->context, &sweeps->system, &sweeps->plan, &front);
-}
-
-/* The last of the sweeps from `first` on that all have its algorithm. */
-static int64_t last_alike(int64_t first, int64_t cluster_every) {
-    if (cluster_every <= 1)
-        return INT64_MAX;
-    return first % cluster_every ? gk_round_up(first, cluster_every) - 1 : first;
+/* `row` is the sweep's measurement, or null. */
+static gk_status exchange(simulation *sim, int64_t sweep, gk_mc_observables *row) {
+    if (!row) {
+        row = sim->spare_row;
+        GK_TRY(clear(sim, 1, sizeof *row, row));
+        GK_TRY(sim->engine->measure(sim->engine, row));
+    }
+    sim->ensemble->exchange.observables = row;
+    sim->ensemble->exchange.sweep = sweep;
+    sim->ensemble->exchange.parity = (sweep / sim->schedule.exchange_every - 1) % 2;
+    GK_TRY(apply_pass(sim, GK_MC_DECIDE_EXCHANGES, 1));
+    return sim->engine->swap(sim->engine);
 }
 
 static gk_status sweep_through(simulation *sim, gk_mc_sweep_range range) {
-    int64_t cluster_every = sim->schedule.cluster_every;
+    const gk_mc_schedule *schedule = &sim->schedule;
     while (range.first <= range.last) {
-        bool is_cluster_sweep = cluster_every && range.first % cluster_every == 0;
-        const sweeper *sweeps = is_cluster_sweep ? &sim->swendsen_wang : &sim->checkerboard;
-        int64_t last = gk_min(range.last, last_alike(range.first, cluster_every));
-        GK_TRY(sweeps->plan.method == GK_MC_BY_PASS ? sweep_once(sim, &range, is_cluster_sweep)
-                                                    : sweep_up_to(sim, sweeps, &range, last));
-        *sim->schedule.sweeps_done = range.first - 1;
+        gk_mc_sweep_range front = range;
+        front.last = gk_min(range.last, last_unbroken(schedule, range.first));
+        GK_TRY(
+            sim->engine->sweep(sim->engine, &front, is_due(range.first, schedule->cluster_every)));
+        gk_mc_observables *row = NULL;
+        while (range.first <= front.last)
+            row = gk_mc_claim_measurement(&range, range.first++, sim->ensemble->batch.lattices);
+        if (is_due(front.last, schedule->exchange_every))
+            GK_TRY(exchange(sim, front.last, row));
+        if (is_due(front.last, schedule->order_every)) {
+            GK_TRY(sim->engine->count_order(sim->engine, schedule->replicas));
+            GK_TRY(apply_pass(sim, GK_MC_ACCUMULATE_ORDER, 1));
+        }
+        *schedule->sweeps_done = front.last;
         sim->context->committed = false;
     }
     return GK_OK;
@@ -209,21 +177,21 @@ static gk_status sweep_through(simulation *sim, gk_mc_sweep_range range) {
 /* Adds a round's observables to the moments, or appends them to the host's series. */
 static gk_status collect_measurements(simulation *sim, int64_t rows) {
     gk_mc_schedule *schedule = &sim->schedule;
-    gk_mc_measurements *measurements = &sim->pass.measurements;
-    int64_t lattices = sim->pass.system.layout.lattices;
-    measurements->rows = rows;
+    gk_mc_ensemble *ensemble = sim->ensemble;
+    int64_t lattices = ensemble->batch.lattices;
+    ensemble->rows = rows;
     if (schedule->moments)
-        return apply_pass(sim, GK_MC_ACCUMULATE_MOMENTS, lattices);
-    GK_TRY(apply_pass(sim, GK_MC_RECORD_SERIES, rows * lattices));
+        return apply_pass(sim, GK_MC_ACCUMULATE_MOMENTS, 1);
+    GK_TRY(apply_pass(sim, GK_MC_RECORD_SERIES, rows));
     const gk_backend *backend = sim->context->backend;
     size_t bytes = (size_t)(rows * lattices) * sizeof(double);
     if (sim->series_is_mapped) {
         GK_TRY(backend->wait(sim->context));
         backend = &gk_cpu_backend;
     }
-    GK_TRY(backend->download(sim->context, schedule->energy, measurements->energy, bytes));
-    GK_TRY(backend->download(sim->context, schedule->magnetization, measurements->magnetization,
-                             bytes));
+    GK_TRY(backend->download(sim->context, schedule->energy, ensemble->energy, bytes));
+    GK_TRY(
+        backend->download(sim->context, schedule->magnetization, ensemble->magnetization, bytes));
     schedule->energy += rows * lattices;
     schedule->magnetization += rows * lattices;
     *schedule->rows_done += rows;
@@ -232,13 +200,14 @@ static gk_status collect_measurements(simulation *sim, int64_t rows) {
 
 static gk_status simulate_round(simulation *sim, int64_t done, int64_t last) {
     int64_t every = sim->schedule.measure_every, rows = gk_mc_count_measurements(done, last, every);
-    gk_mc_sweep_range range = {
-        .first = done + 1, .last = last, .measure_every = every, .observables = sim->observables};
+    gk_mc_sweep_range range = {.first = done + 1,
+                               .last = last,
+                               .measure_every = every,
+                               .observables = sim->ensemble->observables};
     if (rows == 0)
         return sweep_through(sim, range);
     range.next_measured = (done / every + 1) * every;
-    size_t bytes = (size_t)(rows * sim->pass.system.layout.lattices) * sizeof *sim->observables;
-    GK_TRY(sim->context->backend->clear(sim->context, sim->observables, bytes));
+    GK_TRY(clear(sim, rows, sizeof *range.observables, range.observables));
     gk_status swept = sweep_through(sim, range);
     rows = gk_mc_count_measurements(done, *sim->schedule.sweeps_done, every);
     if (rows == 0 || (swept != GK_OK && swept != GK_INTERRUPTED))
@@ -249,12 +218,12 @@ static gk_status simulate_round(simulation *sim, int64_t done, int64_t last) {
     return swept != GK_OK ? swept : collected;
 }
 
-gk_status gk_mc_simulate(gk_context *context, const gk_mc_system *system,
-                         const gk_array *temperatures, const gk_mc_schedule *schedule) {
-    const gk_backend *backend = context->backend;
+gk_status gk_mc_simulate(gk_mc_engine *engine, const gk_array *temperatures,
+                         const gk_mc_schedule *schedule) {
+    gk_context *context = engine->context;
     simulation sim = {.context = context,
-                      .ops = backend->monte_carlo,
-                      .pass.system = *system,
+                      .engine = engine,
+                      .ensemble = &engine->ensemble,
                       .schedule = *schedule,
                       .mapped_bytes_left = gk_tunable_get(&mc_mapped_bytes)};
     int64_t done = *schedule->sweeps_done;
@@ -271,6 +240,7 @@ gk_status gk_mc_simulate(gk_context *context, const gk_mc_system *system,
     }
     if (!schedule->moments || total_rows == 0)
         return GK_OK;
-    return backend->download(context, schedule->moments, sim.pass.measurements.moments,
-                             (size_t)system->layout.lattices * sizeof *schedule->moments);
+    return context->backend->download(context, schedule->moments, sim.ensemble->moments,
+                                      (size_t)sim.ensemble->batch.lattices *
+                                          sizeof *schedule->moments);
 }

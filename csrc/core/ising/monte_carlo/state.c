@@ -7,26 +7,26 @@
 gk_status gk_mc_start(gk_context *context, const gk_mc_system *system, gk_mc_pass_kind kind,
                       uint32_t pattern, const gk_array *packed) {
     const gk_backend *backend = context->backend;
-    gk_mc_pass pass = {.kind = kind, .system = *system, .pattern = pattern};
+    gk_mc_pass pass = {.system = *system, .pattern = pattern};
     if (kind == GK_MC_START_PACKED)
         GK_TRY(gk_stage_input(context, backend, packed, (const void **)&pass.packed));
     size_t bytes = (size_t)gk_mc_total_words(&system->layout) * sizeof(uint32_t);
     GK_TRY(backend->clear(context, system->spins, bytes));
-    return backend->monte_carlo->apply_pass(context, &pass,
+    return backend->monte_carlo->apply_pass(context, kind, &pass,
                                             gk_mc_total_packed_words(&system->layout));
 }
 
 static gk_status read_packed_chunk(gk_context *context, void *job, int64_t count, void *packed) {
     gk_mc_pass *pass = job;
     pass->packed = packed;
-    GK_TRY(context->backend->monte_carlo->apply_pass(context, pass, count));
+    GK_TRY(context->backend->monte_carlo->apply_pass(context, GK_MC_READ_PACKED, pass, count));
     pass->first_packed_word += count;
     return GK_OK;
 }
 
 gk_status gk_mc_read_packed(gk_context *context, const gk_mc_system *system,
                             const gk_array *packed) {
-    gk_mc_pass pass = {.kind = GK_MC_READ_PACKED, .system = *system};
+    gk_mc_pass pass = {.system = *system};
     return gk_chunked_output(context, packed, 1, read_packed_chunk, &pass);
 }
 

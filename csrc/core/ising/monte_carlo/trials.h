@@ -11,26 +11,13 @@
 #ifndef GK_CORE_ISING_MONTE_CARLO_TRIALS_H
 #define GK_CORE_ISING_MONTE_CARLO_TRIALS_H
 
+#include "core/ising/monte_carlo/batch.h"
 #include "core/ising/monte_carlo/multispin_lattice.h"
-#include "core/ising/monte_carlo/philox.h"
 
 enum {
     GK_MC_BIT_PLANES = 8,
     GK_MC_CASES = 8, /* From 0 to 6 neighbours are down. The last case is padding. */
 };
-
-/* What random numbers are drawn for. For bonds, the axis is added. */
-enum {
-    GK_MC_FOR_SPINS = 0,
-    GK_MC_FOR_BONDS = 1,
-    GK_MC_FOR_GHOST_BONDS = 4,
-    GK_MC_FOR_CLUSTER_FLIPS = 5
-};
-
-/* The time of block 0. Sweeps count from 1, and a random start is sweep 0. */
-GK_INLINE uint64_t gk_mc_philox_time(int64_t sweep, int purpose) {
-    return (uint64_t)sweep << 9 | (uint64_t)purpose << 6;
-}
 
 /* Bits of the acceptance table, each widened to 0 or all ones for bit-sliced code. */
 typedef struct __attribute__((aligned(16))) gk_mc_acceptance_masks {

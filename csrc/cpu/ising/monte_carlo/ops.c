@@ -1,8 +1,9 @@
 /* Shares the Monte Carlo operations out among the workers. */
 #include "core/ising/monte_carlo/ops.h"
 #include "core/tunable.h"
-#include "cpu/cpu.h"
+#include "cpu/ising/monte_carlo/graph/graph.h"
 #include "cpu/ising/monte_carlo/kernels.h"
+#include "cpu/ising/monte_carlo/passes.h"
 #include "cpu/ising/packing.h"
 
 /* Several microseconds of work: the least that repays a worker's joining each update. */
@@ -44,9 +45,8 @@ static void measure_task(void *argument, int64_t start, int64_t end, int worker)
     const sweep_job *job = argument;
     while (start < end) {
         gk_mc_chunk chunk = pop_chunk(&job->system->layout, &start, end);
-        gk_mc_observables sum = job->kernels->measure(job->system, chunk);
-        gk_atomic_add(&job->observables[chunk.lattice].down_spins, sum.down_spins);
-        gk_atomic_add(&job->observables[chunk.lattice].down_bonds, sum.down_bonds);
+        gk_mc_add_observables(&job->observables[chunk.lattice],
+                              job->kernels->measure(job->system, chunk));
     }
 }
 
@@ -108,12 +108,9 @@ static gk_status sweep_by_lattice(gk_context *context, const gk_mc_system *syste
 
 /* ---- Passes ---- */
 
-static void apply_pass_task(void *argument, int64_t start, int64_t end, int worker) {
-    (void)worker;
-    const gk_mc_pass *pass = argument;
-    for (int64_t item = start; item < end; item++)
-        gk_mc_apply_to_item(pass->kind, pass, item);
-}
+GK_MC_DEFINE_PASS(apply_pass, gk_mc_pass_kind, gk_mc_pass, gk_mc_apply_to_item)
+GK_MC_DEFINE_PASS(apply_to_ensemble, gk_mc_ensemble_pass_kind, gk_mc_ensemble,
+                  gk_mc_apply_to_ensemble)
 
 static void activate_bonds_task(void *argument, int64_t start, int64_t end, int worker) {
     (void)worker;
@@ -129,18 +126,16 @@ static void activate_bonds_task(void *argument, int64_t start, int64_t end, int 
     }
 }
 
-static int64_t task_items(void) { return gk_ceil_div(gk_tunable_get(&mc_task_words), 4); }
-
-static gk_status apply_pass(gk_context *context, const gk_mc_pass *pass, int64_t count) {
-    return gk_parallel_chunks(context, count, task_items(), apply_pass_task, (void *)pass);
-}
+int64_t gk_mc_task_items(void) { return gk_ceil_div(gk_tunable_get(&mc_task_words), 4); }
 
 static gk_status activate_bonds(gk_context *context, const gk_mc_pass *pass) {
-    return gk_parallel_chunks(context, gk_mc_total_packed_words(&pass->system.layout), task_items(),
-                              activate_bonds_task, (void *)pass);
+    return gk_parallel_chunks(context, gk_mc_total_packed_words(&pass->system.layout),
+                              gk_mc_task_items(), activate_bonds_task, (void *)pass);
 }
 
 const gk_mc_ops gk_cpu_mc_ops = {
+    .graph = &gk_cpu_mc_graph_ops,
+    .apply_to_ensemble = apply_to_ensemble,
     .packing = &gk_ising_cpu_packing_ops,
     .update_colour = update_colour,
     .measure = measure,

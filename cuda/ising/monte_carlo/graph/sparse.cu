@@ -1,0 +1,347 @@
+/* Sweeps of a sparse graph, many in one launch, with a barrier after each colour class.
+ *
+ * A team of threads takes up to 32 groups. It is one block, which keeps their spins in shared
+ * memory if they fit; or for a few large lattices, several blocks that share one group. Successive
+ * lanes take one site of successive groups, so that they load the same edges. Where a class leaves
+ * threads to spare, several lanes share each site's edges, and add their sums by shuffles.
+ */
+#include "cooperative.cuh"
+#include "ising/monte_carlo/graph/graph.cuh"
+
+namespace gk::mc {
+namespace {
+
+constexpr int MAX_THREADS = 512;
+constexpr int BATCH = 4; /* The edges whose loads a thread has in flight. */
+
+/* If it is not 0, the groups of each team, as far as they fit. */
+GK_TUNABLE(mc_team_groups, 0)
+GK_TUNABLE(mc_team_threads, MAX_THREADS)
+/* Lowers the sites that may be in shared memory. */
+GK_TUNABLE(mc_shared_sites, INT32_MAX)
+/* Blocks share a group if its largest class would give each thread of one more sites than this. */
+GK_TUNABLE(mc_thread_sites, 12)
+GK_COUNTER(mc_cooperative_calls)
+
+struct Teams {
+    int group_bits; /* Of the groups in each. */
+    int blocks;     /* In each. */
+    int pitch;      /* Of the groups in shared memory, or 0. It puts each in a bank of its own. */
+};
+
+template <class T>
+__device__ __forceinline__ T sum_over_lanes(T value, int first_bit, int end_bit) {
+    for (int bit = first_bit; bit < end_bit; bit++)
+        value += __shfl_xor_sync(ALL_LANES, value, 1 << bit);
+    return value;
+}
+
+constexpr int LANE_BITS = 5;
+
+/* A thread's view of its team. `rank` counts the `size` threads that have its group. */
+template <bool IN_SHARED> struct Member {
+    const gk_mc_graph_system &system;
+    Teams teams;
+    int rank, size;
+    int64_t first_group, index;
+    bool is_spare; /* The last team may have too few groups. A spare sweeps a copy, for nothing. */
+    gk_mc_group group;
+    gk_mc_sample sample;
+    uint8_t *spins;
+
+    __device__ Member(const gk_mc_graph_system &system, Teams teams)
+        : system(system), teams(teams) {
+        int place = threadIdx.x & ((1 << teams.group_bits) - 1);
+        rank = (blockIdx.x % teams.blocks * blockDim.x + threadIdx.x) >> teams.group_bits;
+        size = teams.blocks * blockDim.x >> teams.group_bits;
+        first_group = int64_t{blockIdx.x / teams.blocks} << teams.group_bits;
+        is_spare = first_group + place >= system.groups;
+        index = gk_min(first_group + place, system.groups - 1);
+        group = gk_mc_group_at(&system.batch, index);
+        sample = gk_mc_sample_at(&system.graph, group.sample);
+        spins = spins_at(place);
+    }
+
+    __device__ uint8_t *spins_at(int place) const {
+        return IN_SHARED ? shared_memory<uint8_t>() + place * teams.pitch
+                         : gk_mc_spins_of(&system, first_group);
+    }
+
+    __device__ void barrier() const {
+        if (!IN_SHARED && teams.blocks > 1)
+            grid_barrier();
+        else
+            __syncthreads();
+    }
+
+    /* Whether it is the first of its warp to have its group. */
+    __device__ bool leads_warp() const {
+        return lane_index() >> teams.group_bits == 0 && !is_spare;
+    }
+
+    /* ---- Copies, in which successive threads take successive words of one group ---- */
+
+    __device__ int copied_place() const { return IN_SHARED ? threadIdx.x / size : 0; }
+
+    /* `copy` gets a word of the team's spins, and its index in the system's. */
+    template <class Copy> __device__ void for_each_word(Copy copy) const {
+        int words = static_cast<int>(gk_mc_padded_sites(&system.graph) / 4), place = copied_place();
+        auto *own = reinterpret_cast<uint32_t *>(spins_at(place));
+        int64_t first = gk_min(first_group + place, system.groups - 1) * words;
+#pragma unroll 4
+        for (int word = IN_SHARED ? threadIdx.x % size : rank; word < words; word += size)
+            copy(own[word], first + word);
+    }
+
+    __device__ void load() const {
+        auto *all = reinterpret_cast<const uint32_t *>(system.spins);
+        if constexpr (IN_SHARED) {
+            for_each_word([&](uint32_t &own, int64_t word) { own = all[word]; });
+            __syncthreads();
+        }
+    }
+
+    __device__ void store() const {
+        auto *all = reinterpret_cast<uint32_t *>(system.spins);
+        if (IN_SHARED && first_group + copied_place() < system.groups)
+            for_each_word([&](uint32_t own, int64_t word) { all[word] = own; });
+    }
+
+    /* ---- One site ---- */
+
+    /* Adds the couplings of every `step`-th edge, from `edge` on, whose other spin is down. */
+    __device__ __forceinline__ void add_down_couplings(uint32_t edge, uint32_t end, uint32_t step,
+                                                       int32_t (&sums)[GK_MC_SLOTS]) const {
+#pragma unroll 1
+        for (; edge < end; edge += BATCH * step) {
+            gk_mc_edge edges[BATCH];
+            uint32_t down[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                edges[i] = edge + i * step < end ? sample.edges[edge + i * step] : gk_mc_edge{0, 0};
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                down[i] = edge + i * step < end ? spins[edges[i].site] : 0;
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                GK_MC_EACH_SLOT (slot) {
+                    if (down[i] >> slot & 1)
+                        sums[slot] += edges[i].coupling;
+                }
+        }
+    }
+
+    /* ---- One class ---- */
+
+    /* A class of high degree is shared out even with no threads to spare, for contiguous loads. */
+    __device__ int sharing_bits(int sites, int degree) const {
+        int bits = 0;
+        while (teams.group_bits + bits < LANE_BITS && degree > BATCH << bits &&
+               (sites <= size >> (bits + 1) || degree >= 64 << bits))
+            bits++;
+        return bits;
+    }
+
+    /* Adds the costs of the flips to `spent`. */
+    __device__ __forceinline__ void update_class(int first, gk_mc_colour colour,
+                                                 gk_mc_trials trials,
+                                                 const gk_mc_trial_rules &rules,
+                                                 int64_t (&spent)[GK_MC_SLOTS]) const {
+        const int32_t *edge_starts = system.graph.edge_starts;
+        int bits = sharing_bits(colour.end - first, colour.degree),
+            share = rank & ((1 << bits) - 1);
+        uint32_t in_warp = lane_index() >> (teams.group_bits + bits);
+        for (uint32_t site = first + (rank >> bits); site - in_warp < uint32_t(colour.end);
+             site += size >> bits) {
+            bool exists = site < uint32_t(colour.end);
+            uint32_t edge = exists ? edge_starts[site] + share : 0,
+                     end = exists ? edge_starts[site + 1] : 0;
+            int32_t all_up = exists ? sample.all_up_fields[site] : 0, costs[GK_MC_SLOTS] = {};
+            uint32_t random[4];
+            gk_mc_draw_block(trials, group.position | site, 0, random);
+            add_down_couplings(edge, end, 1 << bits, costs);
+            for (int bit = teams.group_bits; bit < teams.group_bits + bits; bit++)
+                GK_MC_EACH_SLOT (slot) {
+                    costs[slot] += __shfl_xor_sync(ALL_LANES, costs[slot], 1 << bit);
+                }
+            if (!exists || share > 0)
+                continue;
+            uint32_t own = spins[site];
+            int32_t top_bits[GK_MC_SLOTS];
+            gk_mc_split_top_bits(random, top_bits);
+            GK_MC_EACH_SLOT (slot) {
+                costs[slot] = gk_mc_times_spin(gk_mc_local_field(all_up, costs[slot]), own, slot);
+            }
+            uint32_t flips = gk_mc_successful_slots(trials, &rules, site, costs, top_bits);
+            spins[site] = static_cast<uint8_t>(own ^ flips);
+            GK_MC_EACH_SLOT (slot) {
+                if (flips >> slot & 1)
+                    spent[slot] += costs[slot];
+            }
+        }
+    }
+
+    /* ---- After a sweep. Both end with a barrier. ---- */
+
+    __device__ __forceinline__ void measure(gk_mc_observables *observables) const {
+        const gk_mc_graph &graph = system.graph;
+        int32_t down_spins[GK_MC_SLOTS] = {};
+        int64_t bonds[GK_MC_SLOTS] = {};
+        for (uint32_t site = rank; site < uint32_t(graph.sites); site += size) {
+            int32_t sums[GK_MC_SLOTS] = {}, field = sample.fields[site],
+                    all_up = sample.all_up_fields[site];
+            add_down_couplings(graph.edge_starts[site], graph.edge_starts[site + 1], 1, sums);
+            uint32_t own = spins[site];
+            GK_MC_EACH_SLOT (slot) {
+                down_spins[slot] += own >> slot & 1;
+                bonds[slot] +=
+                    gk_mc_site_bonds(gk_mc_local_field(all_up, sums[slot]), field, own, slot);
+            }
+        }
+        GK_MC_EACH_SLOT (slot) {
+            gk_mc_observables sum = {sum_over_lanes(down_spins[slot], teams.group_bits, LANE_BITS),
+                                     sum_over_lanes(bonds[slot], teams.group_bits, LANE_BITS)};
+            if (leads_warp() && gk_mc_has_lattice(&group, slot))
+                gk_mc_add_observables(&observables[group.first_lattice + slot], sum);
+        }
+        barrier();
+    }
+
+    __device__ __forceinline__ void keep_best(const gk_mc_best &best,
+                                              int64_t (&spent)[GK_MC_SLOTS]) const {
+        for (int bit = teams.group_bits; bit < LANE_BITS; bit++)
+            GK_MC_EACH_SLOT (slot) {
+                spent[slot] += __shfl_xor_sync(ALL_LANES, spent[slot], 1 << bit);
+            }
+        GK_MC_EACH_SLOT (slot) {
+            if (leads_warp() && spent[slot] != 0)
+                atomic_add(&best.excess[index * GK_MC_SLOTS + slot], spent[slot]);
+        }
+        barrier();
+        int64_t copied = first_group + copied_place();
+        int64_t *excess = best.excess + gk_min(copied, system.groups - 1) * GK_MC_SLOTS;
+        uint32_t slots = copied < system.groups ? gk_mc_improved_slots(excess) : 0;
+        auto *kept = reinterpret_cast<uint32_t *>(best.spins);
+        if (slots)
+            for_each_word([&](uint32_t own, int64_t word) {
+                kept[word] = gk_mc_take_slots(kept[word], own, slots);
+            });
+        barrier();
+        if ((IN_SHARED ? threadIdx.x % size : rank) == 0)
+            gk_mc_reset_excess(excess, slots);
+    }
+};
+
+template <bool IN_SHARED, bool ANNEALS>
+__global__ void __launch_bounds__(MAX_THREADS)
+    sweep_kernel(__grid_constant__ const gk_mc_graph_system system, Teams teams,
+                 gk_mc_sweep_range range, gk_mc_best best) {
+    const Member<IN_SHARED> self(system, teams);
+    gk_mc_trials trials = {&system, self.index, range.first, GK_MC_FOR_SPINS};
+    gk_mc_trial_rules rules;
+    self.load();
+    for (; trials.sweep <= range.last; trials.sweep++) {
+        if (ANNEALS || trials.sweep == range.first)
+            gk_mc_set_rules(&rules, trials, &self.group, ANNEALS);
+        int64_t spent[GK_MC_SLOTS] = {};
+        for (int i = 0, first = 0; i < system.graph.colour_count; i++) {
+            gk_mc_colour colour = system.graph.colours[i];
+            self.update_class(first, colour, trials, rules, spent);
+            first = colour.end;
+            self.barrier();
+        }
+        if constexpr (ANNEALS)
+            self.keep_best(best, spent);
+        else if (gk_mc_observables *row =
+                     gk_mc_claim_measurement(&range, trials.sweep, system.batch.lattices))
+            self.measure(row);
+    }
+    self.store();
+}
+
+template <bool IN_SHARED>
+__global__ void __launch_bounds__(MAX_THREADS)
+    measure_kernel(__grid_constant__ const gk_mc_graph_system system, Teams teams,
+                   gk_mc_observables *observables) {
+    const Member<IN_SHARED> self(system, teams);
+    self.load();
+    self.measure(observables);
+}
+
+/* ---- The choice of teams ---- */
+
+/* More groups in a block share more loads, but fewer blocks may leave multiprocessors idle. */
+int choose_group_bits(const Hardware &gpu, int64_t groups, int pitch) {
+    int64_t forced = gk_tunable_get(&mc_team_groups);
+    int chosen = 0;
+    int64_t least = INT64_MAX;
+    for (int bits = 0; bits <= LANE_BITS && pitch << bits <= gpu.shared_bytes; bits++) {
+        int64_t waves = gk_ceil_div(groups, int64_t{gpu.multiprocessors} << bits);
+        int64_t time = waves * ((1 << bits) + 1);
+        if (forced ? 1 << bits <= forced : time < least)
+            chosen = bits, least = time;
+    }
+    return chosen;
+}
+
+/* `global_kernel` is the one that works in global memory. */
+template <class Kernel>
+gk_status choose_teams(gk_context *context, const gk_mc_graph_system &system, Kernel global_kernel,
+                       Teams *teams, Grid *grid) {
+    const Hardware &gpu = hardware(context);
+    const gk_mc_graph &graph = system.graph;
+    int threads = static_cast<int>(gk_tunable_get(&mc_team_threads));
+    *teams = {.group_bits = 0, .blocks = 1, .pitch = 0};
+    *grid = {.blocks = system.groups, .threads = threads};
+    if (2 * system.groups <= gpu.multiprocessors &&
+        graph.largest_class > threads * gk_tunable_get(&mc_thread_sites)) {
+        int resident;
+        GK_TRY(resident_blocks(context, global_kernel, *grid, &resident));
+        teams->blocks = static_cast<int>(
+            gk_min(resident / system.groups, gk_ceil_div(graph.largest_class, threads)));
+        grid->blocks *= teams->blocks;
+        grid->cooperative = true;
+        gk_counter_add(&mc_cooperative_calls, 1);
+        return GK_OK;
+    }
+    int64_t pitch = gk_round_up(graph.sites, 4 * WARP) + 4;
+    if (pitch > gpu.shared_bytes || graph.sites > gk_tunable_get(&mc_shared_sites))
+        return GK_OK;
+    teams->pitch = static_cast<int>(pitch);
+    teams->group_bits = choose_group_bits(gpu, system.groups, teams->pitch);
+    int64_t sharers =
+        gk_clamp(graph.edge_count / graph.sites / BATCH, 1, WARP >> teams->group_bits);
+    int64_t useful = gk_round_up(sharers * graph.largest_class << teams->group_bits, WARP);
+    *grid = {.blocks = gk_ceil_div(system.groups, 1 << teams->group_bits),
+             .threads = static_cast<int>(gk_min(useful, threads)),
+             .shared_bytes = static_cast<size_t>(gk_round_up(pitch << teams->group_bits, 16))};
+    return GK_OK;
+}
+
+template <class Kernel, class... Arguments>
+gk_status launch_teams(gk_context *context, const gk_mc_graph_system &system, Kernel shared_kernel,
+                       Kernel global_kernel, Arguments... arguments) {
+    Teams teams;
+    Grid grid;
+    GK_TRY(choose_teams(context, system, global_kernel, &teams, &grid));
+    return launch(context, teams.pitch ? shared_kernel : global_kernel, grid, system, teams,
+                  arguments...);
+}
+
+} // namespace
+
+gk_status sweep_sparse(gk_context *context, const gk_mc_graph_system &system,
+                       const gk_mc_sweep_range &range, const gk_mc_best &best) {
+    if (system.anneals)
+        return launch_teams(context, system, sweep_kernel<true, true>, sweep_kernel<false, true>,
+                            range, best);
+    return launch_teams(context, system, sweep_kernel<true, false>, sweep_kernel<false, false>,
+                        range, best);
+}
+
+gk_status measure_graph(gk_context *context, const gk_mc_graph_system *system,
+                        gk_mc_observables *observables) {
+    return launch_teams(context, *system, measure_kernel<true>, measure_kernel<false>, observables);
+}
+
+} // namespace gk::mc

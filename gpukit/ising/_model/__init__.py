@@ -1,0 +1,1 @@
+"""Ising models: what users give, and the forms that the engines take."""
