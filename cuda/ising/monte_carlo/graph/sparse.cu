@@ -38,6 +38,25 @@ __device__ __forceinline__ T sum_over_lanes(T value, int first_bit, int end_bit)
 
 constexpr int LANE_BITS = 5;
 
+/* One predicated instruction, where nvcc would take four to mask the term. */
+__device__ __forceinline__ void add_if(int32_t &sum, int32_t term, uint32_t condition) {
+#ifdef __CUDA_ARCH__
+    asm("{ .reg .pred set; setp.ne.u32 set, %2, 0; @set add.s32 %0, %0, %1; }"
+        : "+r"(sum)
+        : "r"(term), "r"(condition));
+#else
+    sum += condition ? term : 0;
+#endif
+}
+
+/* Keeps nvcc from computing a value again at each use. */
+__device__ __forceinline__ int in_register(int value) {
+#ifdef __CUDA_ARCH__
+    value = __shfl_sync(ALL_LANES, value, lane_index());
+#endif
+    return value;
+}
+
 /* A thread's view of its team. `rank` counts the `size` threads that have its group. */
 template <bool IN_SHARED> struct Member {
     const gk_mc_graph_system &system;
@@ -59,7 +78,8 @@ template <bool IN_SHARED> struct Member {
         index = gk_min(first_group + place, system.groups - 1);
         group = gk_mc_group_at(&system.batch, index);
         sample = gk_mc_sample_at(&system.graph, group.sample);
-        spins = spins_at(place);
+        spins =
+            IN_SHARED ? shared_memory<uint8_t>() + in_register(place * teams.pitch) : spins_at(0);
     }
 
     __device__ uint8_t *spins_at(int place) const {
@@ -109,26 +129,36 @@ template <bool IN_SHARED> struct Member {
 
     /* ---- One site ---- */
 
-    /* Adds the couplings of every `step`-th edge, from `edge` on, whose other spin is down. */
-    __device__ __forceinline__ void add_down_couplings(uint32_t edge, uint32_t end, uint32_t step,
+    template <int COUNT>
+    __device__ __forceinline__ void add_edges(const gk_mc_edge *first, uint32_t step,
+                                              int32_t (&sums)[GK_MC_SLOTS]) const {
+        gk_mc_edge edges[COUNT];
+        uint32_t down[COUNT];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            edges[i] = first[i * step];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            down[i] = spins[edges[i].site];
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            GK_MC_EACH_SLOT (slot) {
+                add_if(sums[slot], edges[i].coupling, down[i] & 1 << slot);
+            }
+    }
+
+    /* Adds the couplings of every 2**bits-th edge, from `first` on, whose other spin is down. */
+    __device__ __forceinline__ void add_down_couplings(int first, int end, int bits,
                                                        int32_t (&sums)[GK_MC_SLOTS]) const {
+        const gk_mc_edge *edge = sample.edges + first;
+        uint32_t step = 1 << bits, left = static_cast<uint32_t>(end - first + step - 1) >> bits;
 #pragma unroll 1
-        for (; edge < end; edge += BATCH * step) {
-            gk_mc_edge edges[BATCH];
-            uint32_t down[BATCH];
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                edges[i] = edge + i * step < end ? sample.edges[edge + i * step] : gk_mc_edge{0, 0};
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                down[i] = edge + i * step < end ? spins[edges[i].site] : 0;
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                GK_MC_EACH_SLOT (slot) {
-                    if (down[i] >> slot & 1)
-                        sums[slot] += edges[i].coupling;
-                }
-        }
+        for (; left >= BATCH; left -= BATCH, edge += BATCH * step)
+            add_edges<BATCH>(edge, step, sums);
+        if (left & 2)
+            add_edges<2>(edge, step, sums), edge += 2 * step;
+        if (left & 1)
+            add_edges<1>(edge, step, sums);
     }
 
     /* ---- One class ---- */
@@ -159,7 +189,11 @@ template <bool IN_SHARED> struct Member {
             int32_t all_up = exists ? sample.all_up_fields[site] : 0, costs[GK_MC_SLOTS] = {};
             uint32_t random[4];
             gk_mc_draw_block(trials, group.position | site, 0, random);
-            add_down_couplings(edge, end, 1 << bits, costs);
+            if (bits == 0) /* Its loads then have constant offsets. */
+                add_down_couplings(edge, end, 0, costs);
+            else
+                add_down_couplings(edge, end, bits, costs);
+#pragma unroll 1
             for (int bit = teams.group_bits; bit < teams.group_bits + bits; bit++)
                 GK_MC_EACH_SLOT (slot) {
                     costs[slot] += __shfl_xor_sync(ALL_LANES, costs[slot], 1 << bit);
@@ -190,7 +224,7 @@ template <bool IN_SHARED> struct Member {
         for (uint32_t site = rank; site < uint32_t(graph.sites); site += size) {
             int32_t sums[GK_MC_SLOTS] = {}, field = sample.fields[site],
                     all_up = sample.all_up_fields[site];
-            add_down_couplings(graph.edge_starts[site], graph.edge_starts[site + 1], 1, sums);
+            add_down_couplings(graph.edge_starts[site], graph.edge_starts[site + 1], 0, sums);
             uint32_t own = spins[site];
             GK_MC_EACH_SLOT (slot) {
                 down_spins[slot] += own >> slot & 1;
@@ -209,6 +243,7 @@ template <bool IN_SHARED> struct Member {
 
     __device__ __forceinline__ void keep_best(const gk_mc_best &best,
                                               int64_t (&spent)[GK_MC_SLOTS]) const {
+#pragma unroll 1
         for (int bit = teams.group_bits; bit < LANE_BITS; bit++)
             GK_MC_EACH_SLOT (slot) {
                 spent[slot] += __shfl_xor_sync(ALL_LANES, spent[slot], 1 << bit);
