@@ -7,6 +7,7 @@ from pathlib import Path
 
 import gpukit
 from gpukit.bench import (
+    _annealing,
     _counting,
     _everyday,
     _majority,
@@ -15,10 +16,16 @@ from gpukit.bench import (
     _poisson,
     _random,
     _runtime,
+    _tempering,
 )
 from gpukit.bench._measure import HEADING, Row
 
 __all__: list[str] = []
+
+
+def _glass_rows(quick: bool) -> Iterator[Row]:
+    yield from _annealing.rows(quick)
+    yield from _tempering.rows(quick)
 
 
 def _ising_rows(quick: bool) -> Iterator[Row]:
@@ -33,6 +40,7 @@ _JOBS = {
     "random": _random.rows,
     "modular": _modular.rows,
     "poisson": _poisson.rows,
+    "glasses": _glass_rows,
     "ising": _ising_rows,
 }
 

@@ -40,6 +40,7 @@ class Row:
     peer_seconds: float | None  # None if the peer is not installed.
     correct: bool
     point: Point | None = None
+    updates: int | None = None  # Of spins, where their rate is the usual figure.
 
     @property
     def ratio(self) -> float | None:
@@ -48,9 +49,10 @@ class Row:
     def __str__(self) -> str:
         peer = "absent" if self.peer_seconds is None else format_seconds(self.peer_seconds)
         ratio = "" if self.ratio is None else f"{self.ratio:.{1 if self.ratio > 3 else 2}f}x"
+        rate = f", {self.updates / self.seconds / 1e9:.4g} G updates/s" if self.updates else ""
         return (
             f"{self.work:64}{format_seconds(self.seconds):>11}  {self.peer:24}{peer:>11}{ratio:>9}"
-            f"  {'ok' if self.correct else 'WRONG'}"
+            f"  {'ok' if self.correct else 'WRONG'}{rate}"
         )
 
 

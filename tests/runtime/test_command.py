@@ -38,6 +38,7 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
         "random",
         "modular",
         "poisson",
+        "glasses",
         "ising",
     }
     assert all(row["correct"] for row in rows)
