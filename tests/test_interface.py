@@ -15,6 +15,7 @@ from gpukit import _cli
 
 PACKAGES = ["", ".counting", ".distributed", ".ising", ".modular", ".poisson", ".random"]
 REFERENCES = [f".reference{job}" for job in PACKAGES if job not in ("", ".distributed")]
+NOT_IN_ALL = {".ising": ["Sampler"]}  # They need an extra.
 
 
 def signature(function):
@@ -44,9 +45,10 @@ def class_lines(name, kind):
 
 
 def lines():
+    need_module("dimod")
     for package in PACKAGES + REFERENCES:
         module = need_module(f"gpukit{package}")
-        for name in module.__all__:
+        for name in [*module.__all__, *NOT_IN_ALL.get(package, ())]:
             value, path = getattr(module, name), f"gpukit{package}.{name}"
             if inspect.isclass(value):
                 yield from class_lines(path, value)

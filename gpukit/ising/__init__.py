@@ -1,6 +1,9 @@
 """Ising models: Monte Carlo at a temperature, annealing, and a weighted majority rule."""
 
-from gpukit import _public
+import importlib as _importlib
+import typing as _typing
+
+from gpukit import _public, _tracing
 from gpukit.ising._majority._evolve import evolve, settle
 from gpukit.ising._majority._results import Settled
 from gpukit.ising._majority._rule import DEFAULT_WEIGHTS
@@ -27,3 +30,14 @@ __all__ = [
 ]
 
 _public.publish(globals(), _TRAITS)
+
+# `Sampler` needs dimod, so it loads on first use, and is not among all names.
+if _typing.TYPE_CHECKING:
+    from gpukit.ising._dimod._sampler import Sampler as Sampler
+else:
+    _import = _tracing.guard(_importlib.import_module, _tracing.NO_ARRAYS)
+
+    def __getattr__(name: str) -> object:
+        if name == "Sampler":
+            return _import("gpukit.ising._dimod._sampler").Sampler
+        raise AttributeError(f"module 'gpukit.ising' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""`anneal` for the programs of dimod, which only this package imports."""
