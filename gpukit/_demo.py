@@ -25,6 +25,14 @@ def _ising(on_gpu: bool) -> Example:
     return Example(f"Ising, {side} x {side}, {steps} steps", gpukit.ising.evolve, arguments)
 
 
+def _annealing(on_gpu: bool) -> Example:
+    nodes, sweeps, reads = 500, 100, 64  # The NumPy reference sets the limit.
+    edges = np.triu(np.random.default_rng(0).random((nodes, nodes)) < 0.02, 1)
+    arguments = (gpukit.ising.Model(-1.0 * edges), sweeps)
+    title = f"Annealing, Max-Cut of {nodes} nodes, {reads} reads of {sweeps} sweeps"
+    return Example(title, gpukit.ising.anneal, arguments, options={"reads": reads, "seed": 0})
+
+
 def _counting(on_gpu: bool) -> Example:
     keys = np.random.default_rng(0).integers(0, 4096, 2**26, np.int32)
     arguments = (gpukit.to_device(keys) if on_gpu else keys,)
@@ -53,7 +61,7 @@ def _poisson(on_gpu: bool) -> Example:
     return Example(title, gpukit.poisson.solve, (place(np.zeros((side, side))),), options=arrays)
 
 
-_EXAMPLES = (_ising, _counting, _random, _modular, _poisson)
+_EXAMPLES = (_ising, _annealing, _counting, _random, _modular, _poisson)
 
 
 def run() -> bool:
