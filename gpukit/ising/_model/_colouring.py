@@ -27,11 +27,16 @@ class Colouring(NamedTuple):
 
 
 def _rows(ends: Indices, sites: int) -> tuple[Indices, Indices, Indices]:
-    """Each row's start; and for each edge, its other site and its bond. A row's bonds are in order."""
+    """Each row's start; and each edge's other site and bond. A row's bonds are in order."""
     flat = ends.ravel()
     groups = _core.counting.group(dispatch_to(NO_GPU), flat, sites)
     halves, starts = np.asarray(groups["order"], np.int32), np.asarray(groups["offsets"], np.int32)
-    return starts, flat[halves ^ 1], halves >> 1
+    return starts, flat.take(halves ^ 1), halves >> 1
+
+
+def _stable_order(keys: Indices, descending: bool) -> Indices:
+    found = _core.counting.argsort(dispatch_to(NO_GPU), keys, 0, descending)
+    return np.asarray(found["order"], np.int32)
 
 
 def _classes(colours: Indices, degrees: Indices) -> Indices:
@@ -44,13 +49,23 @@ def _classes(colours: Indices, degrees: Indices) -> Indices:
 def colour_graph(ends: Indices, sites: int) -> Colouring:
     """Sites choose their colours in order of falling degree, and keep that order within each."""
     check_room(sites + 2 * len(ends), 40)
-    starts, neighbours, _ = _rows(ends, sites)
+    starts, neighbours, bonds = _rows(ends, sites)
     degrees = np.diff(starts)
-    order = np.argsort(-degrees, kind="stable").astype(np.int32)
+    order = _stable_order(degrees, descending=True)
     colours = _core.ising_graph.colour(sites, starts, neighbours, order)
-    order = order[np.argsort(colours[order], kind="stable")]
+    order = order.take(_stable_order(colours.take(order), descending=False))
     places = np.empty(sites, np.int32)
     places[order] = np.arange(sites)
+
+    degrees, edge_starts = degrees.take(order), np.zeros(sites + 1, np.int32)
+    np.cumsum(degrees, out=edge_starts[1:])
+    moved = np.arange(len(bonds))  # Where each edge was, before its row moved.
+    moved += (starts.take(order) - edge_starts[:-1]).repeat(degrees)
     return Colouring(
-        order, places, _classes(colours[order], degrees[order]), *_rows(places[ends], sites)
+        order=order,
+        places=places,
+        classes=_classes(colours.take(order), degrees),
+        edge_starts=edge_starts,
+        neighbours=places.take(neighbours.take(moved)),
+        bonds=bonds.take(moved),
     )

@@ -27,15 +27,34 @@ def choose_units(terms: Terms) -> Floats:
     return units
 
 
+def _whole(values: Floats, units: Floats) -> Indices:
+    return np.rint(values / units[:, None]).astype(np.int32)
+
+
+def _edges(terms: Terms, units: Floats, colouring: Colouring) -> tuple[Indices, Indices]:
+    """Each sample's edges, and the sum of their couplings at each site."""
+    edges = np.empty((terms.samples, len(colouring.bonds), 2), np.int32)
+    sums = np.zeros(terms.fields.shape, np.int32)
+    bonded = np.flatnonzero(np.diff(colouring.edge_starts))
+    starts, step = colouring.edge_starts[bonded].astype(np.intp), terms.samples_per_block
+    for start in range(0, terms.samples, step):
+        block = slice(start, start + step)
+        couplings = _whole(terms.couplings[block], units[block]).take(colouring.bonds, axis=1)
+        edges[block, :, 0], edges[block, :, 1] = colouring.neighbours, couplings
+        sums[block, bonded] = np.add.reduceat(couplings, starts, axis=1, dtype=np.int32)
+    return edges, sums
+
+
 def _matrix(colouring: Colouring, couplings: Indices, padded: int) -> Indices | None:
     sites, edges = len(colouring.order), len(colouring.bonds)
     if sites < _MIN_DENSE_SITES or edges < _MIN_DENSE_SHARE * sites**2:
         return None
     check_room(len(couplings) * sites * padded, 4)
     matrix = np.zeros((len(couplings), sites, padded), np.int32)
-    matrix[:, np.arange(sites).repeat(np.diff(colouring.edge_starts)), colouring.neighbours] = (
-        couplings
-    )
+    cells = (np.arange(sites) * padded).repeat(np.diff(colouring.edge_starts))
+    cells += colouring.neighbours
+    for sample, values in zip(matrix, couplings, strict=True):
+        sample.reshape(-1)[cells] = values
     return matrix
 
 
@@ -54,22 +73,21 @@ class Graph(Resident):
     matrix: Indices | None
 
     @classmethod
-    def of(cls, terms: Terms, colouring: Colouring, lattice: Lattice | None) -> Self:
+    def of(
+        cls,
+        terms: Terms,
+        colouring: Colouring,
+        lattice: Lattice | None,
+        earlier: Self | None = None,
+    ) -> Self:
+        """`earlier` is of the same couplings, and its edges serve again if the units do."""
+        check_room(terms.samples * (4 * terms.sites + len(colouring.bonds)), 8)
         padded, units = -(-terms.sites // 4) * 4, choose_units(terms)
-        check_room(terms.samples * (terms.sites + len(colouring.bonds)), 20)
-        edges = np.empty((terms.samples, len(colouring.bonds), 2), np.int32)
-        edges[..., 0] = colouring.neighbours
-        fields, all_up_fields = np.empty((2, *terms.fields.shape), np.int32)
-        for sample, unit in enumerate(units):
-            couplings, own = (
-                np.rint(terms.couplings[sample] / unit),
-                np.rint(terms.fields[sample] / unit),
-            )
-            edges[sample, :, 1] = couplings.astype(np.int32)[colouring.bonds]
-            fields[sample] = own[colouring.order]
-            all_up_fields[sample] = (own + terms.sums_at_sites(couplings, couplings))[
-                colouring.order
-            ]
+        fields = _whole(terms.fields, units).take(colouring.order, axis=1)
+        if earlier is not None and np.array_equal(units, earlier.units):
+            sums = earlier.all_up_fields - earlier.fields
+            return earlier.replaced(fields=fields, all_up_fields=fields + sums)
+        edges, sums = _edges(terms, units, colouring)
         odd = np.zeros(padded, np.uint8)
         if lattice is not None:
             odd[colouring.places] = lattice.parities()
@@ -80,7 +98,7 @@ class Graph(Resident):
             edge_starts=colouring.edge_starts,
             edges=edges,
             fields=fields,
-            all_up_fields=all_up_fields,
+            all_up_fields=fields + sums,
             units=units,
             places=colouring.places,
             parities=odd,
@@ -104,7 +122,7 @@ class Graph(Resident):
         )
 
     def satisfying_spins(self, with_fields: bool) -> NDArray[np.int8] | None:
-        """For each sample, spins that satisfy all its bonds; or None if any sample is frustrated."""
+        """For each sample, spins that satisfy all its bonds; or None if any is frustrated."""
         spins = _core.ising_graph.satisfy(self.on(NO_GPU), len(self.units), with_fields)
         return None if spins is None else spins.reshape(self.fields.shape)[:, self.places]
 

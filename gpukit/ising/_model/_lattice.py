@@ -1,6 +1,7 @@
 """A lattice model, kept as compactly as it was given."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,24 +15,26 @@ from gpukit._messages import brief
 from gpukit.ising._model._terms import (
     Floats,
     Terms,
+    broadcasts,
     check_energies,
     check_size,
+    single_size,
     single_value,
-    without_repeats,
 )
 
 
 def _check_shape(shape: Any) -> tuple[int, ...]:
+    cure = "for a matrix of couplings, use Model(couplings)"
     try:
-        sides = tuple(shape)
+        sides = tuple(itertools.islice(shape, 4))
     except TypeError:
         raise TypeError(
-            f"shape must be 1 to 3 sides, such as (64, 64), not {brief(shape)}"
+            f"shape must be 1 to 3 sides, such as (64, 64) or (1000,), not {brief(shape)}"
         ) from None
+    if sides and (isinstance(sides[0], list | tuple) or getattr(sides[0], "shape", ())):
+        raise TypeError(f"shape must be 1 to 3 sides, not rows of numbers: {cure}")
     if len(sides) not in (1, 2, 3):
-        raise ValueError(
-            f"shape must have 1 to 3 sides, not {len(sides)}: for a matrix of couplings, use Model(couplings)"
-        )
+        raise ValueError(f"shape must have 1 to 3 sides, not {brief(shape)}: {cure}")
     return tuple(whole_number(f"shape[{axis}]", side, 2) for axis, side in enumerate(sides))
 
 
@@ -46,11 +49,10 @@ def _check_periodic(periodic: Any, axes: int) -> tuple[bool, ...]:
     return tuple(flag("periodic", wraps) for wraps in each)
 
 
-def _leading_axes(name: str, values: Floats, tail: tuple[int, ...]) -> tuple[int, ...]:
-    lengths = zip(values.shape[::-1], tail[::-1], strict=False)
-    if any(given not in (1, full) for given, full in lengths):
+def _leading_axes(name: str, values: Floats, tail: tuple[int, ...], axes: str) -> tuple[int, ...]:
+    if not broadcasts(values.shape[-len(tail) :], tail):
         raise ValueError(
-            f"{name} must broadcast to {tail}, after any axes of samples, not have shape "
+            f"{name} must broadcast to {tail}, which is (..., {axes}), not have shape "
             f"{values.shape}: give an axis that does not vary the length 1"
         )
     return values.shape[: -len(tail)]
@@ -63,46 +65,61 @@ class Lattice:
     sample_shape: tuple[int, ...]
     coupling: Floats  # It broadcasts to (*sample_shape, axes, *shape),
     field: Floats  # and this to (*sample_shape, *shape).
+    uniform_coupling: float | None  # What every bond has, if they are all alike,
+    coupling_size: float | None  # or alike but for their signs.
 
     @classmethod
     def checked(cls, shape: Any, coupling: Any, field: Any, periodic: Any) -> Self:
         sides = _check_shape(shape)
         couplings, fields = check_energies("coupling", coupling), check_energies("field", field)
         leading = (
-            _leading_axes("coupling", couplings, (len(sides), *sides)),
-            _leading_axes("field", fields, sides),
+            _leading_axes("coupling", couplings, (len(sides), *sides), "len(shape), *shape"),
+            _leading_axes("field", fields, sides, "*shape"),
         )
         try:
             samples = np.broadcast_shapes(*leading)
         except ValueError:
             raise ValueError(
-                f"coupling has samples of shape {leading[0]}, but field has {leading[1]}: they must broadcast"
+                f"coupling has samples of shape {leading[0]}, but field has {leading[1]}: they "
+                "must broadcast"
             ) from None
-        lattice = cls(sides, _check_periodic(periodic, len(sides)), samples, couplings, fields)
-        if lattice.bond_strength is None:
-            check_size(math.prod(sides), len(sides) * math.prod(sides))
+        lattice = cls(
+            shape=sides,
+            periodic=_check_periodic(periodic, len(sides)),
+            sample_shape=samples,
+            coupling=couplings,
+            field=fields,
+            uniform_coupling=single_value(couplings),
+            coupling_size=single_size(couplings),
+        )
+        lattice._check_size()
         return lattice
 
+    def _check_size(self) -> None:
+        if self.bond_strength is None:
+            check_size(math.prod(self.shape), len(self.shape) * math.prod(self.shape))
+
     def with_field(self, field: Any) -> Self:
-        changed = self.checked(self.shape, self.coupling, field, self.periodic)
-        lengths = zip(changed.sample_shape[::-1], self.sample_shape[::-1], strict=False)
-        if len(changed.sample_shape) > len(self.sample_shape) or any(
-            n not in (1, full) for n, full in lengths
-        ):
-            raise ValueError(
-                f"field must broadcast to {(*self.sample_shape, *self.shape)}, not have shape {changed.field.shape}"
-            )
-        return replace(changed, sample_shape=self.sample_shape)
+        fields, whole = check_energies("field", field), (*self.sample_shape, *self.shape)
+        if not broadcasts(fields.shape, whole):
+            raise ValueError(f"field must broadcast to {whole}, not have shape {fields.shape}")
+        changed = replace(self, field=fields)
+        changed._check_size()
+        return changed
 
     @functools.cached_property
     def bond_strength(self) -> float | None:
-        """The size of every coupling, if multi-spin coding suits the lattice; and otherwise None."""
+        """The size of every coupling, if multi-spin coding suits the lattice; otherwise None."""
         is_checkerboard = (
             len(self.shape) > 1 and all(self.periodic) and not any(n % 2 for n in self.shape)
         )
-        if not is_checkerboard or single_value(self.field) is None:
-            return None
-        return single_value(np.asarray(abs(without_repeats(self.coupling))))
+        suits = is_checkerboard and single_value(self.field) is not None
+        return self.coupling_size if suits else None
+
+    def all_fields(self) -> Floats:
+        """As (samples, sites)."""
+        fields = self._by_sample(self.field, self.shape)
+        return fields.reshape(len(fields), math.prod(self.shape))
 
     def all_couplings(self) -> Floats:
         """As (samples, axes, *shape)."""
@@ -122,14 +139,12 @@ class Lattice:
         beyond = np.stack([np.roll(own, -1, axis) for axis in range(axes)])
         exists = np.stack(
             [(beyond[axis] > own) | wraps for axis, wraps in enumerate(self.periodic)]
-        )
-        ends = np.stack([np.broadcast_to(own, beyond.shape)[exists], beyond[exists]], axis=1)
-        couplings = (
-            self.all_couplings().reshape(samples, axes * sites).compress(exists.ravel(), axis=1)
-        )
-        return Terms(
-            ends, couplings, self._by_sample(self.field, self.shape).reshape(samples, sites)
-        )
+        ).ravel()
+        ends = np.stack([np.broadcast_to(own, beyond.shape), beyond], axis=-1).reshape(-1, 2)
+        couplings = self.all_couplings().reshape(samples, axes * sites)
+        if not all(self.periodic):
+            ends, couplings = ends.compress(exists, axis=0), couplings.compress(exists, axis=1)
+        return Terms(ends, couplings, self.all_fields())
 
     def parities(self) -> NDArray[np.uint8]:
         """1 at each site whose indices have an odd sum."""

@@ -6,78 +6,121 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit._arrays import check_room
+from gpukit import _core
+from gpukit._arrays import as_operand, check_room, check_room_to_convert
+from gpukit._messages import brief
+from gpukit._places import NO_GPU, dispatch_to, on_host
 from gpukit.ising._model._terms import (
     MAX_ENERGY,
     Floats,
     Terms,
+    are_energies,
     check_energies,
     check_size,
     real_array,
     sum_by_index,
 )
 
-_BYTES_PER_ENTRY = 80  # While they are sorted and paired.
+# At the height of the folding, for each row and each entry that is not 0.
+_DENSE_BYTES, _SPARSE_BYTES = 32, 80
 
 
-class _Entries(NamedTuple):
-    """Those of a square matrix that are not 0. Several in one place add up."""
+class _Folded(NamedTuple):
+    """A square matrix, folded along its diagonal."""
 
-    size: int
-    rows: NDArray[np.integer[Any]]
-    columns: NDArray[np.integer[Any]]
-    values: Floats
-    epsilon: float  # Of the dtype that they came in.
+    ends: NDArray[np.int32]  # Each pair i < j that has an entry, in order.
+    upper: Floats  # matrix[i, j]
+    lower: Floats  # matrix[j, i]
+    diagonal: Floats
+    dtype: np.dtype[Any]  # That they came in.
 
 
-def _read(name: str, matrix: Any) -> _Entries:
-    sparse = sys.modules.get("scipy.sparse")
-    is_sparse = sparse is not None and sparse.issparse(matrix)
-    matrix = matrix if is_sparse else real_array(name, matrix)
-    if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+def _check_square(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or shape[0] != shape[1] or shape[0] == 0:
         raise ValueError(
             f"{name} must be a square matrix, with a row for each of one or more spins, not have "
-            f"shape {matrix.shape}: for a grid, use Model.lattice"
+            f"shape {shape}: for a grid, use Model.lattice, and for a list of bonds, "
+            "scipy.sparse.coo_array((values, (i, j)), (n, n))"
         )
-    size, count = matrix.shape[0], matrix.nnz if is_sparse else int(np.count_nonzero(matrix))
-    check_size(size, count // 2)
-    check_room(size + count, _BYTES_PER_ENTRY)
-    if is_sparse:
-        listed = matrix.tocoo()
-        rows, columns, given = listed.row, listed.col, real_array(name, listed.data)
-    else:
-        rows, columns = np.nonzero(matrix)
-        given = matrix[rows, columns]
-    values = given.astype(np.float64)
-    if not (valid := abs(values) <= MAX_ENERGY).all():
-        at = valid.argmin()
-        raise ValueError(
-            f"{name} must be finite and at most 1e100 in size, but {name}[{rows[at]}, "
-            f"{columns[at]}] is {values[at]}: replace such values"
-        )
-    epsilon = float(np.finfo(given.dtype).eps) if given.dtype.kind == "f" else 0.0
-    return _Entries(size, rows, columns, values, epsilon)
 
 
-def _fold(entries: _Entries) -> tuple[NDArray[np.int32], Floats, Floats, Floats]:
-    """Each pair i < j that has an entry, in order; its entries above and below; and the diagonal."""
-    size, rows, columns, values, _ = entries
+def _check_entries(size: int, entries: int, bytes_each: int) -> None:
+    check_size(size, (entries - size) // 2)
+    check_room(size + entries, bytes_each)
+
+
+def _as_ends(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.int32]:
+    return np.stack([first, second], axis=1, dtype=np.int32)
+
+
+def _fold_dense(name: str, given: Any) -> _Folded:
+    check_room_to_convert(given, 4)
+    operand = as_operand(name, given)
+    if not operand.shape and on_host(operand).dtype == object:
+        raise TypeError(
+            f"{name} must be a square matrix, not {brief(given)}: pass an array, or one of "
+            "scipy.sparse, such as coo_array((values, (i, j)), (n, n))"
+        )
+    _check_square(name, operand.shape)
+    matrix = real_array(name, operand)
+    present = matrix != 0
+    _check_entries(len(matrix), int(np.count_nonzero(present)), _DENSE_BYTES)
+    present = np.triu(present | present.T, 1)
+    upper, lower, diagonal = (
+        part.astype(np.float64) for part in (matrix[present], matrix.T[present], matrix.diagonal())
+    )
+    return _Folded(_as_ends(*np.nonzero(present)), upper, lower, diagonal, matrix.dtype)
+
+
+def _fold_sparse(name: str, matrix: Any) -> _Folded:
+    """Entries in one place add up, but bools to no more than True, as in SciPy."""
+    _check_square(name, matrix.shape)
+    size = matrix.shape[0]
+    _check_entries(size, matrix.nnz, _SPARSE_BYTES)
+    listed = matrix.tocoo()
+    rows, columns, given = listed.row, listed.col, real_array(name, listed.data)
+    if not all(0 <= ends.min(initial=0) <= ends.max(initial=0) < size for ends in (rows, columns)):
+        raise ValueError(f"{name} has an entry outside its shape: use indices from 0 to {size - 1}")
+    values = given.astype(np.float64, copy=False)
     on_diagonal = rows == columns
     diagonal = sum_by_index(rows[on_diagonal], values[on_diagonal], size)
-    rows, columns, values = rows[~on_diagonal], columns[~on_diagonal], values[~on_diagonal]
-    keys = np.minimum(rows, columns).astype(np.int64) * size + np.maximum(rows, columns)
-    pairs, index = np.unique(keys, return_inverse=True)
-    upper = sum_by_index(index, values * (rows < columns), len(pairs))
-    lower = sum_by_index(index, values * (rows > columns), len(pairs))
-    return np.stack(np.divmod(pairs, size), axis=1).astype(np.int32), upper, lower, diagonal
+    if on_diagonal.any():
+        rows, columns, values = (part[~on_diagonal] for part in (rows, columns, values))
+    keys = np.minimum(rows, columns, dtype=np.int64) * size + np.maximum(rows, columns)
+    found = _core.counting.unique(dispatch_to(NO_GPU), keys, True)
+    pairs, index = on_host(found["values"]), on_host(found["inverse_indices"])
+    sides = sum_by_index(index + len(pairs) * (rows > columns), values, 2 * len(pairs))
+    if given.dtype == bool:
+        sides, diagonal = sides.clip(max=1), diagonal.clip(max=1)
+    upper, lower = sides.reshape(2, len(pairs))
+    return _Folded(_as_ends(*np.divmod(pairs, size)), upper, lower, diagonal, given.dtype)
+
+
+def _fold(name: str, matrix: Any) -> _Folded:
+    sparse = sys.modules.get("scipy.sparse")
+    folded = (_fold_sparse if sparse and sparse.issparse(matrix) else _fold_dense)(name, matrix)
+    (first, second), sites = folded.ends.T, range(len(folded.diagonal))
+    for values, rows, columns in (
+        (folded.upper, first, second),
+        (folded.lower, second, first),
+        (folded.diagonal, sites, sites),
+    ):
+        if not are_energies(values):
+            at = int((abs(values) <= MAX_ENERGY).argmin())
+            raise ValueError(
+                f"{name} must be finite and at most 1e100 in size, but {name}[{rows[at]}, "
+                f"{columns[at]}] is {values[at]}: replace such values, with 0 for no bond"
+            )
+    return folded
 
 
 def _terms(
     ends: NDArray[np.int32], couplings: Floats, fields: Floats, constant: float = 0.0
 ) -> Terms:
-    kept = couplings != 0
-    check_size(len(fields), int(kept.sum()))
-    return Terms(ends[kept], couplings[kept][None], fields[None], constant)
+    if not (kept := couplings != 0).all():
+        ends, couplings = ends.compress(kept, axis=0), couplings[kept]
+    check_size(len(fields), len(ends))
+    return Terms(ends, couplings[None], fields[None], constant)
 
 
 def check_fields(name: str, fields: Any, sites: int) -> Floats:
@@ -90,34 +133,45 @@ def check_fields(name: str, fields: Any, sites: int) -> Floats:
     return np.broadcast_to(values, sites)
 
 
+def _check_symmetric(folded: _Folded) -> None:
+    """The two sides of a product of matrices may differ by rounding."""
+    ends, upper, lower, _, dtype = folded
+    differing = np.flatnonzero(upper != lower)
+    above, below = upper[differing], lower[differing]
+    epsilon = float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
+    if (is_wrong := abs(above - below) > 2 * epsilon * abs(above + below)).any():
+        at = differing[is_wrong.argmax()]
+        i, j = ends[at]
+        raise ValueError(
+            f"couplings must be symmetric or have one triangle empty, but couplings[{i}, {j}] "
+            f"is {upper[at]} and couplings[{j}, {i}] is {lower[at]}: pass couplings + "
+            "couplings.T if both count, or half of that for their mean"
+        )
+
+
 def terms_of_couplings(couplings: Any, fields: Any) -> Terms:
-    entries = _read("couplings", couplings)
-    ends, upper, lower, diagonal = _fold(entries)
+    ends, upper, lower, diagonal, _ = folded = _fold("couplings", couplings)
     if diagonal.any():
         at = np.flatnonzero(diagonal)[0]
         raise ValueError(
             f"couplings must have a zero diagonal, but couplings[{at}, {at}] is {diagonal[at]}: "
-            "pass what acts on one spin as fields, or use Model.from_qubo for x @ q @ x"
+            "set it to 0, and pass what acts on one spin as fields; or use Model.from_qubo for "
+            "x @ q @ x"
         )
     values = upper + lower
-    if upper.any() and lower.any():  # A product of matrices may differ by rounding.
-        agrees = abs(upper - lower) <= 2 * entries.epsilon * abs(values)
-        if not agrees.all():
-            at = agrees.argmin()
-            i, j = ends[at]
-            raise ValueError(
-                f"couplings must be symmetric or have one triangle empty, but couplings[{i}, {j}] "
-                f"is {upper[at]} and couplings[{j}, {i}] is {lower[at]}: pass couplings + "
-                "couplings.T if both count, or half of that for their mean"
-            )
+    if upper.any() and lower.any():
+        _check_symmetric(folded)
         values /= 2
-    return _terms(ends, values, check_fields("fields", fields, entries.size))
+    return _terms(ends, values, check_fields("fields", fields, len(diagonal)))
 
 
 def terms_of_qubo(q: Any) -> Terms:
     """x_i x_j = (1 + s_i + s_j + s_i s_j) / 4, and x_i x_i = (1 + s_i) / 2."""
-    entries = _read("q", q)
-    ends, upper, lower, diagonal = _fold(entries)
+    ends, upper, lower, diagonal, _ = _fold("q", q)
     quarters = (upper + lower) / 4
-    linear = diagonal / 2 + sum_by_index(ends.ravel(), quarters.repeat(2), entries.size)
+    linear = diagonal / 2 + sum_by_index(ends.ravel(), quarters.repeat(2), len(diagonal))
+    if not are_energies(linear):
+        raise ValueError(
+            "q has a row and column whose sum is over 4e100 in size: use smaller units"
+        )
     return _terms(ends, -quarters, 0 - linear, float(diagonal.sum() / 2 + quarters.sum()))

@@ -1,6 +1,5 @@
 """`Model`: the couplings and fields of an Ising system."""
 
-import dataclasses
 import functools
 import math
 from typing import Any, Self
@@ -20,10 +19,11 @@ from gpukit.ising._model._graph import Graph
 from gpukit.ising._model._lattice import Lattice
 from gpukit.ising._model._matrices import check_fields, terms_of_couplings, terms_of_qubo
 from gpukit.ising._model._multispin import MultiSpin
-from gpukit.ising._model._terms import Floats, Terms, single_value, without_repeats
+from gpukit.ising._model._terms import Floats, Terms, without_repeats
 from gpukit.ising._spins import check_spin_values
 
 _PICKLE_VERSION = 1
+_FORMS = ("_terms", "_colouring", "_graph", "_multispin")
 
 
 class Model:
@@ -69,8 +69,8 @@ class Model:
         shape : tuple of int
             One to three sides, each of at least 2.
         coupling : float or array_like
-            It broadcasts to ``(..., len(shape), *shape)``, and ``coupling[a][site]`` joins that site
-            to the next along axis ``a``.
+            It broadcasts to ``(..., len(shape), *shape)``, and ``coupling[a][site]`` joins that
+            site to the next along axis ``a``.
         field : float or array_like
             It broadcasts to ``(..., *shape)``.
         periodic : bool or sequence of bool
@@ -177,7 +177,8 @@ class Model:
     def _spins_by_sample(self, spins: NDArray[Any]) -> NDArray[np.int8]:
         if dtype_kind(spins) not in "if":
             raise TypeError(
-                f"spins must be of a signed or float dtype, not {dtype_name(spins)}: for bits x, pass 2 * x - 1"
+                f"spins must be of a signed or float dtype, not {dtype_name(spins)}: for bits x, "
+                "pass np.where(x, 1, -1)"
             )
         samples, batch = self.sample_shape, spins.shape[: -len(self.shape)]
         leading = batch[: len(samples)] if batch else (1,) * len(samples)
@@ -202,40 +203,51 @@ class Model:
         return self._definition if isinstance(self._definition, Lattice) else None
 
     @functools.cached_property
+    def _earlier(self) -> dict[str, Any]:
+        """The forms of a model that differed only in its field, from which these are soon made."""
+        return {}
+
+    @functools.cached_property
     def _terms(self) -> Terms:
-        return (
-            self._definition.terms() if isinstance(self._definition, Lattice) else self._definition
-        )
+        if not isinstance(self._definition, Lattice):
+            return self._definition
+        earlier: Terms | None = self._earlier.pop("_terms", None)
+        if earlier is None:
+            return self._definition.terms()
+        return earlier.with_fields(self._definition.all_fields())
 
     @functools.cached_property
     def _colouring(self) -> Colouring:
-        return colour_graph(self._terms.ends, self._terms.sites)
+        earlier: Colouring | None = self._earlier.pop("_colouring", None)
+        return earlier or colour_graph(self._terms.ends, self._terms.sites)
 
     @functools.cached_property
     def _graph(self) -> Graph:
-        return Graph.of(self._terms, self._colouring, self._lattice)
+        earlier = self._earlier.pop("_graph", None)
+        return Graph.of(self._terms, self._colouring, self._lattice, earlier)
 
     @functools.cached_property
     def _multispin(self) -> MultiSpin | None:
-        suits = self._lattice is not None and self._lattice.bond_strength is not None
-        return MultiSpin.of(self._lattice) if self._lattice and suits else None
+        if self._lattice is None or self._lattice.bond_strength is None:
+            return None
+        return MultiSpin.of(self._lattice, self._earlier.pop("_multispin", None))
 
     @functools.cached_property
     def _clean(self) -> MultiSpin | None:
         """For an even periodic lattice with one coupling and one field."""
-        is_uniform = self._lattice is not None and single_value(self._lattice.coupling) is not None
+        is_uniform = self._lattice is not None and self._lattice.uniform_coupling is not None
         return self._multispin if is_uniform else None
 
     def _satisfying_spins(self, with_fields: bool) -> NDArray[np.int8] | None:
         return self._graph.satisfying_spins(with_fields)
 
     def _engine(self, flips_clusters: bool) -> MultiSpin | Graph:
-        """It depends on the model alone, and not on the back end, so that a seed means one thing."""
+        """It does not depend on the back end, so that a seed means one thing."""
         return (self._clean if flips_clusters else self._multispin) or self._graph
 
     @functools.cached_property
     def _strength(self) -> float:
-        """At least the size of the energy for each spin, and at most a few times the largest local field."""
+        """At least the size of the energy per spin, and near the largest local field's."""
         if (lattice := self._lattice) is None:
             return float(self._terms.site_strengths().max())
         coupling, field = (
@@ -246,9 +258,9 @@ class Model:
     def _with_field(self, field: Any) -> Self:
         if (lattice := self._lattice) is None:
             fields = check_fields("field", field, self._terms.sites)
-            changed = self._of(dataclasses.replace(self._terms, fields=fields[None]))
+            changed = self._of(self._terms.with_fields(fields[None]))
         else:
             changed = self._of(lattice.with_field(field))
-        if "_colouring" in vars(self):
-            changed._colouring = self._colouring
+        made = {name: form for name in _FORMS if (form := vars(self).get(name)) is not None}
+        changed._earlier = self._earlier | made
         return changed

@@ -17,7 +17,7 @@ from gpukit.ising._model._terms import single_value
 
 
 def _coded_signs(lattice: Lattice) -> NDArray[np.uint32]:
-    """For each sample, a state with a lattice for each neighbour, in multispin_lattice.h's order."""
+    """For each sample, a state with a lattice for each neighbour, as in multispin_lattice.h."""
     samples, axes = math.prod(lattice.sample_shape), len(lattice.shape)
     check_room(samples * axes * math.prod(lattice.shape), 16)
     after = -(lattice.all_couplings() < 0).view(np.int8).swapaxes(0, 1)
@@ -49,13 +49,16 @@ class MultiSpin(Resident):
     signs: NDArray[np.uint32] | None
 
     @classmethod
-    def of(cls, lattice: Lattice) -> Self:
-        coupling, field = single_value(lattice.coupling), single_value(lattice.field)
+    def of(cls, lattice: Lattice, earlier: Self | None = None) -> Self:
+        """`earlier` is of the same couplings."""
+        field = single_value(lattice.field)
         assert field is not None
-        if coupling is not None:
-            return cls(lattice.shape, coupling, field, None)
-        assert lattice.bond_strength is not None
-        return cls(lattice.shape, lattice.bond_strength, field, _coded_signs(lattice))
+        if earlier is not None:
+            return earlier.replaced(field=field)
+        if lattice.uniform_coupling is not None:
+            return cls(lattice.shape, lattice.uniform_coupling, field, None)
+        assert lattice.coupling_size is not None
+        return cls(lattice.shape, lattice.coupling_size, field, _coded_signs(lattice))
 
     def for_samples(self, samples: slice) -> Self:
         return self if self.signs is None else dataclasses.replace(self, signs=self.signs[samples])

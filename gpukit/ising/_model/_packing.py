@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpukit._arrays import check_room
 
-# Packed spins; for a clean lattice, the first 32 spins of its ground state; or None for a random start.
+# Packed spins; for a clean lattice, its ground state's first 32; or None for a random start.
 InitialState: TypeAlias = NDArray[np.uint32] | int | None
 
 

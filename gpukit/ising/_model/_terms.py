@@ -1,7 +1,8 @@
 """A model as a list of bonds and fields, and the checks of such numbers."""
 
+import functools
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 MAX_ENERGY = 1e100  # Sums of its squares stay finite.
 MAX_SITES, MAX_BONDS = 2**30, 2**30 - 1  # The core counts edges in int32.
+_BLOCK_BONDS = 2**16  # Enough to repay a call of NumPy, and few enough to stay in the cache.
 
 
 def sum_by_index(indices: NDArray[Any], values: Floats, length: int) -> Floats:
@@ -45,6 +47,10 @@ class Terms(Resident):
     def sites(self) -> int:
         return int(self.fields.shape[1])
 
+    @property
+    def samples_per_block(self) -> int:
+        return max(min(_BLOCK_BONDS // (len(self.ends) + self.sites), self.samples), 1)
+
     def _for_core(self) -> dict[str, Any]:
         sizes = {"samples": self.samples, "sites": self.sites, "bonds": len(self.ends)}
         return sizes | super()._for_core()
@@ -56,19 +62,36 @@ class Terms(Resident):
             second, at_second, self.sites
         )
 
+    @functools.cached_property
+    def _bond_strengths(self) -> Floats:
+        """Many small samples are added up at once, as if they were parts of one graph."""
+        sums, step = np.empty(self.fields.shape), self.samples_per_block
+        offsets = np.arange(step)[:, None] * self.sites
+        ends = (self.ends.T[:, None] + offsets).reshape(2, -1)
+        for start in range(0, self.samples, step):
+            sizes, block = abs(self.couplings[start : start + step]).ravel(), sums[start:][:step]
+            first, second = (sum_by_index(end[: sizes.size], sizes, block.size) for end in ends)
+            np.add(first, second, out=block.reshape(-1))
+        return sums
+
     def site_strengths(self) -> Floats:
         """For each sample and site, the sizes of its field and couplings together."""
-        sums = [self.sums_at_sites(sizes, sizes) for sizes in map(np.abs, self.couplings)]
-        strengths: Floats = np.reshape(sums, self.fields.shape) + abs(self.fields)
-        return strengths
+        return self._bond_strengths + abs(self.fields)
+
+    def with_fields(self, fields: Floats) -> Self:
+        changed = self.replaced(fields=fields)
+        if "_bond_strengths" in vars(self):
+            vars(changed)["_bond_strengths"] = self._bond_strengths
+        return changed
 
 
 def check_size(sites: int, bonds: int) -> None:
     for count, limit, name in ((sites, MAX_SITES, "spins"), (bonds, MAX_BONDS, "bonds")):
         if count > limit:
             raise ValueError(
-                f"the model has {count} {name}, but the limit is {limit}: use a smaller one. Only "
-                "even periodic lattices with one strength of bond can be larger"
+                f"the model has {count} {name}, but the limit is {limit}: use a smaller one. "
+                "Only a simulation of an even periodic lattice, with one field and one strength "
+                "of bond, can be larger"
             )
 
 
@@ -76,8 +99,9 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
     """On the host, in its own dtype. It may be a view."""
     check_room_to_convert(value, 9)
     given = on_host(as_operand(name, value))
-    if given.dtype == object and given.ndim == 0:
-        given = np.asarray(real_number(name, value))
+    if given.dtype == object:  # Such as fractions, or a frame with columns of several types.
+        numbers = (real_number(name, item) for item in given.flat)
+        given = np.fromiter(numbers, np.float64, given.size).reshape(given.shape)
     if dtype_kind(given) not in "biuf":
         raise TypeError(f"{name} must be real numbers, not {dtype_name(given)}")
     return on_host(without_long_double(given))
@@ -87,6 +111,11 @@ def first_failure(name: str, values: NDArray[Any], passes: NDArray[np.bool]) -> 
     """The end of a message, such as "but name[2] is nan"."""
     index = list(map(int, np.unravel_index(passes.argmin(), values.shape)))
     return f"{f'but {name}{index} is' if index else 'not'} {values[tuple(index)]}"
+
+
+def broadcasts(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
+    lengths = zip(shape[::-1], whole[::-1], strict=False)
+    return len(shape) <= len(whole) and all(given in (1, full) for given, full in lengths)
 
 
 def without_repeats(values: Floats) -> Floats:
@@ -101,13 +130,24 @@ def single_value(values: Floats) -> float | None:
     return first if (distinct == first).all() else None
 
 
+def single_size(values: Floats) -> float | None:
+    """The absolute value that all elements have, if there is one."""
+    distinct = without_repeats(values)
+    first = abs(float(distinct.flat[0])) if distinct.size else 0.0
+    return first if ((distinct == first) | (distinct == -first)).all() else None
+
+
+def are_energies(values: Floats) -> bool:
+    return bool(values.min(initial=0) >= -MAX_ENERGY and values.max(initial=0) <= MAX_ENERGY)
+
+
 def check_energies(name: str, value: Any) -> Floats:
     """A read-only copy, which is broadcast where `value` was."""
     given = value if type(value) is np.ndarray else real_array(name, value)
     values = np.array(real_array(name, without_repeats(given)), np.float64, order="C")
-    if not (valid := abs(values) <= MAX_ENERGY).all():
+    if not are_energies(values):
+        failure = first_failure(name, values, abs(values) <= MAX_ENERGY)
         raise ValueError(
-            f"{name} must be finite and at most 1e100 in size, {first_failure(name, values, valid)}: "
-            "replace such values"
+            f"{name} must be finite and at most 1e100 in size, {failure}: replace such values"
         )
     return np.broadcast_to(values, given.shape)

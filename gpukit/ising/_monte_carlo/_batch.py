@@ -1,6 +1,7 @@
 """A flat batch of lattices, as an engine takes it, and its slices."""
 
 import dataclasses
+import itertools
 from typing import Self
 
 import numpy as np
@@ -54,11 +55,11 @@ class Batch:
         }
 
     def cuts(self, count: int) -> list[slice]:
-        """At most `count` ranges of about equal length, which part no ladder and no pair of replicas."""
+        """At most `count` ranges of like length, which part no ladder and no pair of replicas."""
         ladders = len(self.temperatures) // self.ladder
         even = np.arange(count + 1) * ladders // count
         ends = np.unique(even - even % self.replicas % 2) * self.ladder
-        return [slice(int(start), int(end)) for start, end in zip(ends, ends[1:], strict=False)]
+        return [slice(int(start), int(end)) for start, end in itertools.pairwise(ends)]
 
     def part(self, lattices: slice) -> Self:
         """Its lattices run as they would in the whole."""

@@ -19,6 +19,7 @@ from gpukit.ising._monte_carlo._parameters import MAX_SWEEPS, Parameters
 
 FORMAT = "gpukit.ising.Simulation"
 VERSION = 2
+_MODEL_OF_VERSION_1 = ("shape", "coupling", "field")
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -39,12 +40,9 @@ def to_arrays(checkpoint: Checkpoint) -> Arrays:
     model = _stored.to_arrays(params.model._definition)
     is_plain = params.model._clean and model["coupling"].ndim == model["field"].ndim == 0
     if is_plain and not params.model.sample_shape and not params.exchange_every:
-        version, particular = 1, {name: model[name] for name in ("shape", "coupling", "field")}
+        version, particular = 1, {name: model[name] for name in _MODEL_OF_VERSION_1}
     else:
-        version, particular = (
-            2,
-            model | {"exchange_every": np.array(params.exchange_every, np.int64)},
-        )
+        version, particular = 2, model | {"exchange_every": np.array(params.exchange_every)}
     return {
         "format": np.array(FORMAT),
         "version": np.array(version, np.int64),
@@ -67,7 +65,7 @@ def from_arrays(arrays: Arrays) -> Checkpoint:
             f"to version {VERSION}: upgrade gpukit"
         )
     if version == 1:
-        model, exchange_every = Model.lattice(*map(entry, ("shape", "coupling", "field"))), 0
+        model, exchange_every = Model.lattice(*map(entry, _MODEL_OF_VERSION_1)), 0
     else:
         model, exchange_every = Model._of(_stored.from_arrays(arrays)), entry("exchange_every")
     params = Parameters.checked(

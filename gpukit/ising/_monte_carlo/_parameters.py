@@ -14,7 +14,7 @@ from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.ising._model._model import Model
 from gpukit.ising._model._packing import InitialState, pack, packed_shape
-from gpukit.ising._model._terms import Floats, check_energies, first_failure, real_array
+from gpukit.ising._model._terms import Floats, broadcasts, check_energies, first_failure, real_array
 from gpukit.ising._spins import check_spin_values
 
 ALGORITHMS = ("heat_bath", "metropolis", "swendsen_wang")
@@ -137,11 +137,7 @@ class Parameters:
                 f"{name} must be {others}of a signed or float dtype, not {dtype_name(spins)}"
             )
         shape, spins_shape = self.model.shape, self.spins_shape
-        batch = zip(spins.shape[: -len(shape)][::-1], self.batch_shape[::-1], strict=False)
-        broadcasts = spins.ndim <= len(spins_shape) and all(
-            given in (1, full) for given, full in batch
-        )
-        if spins.shape[-len(shape) :] != shape or not broadcasts:
+        if spins.shape[-len(shape) :] != shape or not broadcasts(spins.shape, spins_shape):
             shapes = " or ".join(map(str, dict.fromkeys([shape, spins_shape])))
             raise ValueError(f"{name} must have shape {shapes}, not {spins.shape}")
         check_spin_values(spins, name)

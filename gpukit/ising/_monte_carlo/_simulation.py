@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import threading
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit._arguments import whole_number
+from gpukit._arrays import check_room
 from gpukit._locks import with_lock
 from gpukit._progress import Progress
 from gpukit.ising._model._model import Model
@@ -31,8 +33,11 @@ from gpukit.ising._monte_carlo._results import Series
 _BUSY = "a simulation in the middle of a run or a read"
 
 
-def _number_or_copy(values: Floats) -> Any:
-    return values.copy() if (value := single_value(values)) is None else value
+def _number_or_copy(values: Floats, shape: tuple[int, ...]) -> Any:
+    if (value := single_value(values)) is not None:
+        return value
+    check_room(math.prod(shape), 8)
+    return np.broadcast_to(values, shape).copy()
 
 
 class Simulation:
@@ -46,7 +51,7 @@ class Simulation:
     shape : Model or tuple of int
         One to three sides stand for ``Model.lattice(shape, coupling, field)``.
     temperature : float or array_like
-        From 0 to infinity. An array runs that many lattices at once, for each of the model's samples.
+        From 0 to infinity. An array runs that many lattices at once, for each sample of a model.
     coupling, field : float or array_like
         Of either sign, and only with a plain shape.
     algorithm : {"heat_bath", "metropolis", "swendsen_wang"}
@@ -116,7 +121,9 @@ class Simulation:
     def __repr__(self) -> str:
         params, clean = self._params, self.model._clean
         temperature = np.array2string(params.temperature, threshold=6, separator=", ")
-        model = f"coupling {clean.coupling}, field {clean.field}" if clean else repr(self.model)
+        model = repr(self.model)
+        if clean and not self.model.sample_shape:
+            model = f"coupling {clean.coupling}, field {clean.field}"
         exchanges = f", exchanges every {params.exchange_every}" * bool(params.exchange_every)
         return (
             f"<Simulation of {self.shape} at temperature {' '.join(temperature.split())}: "
@@ -135,9 +142,11 @@ class Simulation:
 
     @property
     def coupling(self) -> Any:
-        """A lattice's: a float if all bonds are alike, and otherwise a copy. None for a graph."""
-        lattice = self._params.model._lattice
-        return _number_or_copy(lattice.coupling) if lattice else None
+        """A lattice's: a float if all bonds are alike, or a copy of them all. None for a graph."""
+        if (lattice := self._params.model._lattice) is None:
+            return None
+        bonds = (*lattice.sample_shape, len(lattice.shape), *lattice.shape)
+        return _number_or_copy(lattice.coupling, bonds)
 
     @property
     def algorithm(self) -> str:
@@ -172,15 +181,16 @@ class Simulation:
             broadcast = np.broadcast_to(given, batch)
         except ValueError:
             raise ValueError(
-                f"temperature must broadcast to the lattices' shape {batch}, not have {given.shape}"
+                f"temperature must broadcast to its present shape {batch}, not have {given.shape}"
             ) from None
         self._change(temperature=broadcast.copy())
 
     @property
     def field(self) -> Any:
-        """A float if all spins have the same, and otherwise a copy. It can be changed between runs."""
+        """A float if all spins have the same, or a copy of them all. Assign to it to change it."""
         model = self._params.model
-        return _number_or_copy(model._lattice.field if model._lattice else model._terms.fields[0])
+        fields = model._lattice.field if model._lattice else model._terms.fields[0]
+        return _number_or_copy(fields, (*model.sample_shape, *model.shape))
 
     @field.setter
     def field(self, value: Any) -> None:
@@ -188,7 +198,7 @@ class Simulation:
 
     @property
     def spins(self) -> NDArray[np.int8]:
-        """A copy, shaped ``(*sample_shape, *temperature.shape, *shape)``. Assign to it to change them."""
+        """A copy, shaped ``(*sample_shape, *temperature.shape, *shape)``. It can be assigned."""
         spins = with_lock(self._lock, lambda: self._chain.read(packed=False), None)
         return spins.reshape(self._params.spins_shape)
 

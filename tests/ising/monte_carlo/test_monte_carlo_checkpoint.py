@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from monte_carlo_support import MODELS, model_named
 from support import ROOT, assert_same, run_python
 
 from gpukit import _files, reference
-from gpukit.ising import Simulation, scan
+from gpukit.ising import Model, Simulation, scan
 
 ATTRIBUTES = ("shape", "temperature", "coupling", "field", "algorithm", "seed", "sweeps", "spins")
 STORED = ROOT / "tests/data"
@@ -27,7 +28,7 @@ def example(**options):
 
 
 def assert_alike(got, expected):
-    for name in ATTRIBUTES:
+    for name in (*ATTRIBUTES, "exchange_every"):
         assert_same(np.asarray(getattr(got, name)), np.asarray(getattr(expected, name)))
 
 
@@ -40,6 +41,133 @@ def test_a_loaded_simulation_goes_on_alike(backend, tmp_path, algorithm):
         assert_same(loaded.run(3).energy, simulation.run(3).energy)
         assert_alike(loaded, simulation)
         assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def tempering(name, **options):
+    """It stops between two exchanges, with the odd pairs to come."""
+    simulation = Simulation(model_named(name), [1.0, 1.1, 1.3], exchange_every=2, seed=1, **options)
+    simulation.run(3)
+    return simulation
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_any_model_goes_on_alike_with_its_exchanges(backend, tmp_path, name):
+    unbroken = tempering(name, backend="cpu")
+    energy = unbroken.run(4).energy
+    for saver, loader in ((backend, "cpu"), ("cpu", backend)):
+        tempering(name, backend=saver).save(tmp_path / "run")
+        loaded = Simulation.load(tmp_path / "run", backend=loader)
+        assert_same(loaded.run(4).energy, energy)
+        assert_alike(loaded, unbroken)
+        assert_same(loaded.model.energy(loaded.spins), unbroken.model.energy(unbroken.spins))
+
+
+def entries_of(simulation, folder):
+    simulation.save(folder / "run.npz")
+    with np.load(folder / "run.npz", allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def test_only_what_version_1_cannot_hold_is_version_2(tmp_path):
+    for version, options in [
+        (1, {}),
+        (2, {"exchange_every": 5}),
+        (2, {"field": np.arange(38)}),
+        (2, {"coupling": np.ones((3, 1, 1, 1, 1))}),
+    ]:
+        simulation = example(**options)
+        assert entries_of(simulation, tmp_path)["version"] == version
+        assert_alike(Simulation.load(tmp_path / "run.npz"), simulation)
+
+
+# Each is a model, and its entries in version 2.
+VERSION_2 = {
+    "graph": (
+        Model([[0, 0.1, 0], [0.1, 0, -1e-12], [0, -1e-12, 0]], [0, 0.3, 0]),
+        {
+            "bonds": np.int32([[0, 1], [1, 2]]),
+            "coupling": [0.1, -1e-12],
+            "field": [0, 0.3, 0],
+            "constant": 0.0,
+        },
+    ),
+    "lattice": (
+        Model.lattice((3,), [[[0.1, 0.2, 0.3]]], 0.7, periodic=False),
+        {
+            "shape": [3],
+            "periodic": [False],
+            "sample_shape": [1],
+            "coupling": [[[0.1, 0.2, 0.3]]],
+            "field": 0.7,
+        },
+    ),
+}
+
+
+def version_2(kind):
+    model, entries = VERSION_2[kind]
+    return entries | {
+        "format": "gpukit.ising.Simulation",
+        "version": 2,
+        "temperature": [1.0, 2.0],
+        "algorithm": "metropolis",
+        "exchange_every": 4,
+        "seed": np.uint64(5),
+        "sweeps": 0,
+        "spins": np.uint32([0b100, 0b011]).reshape(*model.sample_shape, 2, 1),
+    }
+
+
+@pytest.mark.parametrize("kind", VERSION_2)
+def test_version_2_is_as_the_manual_says(tmp_path, kind):
+    """It has the user's own numbers and order of sites, not the engine's."""
+    options = {"algorithm": "metropolis", "exchange_every": 4, "seed": 5}
+    simulation = Simulation(VERSION_2[kind][0], [1, 2], start=[[1, 1, -1], [-1, -1, 1]], **options)
+    written, expected = entries_of(simulation, tmp_path), version_2(kind)
+    assert written.keys() == expected.keys()
+    for name, value in expected.items():
+        assert_same(written[name], np.asarray(value))
+    np.savez(tmp_path / "by hand.npz", **expected)
+    loaded = Simulation.load(tmp_path / "by hand.npz")
+    assert_same(loaded.run(9).energy, simulation.run(9).energy)
+    assert_alike(loaded, simulation)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "message"),
+    [
+        ("graph", {"bonds": [[0, 1], [1, 3]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[-1, 1], [1, 2]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[0, 1], [1, 1]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[0, 1], [0, 1]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[0, 1], [1, 2**32 + 2]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[0, 1], [1, 1.5]]}, "not distinct pairs of sites"),
+        ("graph", {"bonds": [[0, 1]]}, "shapes .* do not agree"),
+        ("graph", {"field": 0.0}, "shapes .* do not agree"),
+        ("graph", {"coupling": [1, np.nan]}, r"coupling\[1\] is nan"),
+        ("graph", {"constant": np.inf}, "constant is not finite"),
+        ("graph", {"exchange_every": -1}, "exchange_every must be at least 0"),
+        ("graph", {"temperature": 1.0}, "needs an array of temperatures"),
+        ("lattice", {"shape": [4]}, "coupling must broadcast"),
+        ("lattice", {"periodic": [True, True]}, "periodic must be one bool"),
+        ("lattice", {"sample_shape": [2]}, r"spins are uint32 \(1, 2, 1\)"),
+        ("lattice", {"sample_shape": [-1]}, "sample_shape"),
+        ("lattice", {"sample_shape": np.int64([])}, "sample_shape"),
+    ],
+)
+def test_a_version_2_that_does_not_add_up(tmp_path, kind, changes, message):
+    np.savez(tmp_path / "other.npz", **version_2(kind) | changes)
+    with pytest.raises(ValueError, match=f"damaged.*{message}"):
+        Simulation.load(tmp_path / "other.npz")
+
+
+@pytest.mark.parametrize("kind", VERSION_2)
+def test_version_2_needs_every_entry(tmp_path, kind):
+    entries = version_2(kind)
+    for missing in entries:
+        np.savez(tmp_path / "other.npz", **{k: v for k, v in entries.items() if k != missing})
+        with pytest.raises(ValueError, match=f"no entry .*'{missing}'"):
+            Simulation.load(tmp_path / "other.npz")
 
 
 def test_a_simulation_that_never_ran(backend, tmp_path):
@@ -66,6 +194,7 @@ def test_copies_are_independent(backend, clone):
 def test_pickles_name_nothing_private():
     simulation, plain = example(), reference.ising.Simulation((2, 4), 2.0)
     stored = [simulation, simulation.series, scan((2, 2), 0, 32), plain, reference.ising.evolve]
+    stored += [tempering("qubo"), tempering("signs, 3D"), model_named("gaussian")]
     texts = [text for _, text, _ in pickletools.genops(pickle.dumps(stored)) if type(text) is str]
     private = [text for text in texts if re.search(r"^_|^gpukit.*\._", text)]
     assert set(private) <= {"_reconstruct", "_frombuffer"}  # NumPy's.
@@ -101,8 +230,9 @@ def test_bits_past_the_last_column_are_ignored():
     assert_same(simulation.run(2).energy, example().run(2).energy)
 
 
-def test_truncated_or_damaged_files_never_load_wrongly(tmp_path):
-    path, expected = tmp_path / "run.npz", example()
+@pytest.mark.parametrize("name", [None, "qubo", "gaussian"])
+def test_truncated_or_damaged_files_never_load_wrongly(tmp_path, name):
+    path, expected = tmp_path / "run.npz", tempering(name) if name else example()
     expected.save(path)
     whole, refused = path.read_bytes(), 0
     for length in range(0, len(whole), 97):

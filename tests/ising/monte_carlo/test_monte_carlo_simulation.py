@@ -21,8 +21,10 @@ from support import (
 import gpukit
 from gpukit import _choice, _core
 from gpukit._places import NO_GPU, dispatch_to
-from gpukit.ising import Simulation, scan
+from gpukit.ising import Model, Simulation, scan
 from gpukit.ising._monte_carlo._cost import sweeps_cost
+
+PAIR = Model([[0, 1], [1, 0]])
 
 
 @pytest.mark.parametrize(
@@ -31,7 +33,7 @@ from gpukit.ising._monte_carlo._cost import sweeps_cost
         ({"shape": (4, 0)}, ValueError, r"shape\[1\] must be at least 2"),
         ({"shape": (4.0, 4)}, TypeError, r"shape\[0\] must be an integer"),
         ({"shape": 64}, TypeError, r"such as \(64, 64\)"),
-        ({"shape": (4,) * 4}, ValueError, "1 to 3 sides, not 4"),
+        ({"shape": (4,) * 4}, ValueError, r"1 to 3 sides, not \(4, 4, 4, 4\)"),
         ({"shape": (2**40, 2**40)}, ValueError, r"limit of 2\*\*48"),
         ({"temperature": -1}, ValueError, "temperature must be at least 0, not -1"),
         ({"temperature": math.nan}, ValueError, "temperature must be at least 0, not nan"),
@@ -52,6 +54,12 @@ from gpukit.ising._monte_carlo._cost import sweeps_cost
         ({"start": np.ones((1, 4, 4))}, ValueError, "start must have shape"),
         ({"start": np.ones((3, 4, 4)), "temperature": [1, 2]}, ValueError, r"or \(2, 4, 4\)"),
         ({"start": np.eye(4)}, ValueError, r"start\[0, 1\] is 0"),
+        ({"shape": PAIR, "coupling": -1}, ValueError, "a Model has its own coupling"),
+        ({"shape": PAIR, "field": [0, 0]}, ValueError, "a Model has its own field"),
+        ({"shape": (3, 3), "coupling": -1, "start": "ground"}, ValueError, "not frustrated"),
+        ({"exchange_every": 1}, ValueError, "needs an array of temperatures"),
+        ({"exchange_every": -1}, ValueError, "exchange_every must be at least 0"),
+        ({"exchange_every": 0.5}, TypeError, "exchange_every must be an integer"),
         ({"seed": -1}, ValueError, "seed must be at least 0"),
         ({"seed": 2**64}, ValueError, "seed must be at most"),
         ({"backend": "fast"}, ValueError, "backend must be"),
