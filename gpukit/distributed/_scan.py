@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+import dask
 import distributed
 import numpy as np
 
@@ -17,6 +18,8 @@ from gpukit.ising._monte_carlo._scan import Job, run_scan
 
 _ASSUMED_WORKERS = 16  # In a cluster that has none yet.
 _POLL_SECONDS = 0.5
+# A model travels in its tasks on purpose: scattered data would be lost with a worker that died.
+_QUIET_ABOUT_SIZE = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 
 
 def _current_client() -> Any:
@@ -67,7 +70,8 @@ def _measure_on(client: Any, job: Job, report: Callable[[int], None]) -> Moments
     with contextlib.ExitStack() as cleanup:
         wanted.set()
         sweeps.set(0)
-        futures = client.map(_measure_slice, slices, name=name)
+        with dask.config.set(_QUIET_ABOUT_SIZE):
+            futures = client.map(_measure_slice, slices, name=name, pure=False)
         cleanup.callback(sweeps.delete)
         cleanup.callback(wanted.clear)
         cleanup.callback(client.cancel, futures)
@@ -88,7 +92,7 @@ def scan(
     exchange_every: int = 0,
     **options: Any,
 ) -> ising.Scan:
-    """Measure equilibrium averages, with the samples, temperatures and replicas spread over workers.
+    """Measure equilibrium averages, with samples, temperatures and replicas spread over workers.
 
     A worker takes whole ladders of parallel tempering, and whole pairs of replicas.
 

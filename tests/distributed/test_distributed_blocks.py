@@ -1,17 +1,19 @@
 """Any chunking gives the one-machine result. The tasks run in this process."""
 
+import dataclasses
 import math
 import pickle
 
 import numpy as np
 import pytest
 from counting_support import DTYPES, SEEDS, draw_keys
+from monte_carlo_support import model_named
 from support import DRIFT, assert_same, need_module, need_real_gpu, random_spins
 
 import gpukit
 from gpukit import reference
 from gpukit.ising._monte_carlo._design import Design
-from gpukit.ising._monte_carlo._scan import Job
+from gpukit.ising._monte_carlo._scan import Job, run_scan
 
 dask, da = need_module("dask"), need_module("dask.array")
 distributed = gpukit.distributed
@@ -216,6 +218,46 @@ def test_slices_of_a_scan_run_as_in_the_whole(monte_carlo_backend, algorithm, st
         )
         got = np.concatenate([part.measure(int) for part in slices], axis=1)
         assert_same(got.reshape(whole.shape), whole)
+
+
+def as_a_worker_gets_it(value):
+    """Its arrays are read-only parts of a message, at odd addresses."""
+    buffers = []
+    pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=[memoryview(b"." + each.raw())[1:] for each in buffers])
+
+
+@pytest.mark.filterwarnings("ignore::gpukit.ising.ShortRunWarning")
+@pytest.mark.parametrize("name", ["dense", "chain", "gaussian", "signs, in bands", "signs, 3D"])
+@pytest.mark.parametrize(("replicas", "exchange_every"), [(1, 0), (3, 2)])
+def test_slices_part_no_ladder_and_no_pair_of_replicas(backend, name, replicas, exchange_every):
+    """They do begin inside samples, and inside groups of eight lattices."""
+    model, sizes = model_named(name), []
+
+    def in_slices(job, report):
+        job = dataclasses.replace(job, backend=backend)
+        slices = [as_a_worker_gets_it(part) for part in job.split(5)]
+        sizes.append(len(slices))
+        return np.concatenate([part.measure(report) for part in slices], axis=1)
+
+    start = random_spins((*model.sample_shape, replicas, 2, 3, *model.shape))
+    arguments = model, [[1.0, 1.2, 2.0], [3.0, 4.0, 5.0]], 4
+    options = {"burn_in": 1, "replicas": replicas, "measure_every": 1, "progress": False}
+    options |= {"algorithm": "auto", "exchange_every": exchange_every, "start": start, "seed": 1}
+    got = run_scan(in_slices, *arguments, **options)
+    expected = gpukit.ising.scan(*arguments, **options, backend="cpu")
+    for field in dataclasses.fields(expected):
+        np.testing.assert_array_equal(getattr(got, field.name), getattr(expected, field.name))
+    assert min(sizes) > 2
+
+
+def test_a_slice_carries_only_its_own_samples():
+    model = gpukit.ising.Model.lattice((9, 9), np.random.default_rng(0).normal(size=(64, 2, 9, 9)))
+    options = {"burn_in": 1, "replicas": 2, "measure_every": 1, "exchange_every": 1}
+    job = Job.of(Design.checked(model, [2.0, 5.0], 4, algorithm="auto", **options), None)
+    sizes = [len(pickle.dumps(part)) for part in job.split(8)]
+    assert len(sizes) == 8
+    assert max(sizes) < len(pickle.dumps(job)) / 6
 
 
 def test_a_scan_with_no_cluster_runs_here_and_warns_its_caller():

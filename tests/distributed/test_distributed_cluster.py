@@ -66,12 +66,16 @@ def jobs(prepare, backend=None):
     yield prepare(values), np.random.default_rng(1).random((300, 200))
 
 
+def assert_same_scan(got, expected):
+    for field in dataclasses.fields(expected):
+        np.testing.assert_array_equal(getattr(got, field.name), getattr(expected, field.name))
+
+
 def check_scan(sweeps, **options):
     arguments = (16, 16), np.linspace(3, 5, 5), sweeps
     got = distributed.scan(*arguments, replicas=3, seed=1, **options)
     expected = gpukit.ising.scan(*arguments, replicas=3, seed=1, backend="cpu")
-    for field in dataclasses.fields(expected):
-        assert_same(getattr(got, field.name), getattr(expected, field.name))
+    assert_same_scan(got, expected)
 
 
 def test_results_equal_one_machines(client):
@@ -79,6 +83,21 @@ def test_results_equal_one_machines(client):
         assert_same(got.compute(), expected)
     check_scan(5000)
     check_scan(5000, client=client)
+
+
+@pytest.mark.filterwarnings("ignore::gpukit.ising.ShortRunWarning")
+@pytest.mark.parametrize(
+    ("draw", "shape", "sweeps"),
+    [(np.sign, (4, 4, 4), 200), (np.positive, (4, 3, 4), 200), (np.positive, (64, 64, 32), 1)],
+    ids=["signs", "gaussian", "large"],
+)
+def test_samples_and_ladders_equal_one_machines(draw, shape, sweeps):
+    """Dask warns of a graph of tasks as large as the last of these."""
+    coupling = draw(np.random.default_rng(0).normal(size=(3, 3, *shape)))
+    arguments = gpukit.ising.Model.lattice(shape, coupling), [1.5, 1.7, 2.0], sweeps
+    options = {"replicas": 3, "exchange_every": 5, "seed": 1, "backend": "cpu"}
+    got, expected = (job.scan(*arguments, **options) for job in (distributed, gpukit.ising))
+    assert_same_scan(got, expected)
 
 
 def test_a_worker_that_dies_in_each_job(tmp_path):
