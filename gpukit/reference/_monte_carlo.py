@@ -136,7 +136,8 @@ class Simulation:
             model, temperature, algorithm, seed, exchange_every
         )
         self.temperature: ArrayLike = params.temperature
-        self.field = model._lattice.field if model._lattice else model._terms.fields[0]
+        fields = model._lattice.field if model._lattice else model._terms.fields[0]
+        self.field: Any = fields.copy() if fields.ndim else float(fields)
         self.seed, self.sweeps = params.seed, 0
         self.spins = _Chain(params, params.initial_state(start)).spins.reshape(params.spins_shape)
 

@@ -203,7 +203,8 @@ def test_pickles_name_nothing_private():
 def test_a_pickled_reference_goes_on_alike():
     plain = reference.ising.Simulation((4, 6), [2.0, 3.0], algorithm="metropolis", seed=1)
     plain.run(3)
-    plain.temperature, plain.field = 2.5, 0.3
+    plain.temperature = 2.5
+    plain.field += 0.3
     loaded = pickle.loads(pickle.dumps(plain))
     assert_same(loaded.run(3).energy, plain.run(3).energy)
 
