@@ -19,6 +19,10 @@ MEDIUM, HELD = 1 + _rng.random((9, 12)), _rng.random((9, 12)) < 0.1
 # Only aggregation takes this contrast, and this many points give it two levels.
 GRAINS, SOURCES = np.where(_rng.random((13, 14)) < 0.3, 1e8, 1), _rng.random((13, 14, 2))
 SOURCES[..., 1] = 0  # One system is finished from the start.
+# Fewer spins than this are never given a matrix.
+DENSE, FIELDS = np.triu(_rng.normal(size=(65, 65)), 1), _rng.normal(size=9)
+SPARSE, STATES = DENSE[:9, :9] * (DENSE[:9, :9] > 0), random_spins((3, 9), dtype=np.float32)
+BONDS, SIGNS = _rng.normal(size=(2, 2, 3, 4)), random_spins((2, 2, 4, 6))
 
 
 class Case:
@@ -39,7 +43,9 @@ class Case:
 
     def check(self, result, expected=None):
         for got, wanted in zip(parts(result), expected or self.expected, strict=True):
-            if self.is_exact:
+            if wanted is None:
+                assert got is None
+            elif self.is_exact:
                 assert_same(got, wanted)
             else:
                 np.testing.assert_allclose(gpukit.to_numpy(got), wanted, 1e-6, 1e-6, strict=True)
@@ -77,6 +83,41 @@ def simulate(algorithm, kit, on, temperatures, start):
 
 def scan(kit, on, temperatures):
     return kit.ising.scan((2, 4), temperatures, 30, burn_in=1, replicas=16, seed=1, **on)
+
+
+def energy(kit, on, q, spins):
+    return kit.ising.Model.from_qubo(q).energy(spins, **on)
+
+
+def simulate_graph(algorithm, kit, on, couplings, fields, start):
+    model, options = kit.ising.Model(couplings, fields), {"algorithm": algorithm, "seed": 1}
+    simulation = kit.ising.Simulation(model, [1.0, 2.0, 3.0], start=start, **options, **on)
+    return *parts(simulation.run(2)), simulation.spins
+
+
+def simulate_dense(kit, on, couplings):
+    simulation = kit.ising.Simulation(kit.ising.Model(couplings), 5.0, seed=1, **on)
+    return *parts(simulation.run(2)), simulation.spins
+
+
+def temper(kit, on, coupling, temperatures):
+    """The second exchange follows a sweep that is not measured."""
+    options = {"coupling": coupling, "exchange_every": 1, "seed": 1}
+    simulation = kit.ising.Simulation(coupling.shape[-2:], temperatures, **options, **on)
+    first = simulation.run(1)
+    simulation.field = 0.25
+    simulation.run(1, measure_every=0)
+    return *parts(first), simulation.spins
+
+
+def scan_graph(kit, on, couplings, temperatures):
+    options = {"burn_in": 1, "replicas": 16, "exchange_every": 10, "seed": 1}
+    return kit.ising.scan(kit.ising.Model(couplings), temperatures, 30, **options, **on)
+
+
+def anneal(kit, on, couplings, temperatures=None):
+    model = kit.ising.Model(couplings)
+    return kit.ising.anneal(model, 2, reads=3, temperatures=temperatures, seed=1, **on)
 
 
 def solve_box(method, kit, on, rhs, ring):
@@ -139,6 +180,19 @@ CASES = {
         functools.partial(simulate, "swendsen_wang"), TEMPERATURES, SPINS
     ),
     "ising.scan": Case(scan, 10 * TEMPERATURES, is_exact=False),
+    "ising.scan graph": Case(scan_graph, -SPARSE, 20 * TEMPERATURES, is_exact=False),
+    **{
+        f"ising.Simulation graph {algorithm}": Case(
+            functools.partial(simulate_graph, algorithm), SPARSE, FIELDS, STATES
+        )
+        for algorithm in ("heat_bath", "metropolis", "swendsen_wang")
+    },
+    "ising.Simulation dense": Case(simulate_dense, DENSE),
+    "ising.Simulation tempering": Case(temper, BONDS, TEMPERATURES),
+    "ising.Simulation tempering signs": Case(temper, SIGNS, TEMPERATURES),
+    "ising.Model energy": Case(energy, SOURCE[:, :9], STATES),
+    "ising.anneal": Case(anneal, SPARSE),
+    "ising.anneal dense": Case(anneal, DENSE, TEMPERATURES),
     "poisson.solve": Case(functools.partial(solve_box, "direct"), SOURCE, RING, is_exact=False),
     "poisson.solve classic": Case(
         functools.partial(solve_box, "sor"), SOURCE, RING, is_exact=False

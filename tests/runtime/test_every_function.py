@@ -31,6 +31,11 @@ def test_the_table_reaches_each_path_of_multigrid(path):
     assert increase(f"poisson_{path}s", lambda: CASES[f"poisson.solve {path}"].run("cpu")) == 1
 
 
+@pytest.mark.parametrize("name", ["ising.Simulation dense", "ising.anneal dense"])
+def test_the_table_reaches_the_kernel_for_dense_models(gpu, name):
+    assert increase("mc_dense_calls", lambda: CASES[name].run("cuda")) > 0
+
+
 def read_only(array):
     return np.broadcast_to(array.copy(), array.shape)
 

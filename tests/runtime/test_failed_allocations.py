@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 import pytest
-from every_function import CASES, GRAINS, HELD, MEDIUM, SOURCE, SOURCES, SPINS
+from every_function import BONDS, CASES, GRAINS, HELD, MEDIUM, SIGNS, SOURCE, SOURCES, SPINS
 from support import EMULATED, assert_same, increase
 
 import gpukit
@@ -89,6 +89,11 @@ def test_a_new_rule(backend):
     fail_each(with_new_rule, lambda got: assert_same(got, SPINS))
 
 
+def tempering(coupling, on):
+    options = {"coupling": coupling, "exchange_every": 2, "seed": 1}
+    return gpukit.ising.Simulation(coupling.shape[-2:], [2.0, 3.0], **options, **on)
+
+
 @pytest.mark.parametrize(
     ("make", "use"),
     [
@@ -98,6 +103,8 @@ def test_a_new_rule(backend):
             lambda on: gpukit.ising.Simulation((6, 38), 2.0, start=SPINS[0], seed=1, **on),
             lambda simulation: simulation.run(3).energy,
         ),
+        (functools.partial(tempering, BONDS), lambda simulation: simulation.run(3).energy),
+        (functools.partial(tempering, SIGNS), lambda simulation: simulation.run(3).energy),
         (
             lambda on: gpukit.poisson.Solver(HELD.shape, coefficient=MEDIUM, fixed=HELD, **on),
             lambda solver: solver.solve(np.stack([SOURCE, MEDIUM])).u,
@@ -107,7 +114,15 @@ def test_a_new_rule(backend):
             lambda solver: solver.solve(np.moveaxis(SOURCES, 2, 0), rtol=1e-3).u,
         ),
     ],
-    ids=["Generator", "Xorwow", "Simulation", "Solver", "aggregation Solver"],
+    ids=[
+        "Generator",
+        "Xorwow",
+        "Simulation",
+        "general engine",
+        "signs",
+        "Solver",
+        "aggregation Solver",
+    ],
 )
 def test_an_object_goes_on_as_if_the_call_had_not_been_made(backend, make, use):
     spared = make({"backend": backend})
