@@ -1,7 +1,9 @@
+import inspect
 import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 from support import random_spins
 
 import gpukit
@@ -47,12 +49,17 @@ def test_functions_with_no_reference(function):
 
 def test_references_never_call_the_core(monkeypatch):
     expected = settle(SPINS)
-    for name, value in vars(gpukit._core).items():
-        if type(value) is type(len):
-            monkeypatch.setattr(gpukit._core, name, None)
+    jobs = [value for value in vars(gpukit._core).values() if inspect.ismodule(value)]
+    for module in (gpukit._core, *jobs):
+        for name, value in vars(module).items():
+            if type(value) is type(len) and name != "check_host_memory":  # It computes nothing.
+                monkeypatch.setattr(module, name, None)
     assert reference.ising.settle(SPINS).steps == expected.steps
     assert np.array_equal(reference.ising.evolve(SPINS, expected.steps), expected.spins)
     assert reference.ising.scan((2, 2), [0.0], 2, seed=0).energy == -2
+    pair = reference.ising.Model(sparse.coo_array([[0, 1], [1, 0]]))
+    assert reference.ising.scan(pair, [0.0], 2, seed=0).energy == -0.5
+    assert reference.ising.anneal(pair, 9, reads=9, seed=0).energy[0] == pair.energy([1, 1]) == -1
     assert reference.counting.bincount([1], np.ones(1, np.longdouble))[1] == 1
     assert reference.modular.det([[2**70]], 7) == 2**70 % 7
     assert reference.poisson.solve(np.ones((1, 1), np.longdouble)).u == pytest.approx(0.25)

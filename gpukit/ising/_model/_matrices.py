@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit import _core
 from gpukit._arrays import as_operand, check_room, check_room_to_convert
 from gpukit._messages import brief
-from gpukit._places import NO_GPU, dispatch_to, on_host
+from gpukit._places import on_host
 from gpukit.ising._model._terms import (
     MAX_ENERGY,
     Floats,
@@ -22,7 +21,7 @@ from gpukit.ising._model._terms import (
 )
 
 # At the height of the folding, for each row and each entry that is not 0.
-_DENSE_BYTES, _SPARSE_BYTES = 32, 80
+_DENSE_BYTES, _SPARSE_BYTES = 48, 64
 
 
 class _Folded(NamedTuple):
@@ -72,6 +71,15 @@ def _fold_dense(name: str, given: Any) -> _Folded:
     return _Folded(_as_ends(*np.nonzero(present)), upper, lower, diagonal, matrix.dtype)
 
 
+def _summed(
+    size: int, rows: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """The cells that have entries, as flat indices in order, and their sums."""
+    matrix = sys.modules["scipy.sparse"].csr_array((values, (rows, columns)), (size, size))
+    matrix.sum_duplicates()
+    return (np.arange(size) * size).repeat(np.diff(matrix.indptr)) + matrix.indices, matrix.data
+
+
 def _fold_sparse(name: str, matrix: Any) -> _Folded:
     """Entries in one place add up, but bools to no more than True, as in SciPy."""
     _check_square(name, matrix.shape)
@@ -81,18 +89,22 @@ def _fold_sparse(name: str, matrix: Any) -> _Folded:
     rows, columns, given = listed.row, listed.col, real_array(name, listed.data)
     if not all(0 <= ends.min(initial=0) <= ends.max(initial=0) < size for ends in (rows, columns)):
         raise ValueError(f"{name} has an entry outside its shape: use indices from 0 to {size - 1}")
-    values = given.astype(np.float64, copy=False)
-    on_diagonal = rows == columns
-    diagonal = sum_by_index(rows[on_diagonal], values[on_diagonal], size)
-    if on_diagonal.any():
-        rows, columns, values = (part[~on_diagonal] for part in (rows, columns, values))
-    keys = np.minimum(rows, columns, dtype=np.int64) * size + np.maximum(rows, columns)
-    found = _core.counting.unique(dispatch_to(NO_GPU), keys, True)
-    pairs, index = on_host(found["values"]), on_host(found["inverse_indices"])
-    sides = sum_by_index(index + len(pairs) * (rows > columns), values, 2 * len(pairs))
-    if given.dtype == bool:
-        sides, diagonal = sides.clip(max=1), diagonal.clip(max=1)
-    upper, lower = sides.reshape(2, len(pairs))
+    values = given if given.dtype == bool else given.astype(np.float64, copy=False)
+    sides = [
+        _summed(size, *(part.compress(chosen) for part in (first, second, values)))
+        for chosen, first, second in (
+            (rows < columns, rows, columns),
+            (rows > columns, columns, rows),
+        )
+    ]
+    pairs = np.sort(np.concatenate([cells for cells, _ in sides]), kind="stable")  # A merge.
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    upper, lower = both = np.zeros((2, len(pairs)))
+    for side, (cells, sums) in zip(both, sides, strict=True):
+        side[slice(None) if len(cells) == len(pairs) else pairs.searchsorted(cells)] = sums
+    diagonal, on_diagonal = np.zeros(size), rows == columns
+    cells, sums = _summed(size, rows[on_diagonal], rows[on_diagonal], values[on_diagonal])
+    diagonal[cells // size] = sums
     return _Folded(_as_ends(*np.divmod(pairs, size)), upper, lower, diagonal, given.dtype)
 
 
