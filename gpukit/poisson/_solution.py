@@ -24,6 +24,7 @@ _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretc
 # Arrays beside `u`, from which gradients and fluxes get more digits: the float64 values of a
 # float32 `u`, and at a high contrast, what the exact solution adds to float64 values.
 EXTRA_DIGITS: Final = ("unrounded", "remainder")
+_NO_EXTRA_DIGITS = Replicated((0.0, 0.0))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,7 +58,7 @@ class Solution:
     _domain: Domain
     _layout: Layout
     _sides: Replicated
-    _extra_digits: Replicated = Replicated((0.0, 0.0))  # Each has its batch first, or is 0.
+    _extra_digits: Replicated = _NO_EXTRA_DIGITS  # Each has its batch first, or is 0.
 
     @classmethod
     def _of_solve(

@@ -69,7 +69,8 @@ GK_INLINE void gk_agg_insert_edge(gk_agg_edge *row, int64_t count, gk_agg_edge e
 
 /* The two ends of an edge add its parts in different orders. In float64 that is exact unless they
  * differ by about 1e8, and even then both sums almost always round to the same float32. */
-GK_INLINE int64_t gk_agg_merge_equal_edges(gk_agg_edge *row, int64_t count) {
+GK_INLINE int64_t gk_agg_merge_equal_edges(const gk_agg_edge *row, int64_t count,
+                                           gk_agg_edge *result) {
     int64_t merged = 0;
     for (int64_t i = 0; i < count;) {
         int32_t node = row[i].node;
@@ -77,17 +78,22 @@ GK_INLINE int64_t gk_agg_merge_equal_edges(gk_agg_edge *row, int64_t count) {
         for (; i < count && row[i].node == node; i++)
             conductance += row[i].conductance;
         gk_agg_edge edge = {node, (float)conductance};
-        row[merged++] = edge;
+        result[merged++] = edge;
     }
     return merged;
 }
+
+/* Up to this many edges are sorted in a local array, where a warp's accesses are contiguous. */
+enum { GK_AGG_LOCAL_EDGES = 48 };
 
 /* The coarse diagonal is the children's sum, as matching.h needs. */
 GK_INLINE void gk_agg_merge_rows(const gk_agg_merge_rows_args *args, const gk_poisson_site *site) {
     const gk_agg_graph *fine = &args->fine, *coarse = &args->coarse;
     int64_t node = site->point.index, count = 0;
     const int64_t *bounds = args->aggregates.child_starts + node;
-    gk_agg_edge *row = coarse->edges + coarse->starts[node];
+    gk_agg_edge local[GK_AGG_LOCAL_EDGES], *result = coarse->edges + coarse->starts[node];
+    gk_agg_edge *row =
+        coarse->starts[node + 1] - coarse->starts[node] <= GK_AGG_LOCAL_EDGES ? local : result;
     double row_sum = 0, diagonal = 0;
     for (int64_t i = bounds[0]; i < bounds[1]; i++) {
         int32_t child = args->aggregates.children[i];
@@ -101,7 +107,7 @@ GK_INLINE void gk_agg_merge_rows(const gk_agg_merge_rows_args *args, const gk_po
                 gk_agg_insert_edge(row, count++, to_parent);
         }
     }
-    count = gk_agg_merge_equal_edges(row, count);
+    count = gk_agg_merge_equal_edges(row, count, result);
     args->edge_counts[node] = count;
     coarse->ends[node] = coarse->starts[node] + count;
     coarse->row_sum[node] = row_sum;

@@ -69,8 +69,15 @@ static void record(gk_agg_cycle *cycle, int depth, gk_agg_step step) {
 
 static void record_cycle(gk_agg_cycle *cycle, int depth);
 
-/* Returns where the solution is. A level that is not much smaller gets only one iteration, so that
- * the work stays in proportion to the finest level's. */
+/* A level that is not much smaller gets only one iteration, so that the work stays in proportion to
+ * the finest level's. So does a deep one just above the dense level. Its visits are half of all,
+ * and with an exact coarse solve, a second iteration saves none on the finest level. */
+static int coarse_iterations(const gk_agg_cycle *cycle, int depth) {
+    bool is_much_smaller = 5 * nodes_of(cycle, depth) <= 2 * nodes_of(cycle, depth - 1);
+    return is_much_smaller && !(depth > 2 && is_dense(cycle, depth + 1)) ? 2 : 1;
+}
+
+/* Returns where the solution is. */
 /* NOLINTNEXTLINE(misc-no-recursion): once for each level. */
 static const double *record_coarse_solve(gk_agg_cycle *cycle, int depth) {
     const gk_agg_vectors *v = &cycle->vectors[depth];
@@ -78,8 +85,7 @@ static const double *record_coarse_solve(gk_agg_cycle *cycle, int depth) {
         record_cycle(cycle, depth);
         return v->z;
     }
-    int iterations = 5 * nodes_of(cycle, depth) <= 2 * nodes_of(cycle, depth - 1) ? 2 : 1;
-    for (int i = 0; i < iterations; i++) {
+    for (int i = 0; i < coarse_iterations(cycle, depth); i++) {
         record_cycle(cycle, depth);
         RECORD(depth, gk_agg_search, .search = {cycle->hierarchy.levels[depth].graph, *v, i == 0});
         RECORD(depth, gk_agg_update, .update = {*v, i == 0});
