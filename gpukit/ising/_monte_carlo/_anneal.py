@@ -24,13 +24,14 @@ from gpukit.ising._monte_carlo._parameters import MAX_SWEEPS, check_seed, check_
 from gpukit.ising._monte_carlo._results import Annealed
 
 # What each model's quench found.
-_flip_costs: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
+_flip_costs: WeakKeyDictionary[Model, _schedule.FlipCosts | None] = WeakKeyDictionary()
 
 
 def check_counts(model: Any, sweeps: Any, reads: Any) -> tuple[int, int]:
     if not isinstance(model, Model):
         raise TypeError(
-            f"model must be a Model, not {brief(model)}: use Model(couplings), Model.lattice or Model.from_qubo"
+            f"model must be a Model, not {brief(model)}: use Model(couplings), Model.lattice or "
+            "Model.from_qubo"
         )
     sweeps, reads = whole_number("sweeps", sweeps, 1, MAX_SWEEPS), whole_number("reads", reads, 1)
     shape = (*model.sample_shape, reads, *model.shape)

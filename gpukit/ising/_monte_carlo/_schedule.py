@@ -6,7 +6,8 @@ each temperature by how many spins freeze there. So weights of any size need no 
 an objective that is hidden beside far larger penalties.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,14 @@ from gpukit.ising._monte_carlo._parameters import check_temperature
 PILOT_READS, PILOT_SEED = 2, 0
 _LEAST_GAP = 2.0**-28  # Of the largest strength of a site. Less than that may be rounding.
 _STEPS_PER_OCTAVE = 8
+_FREEZING_RATIO = 5.5  # g / T where a spin's share of the sweeps peaks.
+_BELL = np.array([math.comb(64, k) for k in range(20, 45)], float)  # Half an octave is its sigma.
 
-import os
 
-_PEAK = float(os.environ.get("PEAK", 5))  # g / T
-_WIDTH = float(os.environ.get("WIDTH", 0.5))  # In octaves.
-_POWER = float(os.environ.get("POWER", 1))
+def _rounded(temperatures: Floats) -> Floats:
+    """To 24 bits, since the last bits of NumPy's powers differ between machines."""
+    fractions, exponents = np.frexp(temperatures)
+    return np.ldexp(fractions.astype(np.float32).astype(np.float64), exponents)
 
 
 def given_temperatures(temperatures: Any, sweeps: int) -> Floats:
@@ -39,7 +42,7 @@ def given_temperatures(temperatures: Any, sweeps: int) -> Floats:
         raise ValueError(
             f"temperatures must be (hot, cold), with hot finite and the larger, not ({hot}, {cold})"
         )
-    return (np.geomspace if cold > 0 else np.linspace)(cold, hot, sweeps)[::-1].copy()
+    return _rounded((np.geomspace if cold > 0 else np.linspace)(cold, hot, sweeps)[::-1])
 
 
 def pilot_temperatures(strength: float) -> Floats:
@@ -47,29 +50,37 @@ def pilot_temperatures(strength: float) -> Floats:
     return np.append(np.ldexp(strength, -np.arange(30)), np.zeros(2))
 
 
-def flip_costs(terms: Terms, spins: NDArray[np.int8]) -> Floats:
-    """For spins shaped (samples, reads, sites): the sizes of the costs that are not 0."""
+class FlipCosts(NamedTuple):
+    """A histogram of the costs' sizes, in steps of a logarithmic scale down from the largest."""
+
+    largest: float
+    counts: NDArray[np.intp]
+
+
+def flip_costs(terms: Terms, spins: NDArray[np.int8]) -> FlipCosts | None:
+    """For spins shaped (samples, reads, sites). Costs of 0 are left out, and may be all."""
     first, second = terms.ends.T
-    costs = []
+    found = []
     for couplings, fields, strengths, reads in zip(
         terms.couplings, terms.fields, terms.site_strengths(), spins, strict=True
     ):
         for read in reads:
-            sizes = 2 * abs(
-                fields + terms.sums_at_sites(couplings * read[second], couplings * read[first])
-            )
-            costs.append(sizes[sizes > _LEAST_GAP * strengths.max()])
-    return np.concatenate(costs)
+            from_bonds = terms.sums_at_sites(couplings * read[second], couplings * read[first])
+            sizes = 2 * abs(fields + from_bonds)
+            found.append(sizes[sizes > _LEAST_GAP * strengths.max()])
+    if (costs := np.concatenate(found)).size == 0:
+        return None
+    steps = np.rint((np.log2(costs.max()) - np.log2(costs)) * _STEPS_PER_OCTAVE)
+    return FlipCosts(costs.max(), np.bincount(steps.astype(np.intp)))
 
 
-def default_temperatures(costs: Floats, sweeps: int) -> Floats:
-    if costs.size == 0:
+def default_temperatures(costs: FlipCosts | None, sweeps: int) -> Floats:
+    """The last few are 0, so that a read ends in a local minimum."""
+    if costs is None:
         return np.zeros(sweeps)
-    largest, reach = costs.max(), round(3 * _WIDTH * _STEPS_PER_OCTAVE)
-    counts = np.bincount(np.rint(np.log2(largest / costs) * _STEPS_PER_OCTAVE).astype(int))
-    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (_WIDTH * _STEPS_PER_OCTAVE)) ** 2)
-    spent = np.append(0, np.cumsum(np.convolve(counts, bell) ** _POWER))
     quench = min(1 + sweeps // 100, 8)
+    spent = np.append(0, np.cumsum(np.convolve(costs.counts, _BELL)))
     times = (np.arange(sweeps - quench) + 0.5) / max(sweeps - quench, 1) * spent[-1]
-    steps = np.interp(times, spent, np.arange(len(spent))) - reach - 0.5
-    return np.append(largest / _PEAK * np.exp2(-steps / _STEPS_PER_OCTAVE), np.zeros(quench))
+    steps = np.interp(times, spent, np.arange(len(spent))) - len(_BELL) / 2
+    falling = costs.largest / _FREEZING_RATIO * np.exp2(-steps / _STEPS_PER_OCTAVE)
+    return np.append(_rounded(falling), np.zeros(quench))

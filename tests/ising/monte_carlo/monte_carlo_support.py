@@ -91,9 +91,14 @@ def model_named(name):
 
 _GRAPH_PATHS = {
     "cpu-threaded": {"mc_task_edges": 40, "mc_task_words": 3},
-    "cuda-groups": {"mc_team_groups": 4, "mc_team_threads": 96, "mc_dense_lattices": -100},
-    "cuda-global": {"mc_shared_sites": 0, "mc_team_threads": 32, "mc_block_strips": 0},
-    "cuda-cooperative": {"mc_thread_sites": 0, "mc_team_threads": 32, "mc_dense_lattices": -100},
+    "cuda-groups": {"mc_team_groups": 4, "mc_team_threads": 96, "mc_dense_lattices": 0},
+    "cuda-global": {
+        "mc_shared_sites": 0,
+        "mc_team_threads": 32,
+        "mc_block_strips": 0,
+        "mc_wide_lattices": 0,
+    },
+    "cuda-cooperative": {"mc_thread_sites": 0, "mc_team_threads": 32, "mc_dense_lattices": 0},
 }
 
 

@@ -13,8 +13,13 @@
     X(count)                                                                                       \
     X(first_energy)                                                                                \
     X(energy)                                                                                      \
-    X(energy_squared) X(first_abs_m) X(abs_m) X(abs_m_squared) X(m_fourth) X(reversal_excess)      \
-        X(order_count) X(staggered) X(staggered_squared) X(q_squared) X(q_fourth) X(exchanges)
+    X(energy_squared)                                                                              \
+    X(first_abs_m)                                                                                 \
+    X(abs_m)                                                                                       \
+    X(abs_m_squared)                                                                               \
+    X(m_fourth)                                                                                    \
+    X(reversal_excess)                                                                             \
+    X(order_count) X(staggered) X(staggered_squared) X(q_squared) X(q_fourth) X(exchanges)
 
 typedef struct gk_mc_moments {
 #define GK_MC_DECLARE(name) double name;

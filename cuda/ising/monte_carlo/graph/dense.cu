@@ -11,13 +11,17 @@
 namespace gk::mc {
 namespace {
 
-constexpr int THREADS = 256, WARPS = THREADS / WARP;
+constexpr int WIDE_THREADS = 256, NARROW_THREADS = 64, RESIDENT_THREADS = 512;
 constexpr int BATCH = 8;               /* The rows whose loads a thread has in flight. */
 constexpr int DOWN = 1, BEST_DOWN = 2; /* The bits of a site's state. */
 
-/* With more lattices than this on a multiprocessor, and one more for each 24 sites, sparse.cu has
- * enough to do at once, and is the faster. */
-GK_TUNABLE(mc_dense_lattices, 64)
+/* With more lattices than this for each multiprocessor, sparse.cu is the faster, unless colour
+ * classes are too small for it. 0 leaves every graph to it. */
+GK_TUNABLE(mc_dense_lattices, 4)
+constexpr int SMALL_CLASS_SITES = 8;
+/* With more than this for each, short rows take narrow blocks, of which more run at once. */
+GK_TUNABLE(mc_wide_lattices, RESIDENT_THREADS / WIDE_THREADS)
+constexpr int SHORT_ROW_SITES = 1024;
 GK_COUNTER(mc_dense_calls)
 
 /* The start of shared memory. Each site's field, top random bits and state follow. */
@@ -32,7 +36,8 @@ size_t shared_bytes(const gk_mc_graph &graph) {
            gk_round_up(gk_mc_padded_sites(&graph) * (sizeof(int32_t) + sizeof(uint16_t) + 1), 16);
 }
 
-struct Lattice {
+template <int THREADS> struct Lattice {
+    static constexpr int WARPS = THREADS / WARP;
     const gk_mc_graph_system &system;
     int sites, pitch, slot;
     int64_t index; /* Of its group. */
@@ -223,10 +228,11 @@ struct Lattice {
     }
 };
 
-__global__ void __launch_bounds__(THREADS, 2)
+template <int THREADS>
+__global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
     sweep_kernel(__grid_constant__ const gk_mc_graph_system system, gk_mc_sweep_range range,
                  gk_mc_best best) {
-    const Lattice lattice(system);
+    const Lattice<THREADS> lattice(system);
     lattice.load(best);
     for (int64_t sweep = range.first; sweep <= range.last; sweep++) {
         int64_t spent = lattice.sweep({&system, lattice.index, sweep, GK_MC_FOR_SPINS});
@@ -243,16 +249,21 @@ __global__ void __launch_bounds__(THREADS, 2)
 
 bool keeps_local_fields(const gk_context *context, const gk_mc_graph_system *system) {
     const Hardware &gpu = hardware(context);
-    int64_t each = gk_tunable_get(&mc_dense_lattices) + system->graph.sites / 24;
-    return shared_bytes(system->graph) <= size_t(gpu.shared_bytes) &&
-           system->batch.lattices <= each * gpu.multiprocessors;
+    const gk_mc_graph &graph = system->graph;
+    int64_t most = gk_tunable_get(&mc_dense_lattices) * gpu.multiprocessors;
+    return most > 0 && shared_bytes(graph) <= size_t(gpu.shared_bytes) &&
+           (system->batch.lattices <= most || graph.sites < SMALL_CLASS_SITES * graph.colour_count);
 }
 
 gk_status sweep_dense(gk_context *context, const gk_mc_graph_system &system,
                       const gk_mc_sweep_range &range, const gk_mc_best &best) {
     gk_counter_add(&mc_dense_calls, 1);
-    Grid grid = {system.batch.lattices, THREADS, shared_bytes(system.graph)};
-    return launch(context, sweep_kernel, grid, system, range, best);
+    int64_t most_wide = gk_tunable_get(&mc_wide_lattices) * hardware(context).multiprocessors;
+    bool is_narrow = system.batch.lattices > most_wide && system.graph.sites <= SHORT_ROW_SITES;
+    Grid grid = {system.batch.lattices, is_narrow ? NARROW_THREADS : WIDE_THREADS,
+                 shared_bytes(system.graph)};
+    return launch(context, is_narrow ? sweep_kernel<NARROW_THREADS> : sweep_kernel<WIDE_THREADS>,
+                  grid, system, range, best);
 }
 
 } // namespace gk::mc

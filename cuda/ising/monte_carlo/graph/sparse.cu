@@ -209,8 +209,7 @@ template <bool IN_SHARED> struct Member {
             uint32_t flips = gk_mc_successful_slots(trials, &rules, site, costs, top_bits);
             spins[site] = static_cast<uint8_t>(own ^ flips);
             GK_MC_EACH_SLOT (slot) {
-                if (flips >> slot & 1)
-                    spent[slot] += costs[slot];
+                spent[slot] += int64_t{costs[slot]} * static_cast<int32_t>(flips >> slot & 1);
             }
         }
     }
@@ -305,15 +304,15 @@ __global__ void __launch_bounds__(MAX_THREADS)
 
 /* ---- The choice of teams ---- */
 
-/* More groups in a block share more loads, but fewer blocks may leave multiprocessors idle. */
-int choose_group_bits(const Hardware &gpu, int64_t groups, int pitch) {
-    int64_t forced = gk_tunable_get(&mc_team_groups);
-    int chosen = 0;
-    int64_t least = INT64_MAX;
+/* More groups in a block share more loads, but fewer blocks may leave multiprocessors idle. A
+ * block's loads take as long as one more group for every eight edges of a site. */
+int choose_group_bits(const Hardware &gpu, const gk_mc_graph_system &system, int pitch) {
+    int64_t forced = gk_tunable_get(&mc_team_groups), least = INT64_MAX;
+    int chosen = 0, loads = system.graph.edge_count / system.graph.sites / 8;
     for (int bits = 0; bits <= LANE_BITS && pitch << bits <= gpu.shared_bytes; bits++) {
-        int64_t waves = gk_ceil_div(groups, int64_t{gpu.multiprocessors} << bits);
-        int64_t time = waves * ((1 << bits) + 1);
-        if (forced ? 1 << bits <= forced : time < least)
+        int64_t waves = gk_ceil_div(system.groups, int64_t{gpu.multiprocessors} << bits);
+        int64_t time = waves * ((1 << bits) + loads);
+        if (forced ? 1 << bits <= forced : time <= least)
             chosen = bits, least = time;
     }
     return chosen;
@@ -343,7 +342,7 @@ gk_status choose_teams(gk_context *context, const gk_mc_graph_system &system, Ke
     if (pitch > gpu.shared_bytes || graph.sites > gk_tunable_get(&mc_shared_sites))
         return GK_OK;
     teams->pitch = static_cast<int>(pitch);
-    teams->group_bits = choose_group_bits(gpu, system.groups, teams->pitch);
+    teams->group_bits = choose_group_bits(gpu, system, teams->pitch);
     int64_t sharers =
         gk_clamp(graph.edge_count / graph.sites / BATCH, 1, WARP >> teams->group_bits);
     int64_t useful = gk_round_up(sharers * graph.largest_class << teams->group_bits, WARP);

@@ -34,11 +34,10 @@ GK_INLINE group_view view_of(const gk_mc_graph_system *system, int64_t index) {
                         .pitch = gk_mc_padded_sites(&system->graph)};
 }
 
-GK_INLINE void find_local_fields(const group_view *view, int64_t site,
-                                 int32_t fields[GK_MC_SLOTS]) {
+GK_INLINE void find_local_fields(const group_view *view, int64_t site, slot_vector *fields) {
     if (view->local_fields) {
         for (int slot = 0; slot < GK_MC_SLOTS; slot++)
-            fields[slot] = view->local_fields[slot * view->pitch + site];
+            (*fields)[slot] = view->local_fields[slot * view->pitch + site];
         return;
     }
     const gk_mc_edge *edges = view->sample.edges;
@@ -46,8 +45,7 @@ GK_INLINE void find_local_fields(const group_view *view, int64_t site,
 #pragma GCC unroll 2
     for (int64_t i = view->edge_starts[site], end = view->edge_starts[site + 1]; i < end; i++)
         sums += DOWN[view->spins[edges[i].site]] & edges[i].coupling;
-    sums = view->sample.all_up_fields[site] - sums - sums;
-    memcpy(fields, &sums, sizeof sums);
+    *fields = view->sample.all_up_fields[site] - sums - sums;
 }
 
 static void add_row(int32_t *restrict fields, const int32_t *restrict row, int64_t sites,
@@ -66,47 +64,64 @@ static void update_local_fields(const gk_mc_graph *graph, const group_view *view
                     view->spins[site] >> slot & 1);
 }
 
-GK_INLINE void update_site(gk_mc_trials trials, const gk_mc_trial_rules *rules,
-                           const group_view *view, int64_t site, const uint32_t random[4],
-                           int64_t spent[GK_MC_SLOTS]) {
-    int32_t costs[GK_MC_SLOTS], top_bits[GK_MC_SLOTS];
-    uint16_t halves[GK_MC_SLOTS];
-    memcpy(halves, random, sizeof halves);
-    find_local_fields(view, site, costs);
-    const int32_t *own = (const int32_t *)&DOWN[view->spins[site]];
-    GK_MC_EACH_SLOT (slot) {
-        costs[slot] = (costs[slot] ^ own[slot]) - own[slot];
-        top_bits[slot] = halves[slot];
+enum { BATCH = GK_PHILOX_VECTOR_BLOCKS };
+
+/* For `count` sites from `first` on. */
+GK_INLINE void draw_top_bits(const gk_philox_vector_key *key, uint64_t first, int64_t sweep,
+                             int64_t count, int32_t top_bits[BATCH][GK_MC_SLOTS]) {
+    uint32_t words[4][BATCH];
+    gk_philox_generate_many(key, first, gk_mc_philox_time(sweep, GK_MC_FOR_SPINS), count, words);
+    for (int64_t i = 0; i < count; i++)
+        gk_mc_split_top_bits((uint32_t[]){words[0][i], words[1][i], words[2][i], words[3][i]},
+                             top_bits[i]);
+}
+
+/* The sites are of one class. A site's steps are one long chain of dependent instructions, so each
+ * step is taken for all sites before the next, and their chains overlap. */
+GK_INLINE void update_sites(gk_mc_trials trials, const gk_mc_trial_rules *rules,
+                            const group_view *view, int64_t first, int64_t count,
+                            int32_t top_bits[][GK_MC_SLOTS], int64_t spent[GK_MC_SLOTS]) {
+    slot_vector costs[BATCH];
+    uint32_t flips[BATCH];
+    for (int64_t i = 0; i < count; i++) {
+        const slot_vector *own = &DOWN[view->spins[first + i]];
+        find_local_fields(view, first + i, &costs[i]);
+        costs[i] = (costs[i] ^ *own) - *own;
     }
-    uint32_t flips = gk_mc_successful_slots(trials, rules, (int32_t)site, costs, top_bits);
-    view->spins[site] ^= (uint8_t)flips;
-    const int32_t *flipped = (const int32_t *)&DOWN[flips];
-    GK_MC_EACH_SLOT (slot) {
-        spent[slot] += costs[slot] & flipped[slot];
+    for (int64_t i = 0; i < count; i++)
+        flips[i] = gk_mc_successful_slots(trials, rules, (int32_t)(first + i),
+                                          (const int32_t *)&costs[i], top_bits[i]);
+    for (int64_t i = 0; i < count; i++) {
+        slot_vector flipped = costs[i] & DOWN[flips[i]];
+        view->spins[first + i] ^= (uint8_t)flips[i];
+        GK_MC_EACH_SLOT (slot) {
+            spent[slot] += flipped[slot];
+        }
     }
-    if (view->local_fields)
-        update_local_fields(&trials.system->graph, view, site, flips);
+    for (int64_t i = 0; view->local_fields && i < count; i++)
+        update_local_fields(&trials.system->graph, view, first + i, flips[i]);
 }
 
 static void update(const gk_mc_graph_system *system, gk_mc_sites sites, int64_t sweep,
                    int64_t *excess) {
     const group_view view = view_of(system, sites.group);
+    const gk_mc_colour *colour = system->graph.colours;
     gk_mc_trials trials = {system, sites.group, sweep, GK_MC_FOR_SPINS};
     gk_mc_trial_rules rules;
     gk_philox_vector_key key;
     int64_t spent[GK_MC_SLOTS] = {0};
     gk_mc_set_rules(&rules, trials, &view.group, system->anneals);
     gk_philox_broadcast_key(&key, &system->key);
-    for (int64_t first = sites.start; first < sites.end; first += GK_PHILOX_VECTOR_BLOCKS) {
-        int64_t count = gk_min(sites.end - first, GK_PHILOX_VECTOR_BLOCKS);
-        uint32_t words[4][GK_PHILOX_VECTOR_BLOCKS], blocks[GK_PHILOX_VECTOR_BLOCKS][4];
-        gk_philox_generate_many(&key, view.group.position + (uint64_t)first,
-                                gk_mc_philox_time(sweep, GK_MC_FOR_SPINS), count, words);
-        for (int64_t i = 0; i < count; i++)
-            for (int word = 0; word < 4; word++)
-                blocks[i][word] = words[word][i];
-        for (int64_t i = 0; i < count; i++)
-            update_site(trials, &rules, &view, first + i, blocks[i], spent);
+    for (int64_t first = sites.start; first < sites.end; first += BATCH) {
+        int64_t end = gk_min(sites.end, first + BATCH);
+        int32_t top_bits[BATCH][GK_MC_SLOTS];
+        draw_top_bits(&key, view.group.position + (uint64_t)first, sweep, end - first, top_bits);
+        for (int64_t site = first, count; site < end; site += count) {
+            while (colour->end <= site)
+                colour++;
+            count = gk_min(colour->end, end) - site;
+            update_sites(trials, &rules, &view, site, count, top_bits + (site - first), spent);
+        }
     }
     for (int slot = view.group.first_slot; excess && slot < view.group.end_slot; slot++)
         gk_atomic_add(&excess[sites.group * GK_MC_SLOTS + slot], spent[slot]);
@@ -118,8 +133,8 @@ static void measure(const gk_mc_graph_system *system, gk_mc_sites sites,
     int32_t down_spins[GK_MC_SLOTS] = {0};
     int64_t bonds[GK_MC_SLOTS] = {0};
     for (int64_t site = sites.start; site < sites.end; site++) {
-        int32_t fields[GK_MC_SLOTS];
-        find_local_fields(&view, site, fields);
+        slot_vector fields;
+        find_local_fields(&view, site, &fields);
         GK_MC_EACH_SLOT (slot) {
             down_spins[slot] += view.spins[site] >> slot & 1;
             bonds[slot] +=
