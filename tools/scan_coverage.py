@@ -12,11 +12,13 @@ import numpy as np
 
 from gpukit import ising
 
-SHAPES = [(side,) * axes for axes in (2, 3) for side in (4, 8, 16, 32, 64)] + [(4, 64), (4, 4, 32)]
+SHAPES = [(side,) * axes for axes in (2, 3) for side in (4, 8, 16, 32)]
+SHAPES += [(64, 64), (4, 64), (4, 4, 32)]
 CRITICAL = {2: 2.269185, 3: 4.511523}
 RATIOS = (0.3, 0.6, 0.85, 0.95, 1.0, 1.1, 1.5)
 LATTICES, SWEEPS = 200, (1000, 10_000)
 QUANTITIES = ("energy", "magnetization", "specific_heat", "susceptibility", "binder")
+QUANTITIES += ("staggered_magnetization",)
 
 
 def pooled(found: ising.Scan, sites: int) -> np.ndarray:
@@ -26,7 +28,8 @@ def pooled(found: ising.Scan, sites: int) -> np.ndarray:
     heat = found.specific_heat.mean() + sites * found.energy.var() / temperature**2
     response = found.susceptibility.mean() + sites * abs_m.var() / temperature
     binder = 1 - fourth_powers.mean() / (3 * squares.mean() ** 2)
-    return np.array([found.energy.mean(), abs_m.mean(), heat, response, binder])
+    staggered = np.mean(found.staggered_magnetization)
+    return np.array([found.energy.mean(), abs_m.mean(), heat, response, binder, staggered])
 
 
 def sigmas_off(found: ising.Scan, truth: np.ndarray) -> np.ndarray:

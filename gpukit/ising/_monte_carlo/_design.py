@@ -24,7 +24,8 @@ from gpukit.ising._monte_carlo._parameters import (
 MIN_BLOCKS = 32
 PROBES = 8
 _MAX_REPLICAS = 2**40
-_BYTES_PER_BLOCK = 640  # At the height of the jackknife.
+# For the moments of every sample, and for one sample at the height of the jackknife.
+_KEPT_BYTES_PER_BLOCK, _BYTES_PER_BLOCK = 256, 640
 _MIN_ENERGY = 1e-100  # Its squares do not underflow.
 # Order parameters take a pass of their own, so they are measured this many sweeps apart, as far as
 # that leaves a block this many.
@@ -36,6 +37,11 @@ class BlockSchedule(NamedTuple):
     burn_in: int
     every: int
     ends: list[int]  # The total of sweeps at the end of each block.
+
+    @property
+    def block_sweeps(self) -> int:
+        """From the measurement before a block to its last. No block is shorter than the first."""
+        return self.ends[0] - self.burn_in // self.every * self.every
 
 
 def schedule_blocks(sweeps: Any, burn_in: Any, replicas: int, measure_every: Any) -> BlockSchedule:
@@ -51,16 +57,10 @@ def schedule_blocks(sweeps: Any, burn_in: Any, replicas: int, measure_every: Any
     return BlockSchedule(burn_in, every, ends)
 
 
-def _with_replicas_moved(
-    values: NDArray[Any], replicas: int, ladder: int, inner: int
-) -> NDArray[Any]:
-    """From [sample][replica][any][ladder] to the batch's order. The last `inner` axes stay."""
-    tail = values.shape[values.ndim - inner :]
-    samples = len(values)
-    moved = values.reshape(
-        samples, replicas, math.prod(values.shape[2 : values.ndim - inner]) // ladder, ladder, *tail
-    )
-    return moved.swapaxes(1, 2)
+def _in_batch_order(values: NDArray[Any], ladder: int, tail: tuple[int, ...] = ()) -> NDArray[Any]:
+    """From (samples, replicas, *temperature.shape, *tail) to a `Batch`'s order of lattices."""
+    temperatures = math.prod(values.shape[2 : values.ndim - len(tail)])
+    return values.reshape(*values.shape[:2], temperatures // ladder, ladder, *tail).swapaxes(1, 2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Design:
         replicas = whole_number("replicas", replicas, 1, _MAX_REPLICAS)
         schedule = schedule_blocks(sweeps, burn_in, replicas, measure_every)
         samples = math.prod(model.sample_shape)
-        check_room(samples * replicas * temperature.size * len(schedule.ends), _BYTES_PER_BLOCK)
+        blocks = replicas * temperature.size * len(schedule.ends)
+        check_room(blocks, samples * _KEPT_BYTES_PER_BLOCK + _BYTES_PER_BLOCK)
         every = check_exchanges(exchange_every, temperature)
         is_auto = one_of("algorithm", algorithm, ("auto", *ALGORITHMS)) == "auto"
         by_replica = np.broadcast_to(temperature, (replicas, *temperature.shape))
@@ -108,10 +109,12 @@ class Design:
         ladder = max(temperature.shape[-1], 1) if every else 1
         if isinstance(initial, np.ndarray):
             check_room(initial.size, 8)
-            flat = initial.reshape(samples, *by_replica.shape, *packed_shape(model.shape))
-            moved = _with_replicas_moved(flat, replicas, ladder, len(model.shape))
+            packed = packed_shape(model.shape)
+            moved = _in_batch_order(
+                initial.reshape(samples, *by_replica.shape, *packed), ladder, packed
+            )
             initial = moved.reshape(*model.sample_shape, *moved.shape[1:])
-        ordered = _with_replicas_moved(by_replica[None], replicas, ladder, 0)[0].copy()
+        ordered = _in_batch_order(by_replica[None], ladder)[0].copy()
         design = cls(
             dataclasses.replace(params, temperature=ordered),
             initial,
@@ -149,6 +152,10 @@ class Design:
         )
 
     @property
+    def samples(self) -> int:
+        return math.prod(self.params.model.sample_shape)
+
+    @property
     def replicas(self) -> int:
         return int(self.params.temperature.shape[1])
 
@@ -157,8 +164,8 @@ class Design:
         """The sweeps between measurements of the staggered magnetization and the overlap, or 0."""
         if self.params.model._lattice is None and self.replicas == 1:
             return 0
-        burn_in, every, ends = self.schedule
-        in_block = ends[0] // every - burn_in // every  # No block is shorter.
+        every = self.schedule.every
+        in_block = self.schedule.block_sweeps // every
         return every * max(min(-(-_ORDER_SWEEPS // every), in_block // _MIN_BLOCK_ORDERS), 1)
 
     def probe(self) -> Self | None:
@@ -170,8 +177,7 @@ class Design:
         """
         if self.clean or (self.replicas >= PROBES and self.initial is None):
             return None
-        params, (burn_in, every, ends) = self.params, self.schedule
-        length = (ends[0] // every - burn_in // every) * every
+        params, every, length = self.params, self.schedule.every, self.schedule.block_sweeps
         changed = dataclasses.replace(
             params,
             temperature=params.temperature[:, :1].repeat(PROBES, axis=1),
@@ -182,11 +188,10 @@ class Design:
         )
 
     def by_replica(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From (blocks, lattices) to (blocks, replicas, *sample_shape, *temperature.shape)."""
-        samples = self.params.model.sample_shape
-        nested = values.reshape(len(values), math.prod(samples), *self.params.temperature.shape)
+        """From (blocks, lattices) to (blocks, replicas, samples, *temperature.shape)."""
+        nested = values.reshape(len(values), self.samples, *self.params.temperature.shape)
         return np.moveaxis(nested, 3, 1).reshape(
-            len(values), self.replicas, *samples, *self.temperature.shape
+            len(values), self.replicas, self.samples, *self.temperature.shape
         )
 
     def exchange_attempts(self) -> NDArray[np.int64]:

@@ -2,47 +2,39 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.ising._model._terms import Floats
 from gpukit.ising._monte_carlo._design import MIN_BLOCKS, Design
+from gpukit.ising._monte_carlo._equilibrium import (
+    Observable,
+    fails_tests,
+    may_be_trapped,
+    spread_along_ladders,
+)
 from gpukit.ising._monte_carlo._excitations import (
     Excitation,
     clean_excitations,
-    may_keep_walls,
-    slows_critically,
     unknown_excitations,
 )
-from gpukit.ising._monte_carlo._jackknife import Jackknife, missed_measurements, scatters_or_drifts
+from gpukit.ising._monte_carlo._jackknife import Jackknife, missed_measurements
 from gpukit.ising._monte_carlo._results import QUANTITIES, Scan
 
-# The variance of a block's mean over that of one measurement is 2 tau / length. Blocks of 10
-# autocorrelation times give error bars about 5% too small. A slow mode of small weight needs more.
-_MAX_CORRELATION, _MAX_CRITICAL_CORRELATION = 0.2, 0.1
-_MAX_PROBE_CORRELATION = 0.4  # There are few probes, so their own scatter is uncertain.
 _MAX_REVERSAL_SIGMAS = 3
 _MAX_MISSED_SHARE = 0.1
+_ROUNDING = 1e-15
+_ORDER_ROUNDING = 1e-7  # Those sums are not shifted, so their variance has only half the digits.
+_PART_BLOCKS = 2**14  # Samples are estimated a few at a time, with about this many blocks in all.
 
 Moments: TypeAlias = NDArray[np.void]  # Records of the core's gk_mc_moments.
 
 
-class _Observable(NamedTuple):
-    """What the tests of equilibrium need of one measured quantity."""
-
-    means: Floats  # Of each block.
-    mean: Floats
-    variance: Floats  # Of one measurement.
-    error: Floats
-    probes: Floats | None  # Their means.
-
-
-def _rows(design: Design, moments: Moments, pairs: bool = False) -> Moments:
-    """A row for each block of each replica, or of each pair of them, in order of time."""
-    nested = design.by_replica(moments)[:, slice(0, -1, 2) if pairs else slice(None)]
-    return nested.reshape(len(nested) * nested.shape[1], *nested.shape[2:])
+def _rows(moments: Moments) -> Moments:
+    """A row for each block of each chain, in order of time."""
+    return moments.reshape(len(moments) * moments.shape[1], *moments.shape[2:])
 
 
 def _means(rows: Moments, name: str) -> Floats:
@@ -96,141 +88,132 @@ class _ThermalSums:
 
 
 def _order_quantities(totals: Floats) -> Floats:
-    """From the sums of 1, x and x^2: the mean of x, its variance, and for x = q^2, Binder's ratio."""
+    """From the sums of 1, x and x^2: the mean of x, Binder's ratio if x is q^2, the variance."""
     mean, square = totals[1:] / totals[0]
-    return np.stack([mean, np.maximum(square - mean**2, 0), (3 - square / mean**2) / 2])
+    return np.stack([mean, (3 - square / mean**2) / 2, np.maximum(square - mean**2, 0)])
 
 
 class _Estimator:
-    def __init__(self, design: Design, moments: Moments, probes: Moments | None) -> None:
-        model = design.params.model
+    """Of some samples, whose `moments` and `probes` are shaped as `Design.by_replica` gives."""
+
+    def __init__(self, design: Design, moments: Moments, probes: Moments) -> None:
         self.design, self.moments, self.probes = design, moments, probes
-        self.sites, self.rounding = math.prod(model.shape), 4 * np.spacing(model._strength)
-        self.temperature = np.broadcast_to(
-            design.temperature, (*model.sample_shape, *design.temperature.shape)
-        )
-        self.parts: dict[str, Any] = {"temperature": design.temperature}
-        self.observables: list[_Observable] = []
+        self.model = design.params.model
+        self.sites = math.prod(self.model.shape)
+        self.temperature = np.broadcast_to(design.temperature, moments.shape[2:])
         self.untrusted = np.zeros(self.temperature.shape, bool)
+        self.results: dict[str, NDArray[Any]] = {}
+        self.observables: list[Observable] = []
         self.excitations: list[Excitation] = []
 
-    def _probe_rows(self, pairs: bool = False) -> Moments | None:
-        design = self.design.probe()
-        return None if design is None or self.probes is None else _rows(design, self.probes, pairs)
-
-    def _find_excitations(self, abs_m: Floats, measurements: Floats) -> Iterator[Excitation]:
+    def _find_excitations(
+        self, abs_m: Floats, sweeps: Floats, lifetime: Floats
+    ) -> Iterator[Excitation]:
         if clean := self.design.clean:
             return clean_excitations(clean, self.temperature, abs_m)
-        strength = self.design.params.model._strength
-        return unknown_excitations(self.sites, self.temperature, abs_m, measurements, strength)
+        return unknown_excitations(
+            self.temperature, abs_m, sweeps, lifetime, self.sites, self.model._strength
+        )
 
     def add_thermal_averages(self) -> None:
-        rows, probes = _rows(self.design, self.moments), self._probe_rows()
-        sums, every = _ThermalSums(rows, self.rounding), self.design.schedule.every
+        rows, every = _rows(self.moments), self.design.schedule.every
+        rounding = 4 * np.spacing(self.model._strength)
+        sums = _ThermalSums(rows, rounding)
         found = Jackknife(sums.blocks, sums.quantities)
         (energy, abs_m, *variances, _), measurements = found.values, found.measurements
-        inflation = measurements * found.standard_errors[0] ** 2 / variances[0]
-        self.parts["autocorrelation_time"] = every / 2 * np.fmax(inflation, 1)
+        inflation = measurements * found.standard_errors[:2] ** 2 / variances
+        times = every / 2 * np.fmax(inflation, 1)
+        self.results["autocorrelation_time"] = times[0]
 
-        self.excitations = list(self._find_excitations(abs_m, measurements))
+        lifetime = 2 * times.max(axis=0)
+        self.excitations = list(self._find_excitations(abs_m, every * measurements, lifetime))
         missed = [missed_measurements(each, measurements, every) for each in self.excitations]
-        errors = found.errors(
+        unseen = found.largest_change(
             count * sums.of_one_measurement(energy + each.extra_energy, each.abs_m)
             for count, each in zip(missed, self.excitations, strict=True)
         )
-        self.untrusted |= (np.max(missed, axis=0) > _MAX_MISSED_SHARE * measurements) | (
-            len(rows) < MIN_BLOCKS
-        )
+        errors = found.errors(unseen)
         excess = rows["reversal_excess"].sum(axis=0) / measurements
-        self.untrusted |= abs(excess) > _MAX_REVERSAL_SIGMAS * errors[0] + self.rounding
-        for row, name in enumerate(("energy", "abs_m")):
-            probed = None if probes is None else _means(probes, name)
-            error = errors[row] + self.rounding * (name == "energy")
-            self.observables.append(
-                _Observable(sums.shifted[row], found.values[row], variances[row], error, probed)
-            )
+        self.untrusted |= abs(excess) > _MAX_REVERSAL_SIGMAS * errors[0] + rounding
+        self.untrusted |= np.max(missed, axis=0) > _MAX_MISSED_SHARE * measurements
+        self.untrusted |= len(rows) < MIN_BLOCKS
+        for row, (name, noise) in enumerate({"energy": rounding, "abs_m": _ROUNDING}.items()):
+            blocks = sums.shifted[row].reshape(self.moments.shape)
+            probes = _means(_rows(self.probes), name) - sums.firsts[row]
+            self.observables.append(Observable(blocks, probes, variances[row], unseen[row] + noise))
 
         for suffix, table in (("", found.values), ("_error", errors)):
             heat = _per_temperature(self.sites * table[2], self.temperature, 2)
             susceptibility = _per_temperature(self.sites * table[3], self.temperature, 1)
-            rows_of_table = table[0], table[1], heat, susceptibility, table[4]
-            self.parts |= {
-                name + suffix: row for name, row in zip(QUANTITIES, rows_of_table, strict=True)
-            }
-        model = self.design.params.model
-        self.parts["energy"] = energy + (
-            0 if model._lattice else model._terms.constant / self.sites
-        )
+            names = [name + suffix for name in QUANTITIES]
+            self.results.update(
+                zip(names, [*table[:2], heat, susceptibility, table[4]], strict=True)
+            )
+        if self.model._lattice is None:
+            self.results["energy"] = energy + self.model._terms.constant / self.sites
 
     def add_order_parameter(
-        self, terms: tuple[str, str], power: int, names: dict[str, int]
+        self, terms: tuple[str, str], names: tuple[str, ...], replicas: int
     ) -> None:
-        """The moments `terms` sum |m_s| or q^2, which is that `power` of a mean of signs, and its square."""
-        pairs = power == 2
-        rows, probes = _rows(self.design, self.moments, pairs), self._probe_rows(pairs)
-        found = Jackknife(
-            np.stack([rows[name] for name in ("order_count", *terms)]), _order_quantities
+        """|m_s| takes one replica, and q^2 two. `terms` are the sums of it and of its square."""
+        moments, probes = (
+            each[:, : each.shape[1] - replicas + 1 : replicas]
+            for each in (self.moments, self.probes)
         )
-        mean, variance, _ = found.values
+        sums = np.stack([_rows(moments)[name] for name in ("order_count", *terms)])
+        found = Jackknife(sums, _order_quantities)
+        mean, _, variance = found.values
 
         def missed(excitation: Excitation) -> Floats:
-            value = abs(mean ** (1 / power) - 2 * excitation.flipped) ** power
-            count = power * missed_measurements(
-                excitation, found.measurements, self.design.order_every
-            )
-            added: Floats = count * np.stack([np.ones_like(value), value, value**2])
+            value = abs(mean ** (1 / replicas) - 2 * excitation.flipped) ** replicas
+            count = missed_measurements(excitation, found.measurements, self.design.order_every)
+            added: Floats = replicas * count * np.stack([np.ones_like(value), value, value**2])
             return added
 
-        errors = found.errors(map(missed, self.excitations))
-        for name, row in names.items():
-            self.parts |= {name: found.values[row], f"{name}_error": errors[row]}
-        probed = None if probes is None else probes[terms[0]] / probes["order_count"]
-        rounding = (
-            1e-7 * mean
-        )  # These sums are not shifted, so their variance has only half the digits.
-        means = rows[terms[0]] / rows["order_count"]
-        means = np.where(np.ptp(means, axis=0) > rounding, means, 0)
-        self.observables.append(_Observable(means, mean, variance, errors[0] + rounding, probed))
+        unseen = found.largest_change(map(missed, self.excitations))
+        for name, value, error in zip(names, found.values, found.errors(unseen), strict=False):
+            self.results |= {name: value, f"{name}_error": error}
+        blocks, probed = (
+            each[terms[0]] / each["order_count"] - mean for each in (moments, _rows(probes))
+        )
+        rounding = _ORDER_ROUNDING * mean
+        blocks *= abs(blocks).max(axis=(0, 1)) > rounding
+        self.observables.append(Observable(blocks, probed, variance, unseen[0] + rounding))
 
     def add_exchange_rates(self) -> None:
-        accepted = _rows(self.design, self.moments)["exchanges"].sum(axis=0)[..., :-1]
-        self.parts["exchange_rate"] = accepted / (
-            self.design.replicas * self.design.exchange_attempts()
-        )
+        accepted = self.moments["exchanges"].sum(axis=(0, 1))[..., :-1]
+        attempts = self.design.replicas * self.design.exchange_attempts()
+        self.results["exchange_rate"] = accepted / attempts
 
-    def test_equilibrium(self) -> None:
-        correlation: Floats | float = _MAX_CORRELATION
-        if clean := self.design.clean:
-            self.untrusted |= may_keep_walls(clean, self.temperature)
-            correlation = np.where(
-                slows_critically(clean, self.temperature),
-                _MAX_CRITICAL_CORRELATION,
-                _MAX_CORRELATION,
-            )
-        for means, mean, variance, error, probes in self.observables:
-            if len(means) > 1:
-                self.untrusted |= scatters_or_drifts(means, correlation * variance)
-            if probes is not None:
-                self.untrusted |= ((probes - mean) ** 2).mean(
-                    axis=0
-                ) > _MAX_PROBE_CORRELATION * variance + error**2
+    def estimate(self) -> dict[str, NDArray[Any]]:
+        self.add_thermal_averages()
+        if self.model._lattice:
+            terms = "staggered", "staggered_squared"
+            self.add_order_parameter(terms, ("staggered_magnetization",), replicas=1)
+        if self.design.replicas > 1:
+            terms = "q_squared", "q_fourth"
+            self.add_order_parameter(terms, ("overlap_squared", "overlap_binder"), replicas=2)
+        untrusted = self.untrusted | fails_tests(self.design, self.observables)
+        if self.design.params.exchange_every:
+            self.add_exchange_rates()
+            untrusted = spread_along_ladders(untrusted, self.design.temperature)
+        return self.results | {"trusted": ~untrusted}
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def estimate(design: Design, moments: Moments, probes: Moments | None) -> Scan:
     """Both arrays are shaped (blocks, lattices). `probes` are those of the design's `probe`."""
-    estimator = _Estimator(design, moments, probes)
-    estimator.add_thermal_averages()
-    if design.params.model._lattice:
-        estimator.add_order_parameter(
-            ("staggered", "staggered_squared"), 1, {"staggered_magnetization": 0}
-        )
-    if design.replicas > 1:
-        estimator.add_order_parameter(
-            ("q_squared", "q_fourth"), 2, {"overlap_squared": 0, "overlap_binder": 2}
-        )
-    if design.params.exchange_every:
-        estimator.add_exchange_rates()
-    estimator.test_equilibrium()
-    parts = estimator.parts | {"trusted": ~estimator.untrusted}
-    return Scan(**{name: np.array(part) for name, part in parts.items()})
+    moments, probe = design.by_replica(moments), design.probe()
+    probes = moments[:0] if probe is None or probes is None else probe.by_replica(probes)
+    step = max(_PART_BLOCKS * design.samples // max(moments.size, 1), 1)
+    parts = [
+        _Estimator(
+            design, *(each[:, :, first : first + step] for each in (moments, probes))
+        ).estimate()
+        for first in range(0, max(design.samples, 1), step)
+    ]
+    results = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    results["trusted"] &= ~may_be_trapped(design, results.get("exchange_rate"))
+    samples = design.params.model.sample_shape
+    shaped = {name: each.reshape(samples + each.shape[1:]) for name, each in results.items()}
+    return Scan(temperature=np.array(design.temperature), **shaped)

@@ -21,6 +21,7 @@ _CRITICAL_REGION = (0.75, 1.3)
 CLUSTER_EVERY = 4
 _NEGLIGIBLE_WEIGHT = 1e-15
 _UNKNOWN_DOMAIN = 8  # The spins that an excitation is taken to flip, where nothing is known of it.
+_RARE_EVENTS = 30  # How often it is taken to come in a run: too seldom to be sampled well.
 
 
 class CleanScan(NamedTuple):
@@ -168,15 +169,20 @@ def clean_excitations(
 
 
 def unknown_excitations(
-    sites: int, temperature: Floats, abs_m: Floats, measurements: Floats, strength: float
+    temperature: Floats,
+    abs_m: Floats,
+    sweeps: Floats,
+    lifetime: Floats,
+    sites: int,
+    strength: float,
 ) -> Iterator[Excitation]:
-    """For any model: the costliest excitation that could be just too rare for the run to see."""
-    energy = (
-        np.minimum(temperature * np.log(sites * measurements), 4 * strength * _UNKNOWN_DOMAIN)
-        / sites
-    )
+    """For any model: the costliest excitation that could be just too rare for the run to see.
+
+    It is taken to last for `lifetime`, as the fluctuations that were seen do.
+    """
+    rarest = temperature * np.log(sites * sweeps)
+    energy = np.minimum(rarest, 4 * strength * _UNKNOWN_DOMAIN) / sites
+    weight = np.where(temperature > 0, _RARE_EVENTS * lifetime / sweeps, 0)
     flipped = min(_UNKNOWN_DOMAIN, -(-sites // 2)) / sites
     for change in (-2 * flipped, 2 * flipped):
-        yield Excitation(
-            np.where(temperature > 0, 1.0, 0.0), energy, np.clip(abs_m + change, 0, 1), flipped
-        )
+        yield Excitation(weight, energy, np.clip(abs_m + change, 0, 1), flipped, lifetime)

@@ -1,31 +1,19 @@
-"""The jackknife over blocks of successive measurements, and tests of whether they are independent.
+"""The jackknife over blocks of successive measurements.
 
 If q_i is a quantity without block i of n, its variance is (n - 1) / n * sum((q_i - mean)^2).
 The error is then widened for skewness, and for excitations that the run may have missed.
 """
 
-import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpukit.ising._model._terms import Floats
 from gpukit.ising._monte_carlo._excitations import Excitation
 
-_MAX_DRIFT_SIGMAS = 4.5
 # The rule of three: what was not seen in n trials may have a chance of up to 3 / n.
 _UNSEEN_EVENTS = 3
 _WELL_SAMPLED_EVENTS = 100
-
-
-def scatters_or_drifts(means: Floats, max_scatter: Floats) -> NDArray[np.bool]:
-    """Whether the blocks' means vary too much to be independent, or drift between halves."""
-    scatter, half = means.var(axis=0), len(means) // 2
-    drift = means[:half].mean(axis=0) - means[-half:].mean(axis=0)
-    drifts = drift**2 > _MAX_DRIFT_SIGMAS**2 * scatter * 2 / half
-    fails: NDArray[np.bool] = drifts | (scatter > max_scatter)
-    return fails
 
 
 def missed_measurements(excitation: Excitation, measurements: Floats, every: float) -> Floats:
@@ -53,15 +41,22 @@ class Jackknife:
         left_out = quantities(self._totals[:, None] - sums)
         deviations = left_out - left_out[:, :1]
         deviations -= deviations.mean(axis=1, keepdims=True)
-        spread = np.hypot.reduce(deviations, axis=1, keepdims=True)  # Squares could overflow.
-        self._skewness = np.nan_to_num(-((deviations / spread) ** 3).sum(axis=1))
-        self.standard_errors: Floats = spread[:, 0] * math.sqrt((self._blocks - 1) / self._blocks)
+        largest = abs(deviations).max(axis=1)
+        deviations /= np.where(largest > 0, largest, 1)[:, None]  # Their cubes could overflow.
+        squares = deviations**2
+        total = squares.sum(axis=1)
+        self._skewness = np.nan_to_num((squares * deviations).sum(axis=1) / total**1.5)
+        self.standard_errors: Floats = largest * np.sqrt(total * (1 - 1 / self._blocks))
 
-    def errors(self, missed: Iterable[Floats]) -> Floats:
+    def largest_change(self, missed: Iterable[Floats]) -> Floats:
         """Each of `missed` is what one kind of excitation could have added to the totals."""
-        unseen = np.zeros_like(self.values)
+        change = np.zeros_like(self.values)
         for terms in missed:
-            unseen = np.fmax(unseen, abs(self._quantities(self._totals + terms) - self.values))
+            change = np.fmax(change, abs(self._quantities(self._totals + terms) - self.values))
+        return change
+
+    def errors(self, unseen: Floats) -> Floats:
+        """`unseen` is the `largest_change`."""
         # A run that saw too few rare events has too low a value and too small an error at once. To
         # first order in the skewness, the factor moves the 3-sigma point back to where it belongs.
         errors: Floats = np.hypot(self.standard_errors * (1 + abs(self._skewness)), unseen)

@@ -33,6 +33,14 @@ def _prepare_axes(
     return ax, QUANTITIES[:2] if quantity is None else (quantity,)
 
 
+def _linearized_binder(binder: Any, square: Any, temperature_axes: int) -> Any:
+    """Terms whose mean is the ratio of the samples' mean moments, and whose scatter is its own."""
+    samples = tuple(range(square.ndim - temperature_axes))
+    fourth = np.nan_to_num(3 - 2 * binder) * square**2
+    mean_fourth, mean_square = fourth.mean(axis=samples), square.mean(axis=samples)
+    return (3 - (fourth - 2 * mean_fourth * (square / mean_square - 1)) / mean_square**2) / 2
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Series:
     """The measurements of one `Simulation.run`.
@@ -84,8 +92,8 @@ class Series:
 class Scan:
     """Equilibrium averages from `scan`, shaped ``(*sample_shape, *temperature.shape)``.
 
-    With e and m the energy and magnetization per spin of N spins, and q the overlap of two replicas.
-    What does not apply is None.
+    With e and m the energy and magnetization per spin of N spins, and q the overlap of two
+    replicas. What does not apply is None.
 
     Attributes
     ----------
@@ -148,7 +156,8 @@ class Scan:
     def plot(self, ax: Any = None, *, quantity: str | None = None, **style: Any) -> Any:
         """Draw averages and their error bars against temperature with Matplotlib.
 
-        With several samples it draws their mean, and its standard error.
+        With several samples it draws their mean, and its standard error. For `overlap_binder`,
+        <q^4> and <q^2> are averaged before their ratio is taken.
 
         Parameters
         ----------
@@ -181,6 +190,8 @@ class Scan:
         values, errors = getattr(self, name), getattr(self, f"{name}_error")
         if values.size <= self.temperature.size:
             return values, errors
+        if name == "overlap_binder" and self.overlap_squared is not None:
+            values = _linearized_binder(values, self.overlap_squared, self.temperature.ndim)
         by_sample = values.reshape(-1, self.temperature.size)
         return by_sample.mean(axis=0), by_sample.std(axis=0, ddof=1) / math.sqrt(len(by_sample))
 

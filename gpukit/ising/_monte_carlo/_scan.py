@@ -153,8 +153,8 @@ def scan(
     progress : bool, optional
         As for `evolve`.
     algorithm : {"auto", "heat_bath", "metropolis", "swendsen_wang"}
-        The first is Metropolis, with every fourth sweep one of clusters if the couplings are not frustrated,
-        and that helps at any of the temperatures.
+        The first is Metropolis, with every fourth sweep one of clusters if the couplings are not
+        frustrated, and that helps at any of the temperatures.
     exchange_every : int
         As for `Simulation`: parallel tempering along the last axis of `temperatures`.
     **options

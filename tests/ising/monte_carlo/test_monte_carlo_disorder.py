@@ -105,8 +105,9 @@ def test_small_models_against_enumeration(backend, name, algorithm, exchange_eve
     precisions = {
         "energy": 0.015 * temperatures[0],
         "susceptibility": 0.04 / temperatures[0],
+        "specific_heat": 0.06,
         "overlap_binder": 0.15,
-        "binder": 0.12,
+        "binder": np.array([2, 0.7, 0.12, 0.05]),  # Where m is small, one unseen flip matters.
     }
     too_noisy = {"binder", "overlap_binder"} if EMULATED else set()
     for quantity in sorted(exact.keys() - {"exchange_rate"} - too_noisy):
@@ -173,7 +174,7 @@ def test_a_gauged_ferromagnet_has_kaufmans_values(backend, algorithm):
 @pytest.mark.parametrize("shape", [(8, 8), (4, 4, 4), (5, 7)])
 def test_the_energy_on_the_nishimori_line(backend, algorithm, shape, exchange_every):
     """The noise of the disorder would hide a bias, but the couplings' own mean is known."""
-    temperature, samples, axes = len(shape), 24 if EMULATED else 128, len(shape)
+    temperature, samples, axes = len(shape), 48 if EMULATED else 128, len(shape)
     per_bond = math.tanh(1 / temperature)
     chances = np.random.default_rng(9).random((samples, axes, *shape))
     coupling = np.where(chances < (1 + per_bond) / 2, 1, -1)

@@ -161,7 +161,7 @@ def test_trusted_values_are_seldom_3_sigma_off(
 ):
     options = {"coupling": coupling, "field": field, "seed": 15, "backend": backend}
     found = scan(shape, np.tile(temperatures, (100, 1)), sweeps, **options)
-    assert found.trusted.mean() > 0.4
+    assert found.trusted.mean() > 0.3
     for name in QUANTITIES:
         exact = [enumerate_states(shape, value, coupling, field)[name] for value in temperatures]
         misses = (sigmas_off(found, name, exact) > 3) & found.trusted

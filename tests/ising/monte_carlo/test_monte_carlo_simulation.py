@@ -331,3 +331,24 @@ def test_plots():
     with pytest.raises(ValueError, match="quantity must be"):
         found.plot(quantity="entropy")
     pyplot.close("all")
+
+
+@pytest.mark.large
+@pytest.mark.filterwarnings("ignore::gpukit.ising.ShortRunWarning")
+def test_plots_of_samples_are_averages_over_the_disorder():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    pyplot.switch_backend("agg")
+    couplings = np.random.default_rng(0).normal(size=(5, 40, 2, 4, 4))
+    found = scan((4, 4), [1.0, 2.0], 500, coupling=couplings, replicas=2, seed=0)
+    ax = found.plot(found.plot(quantity="energy"), quantity="overlap_binder")
+    energy, binder = ax.containers
+    np.testing.assert_allclose(energy[0].get_ydata(), found.energy.mean(axis=(0, 1)))
+
+    squares = found.overlap_squared.reshape(200, 2)
+    fourths = (3 - 2 * found.overlap_binder.reshape(200, 2)) * squares**2
+    expected = (3 - fourths.mean(0) / squares.mean(0) ** 2) / 2
+    np.testing.assert_allclose(binder[0].get_ydata(), expected)
+    left_out = 199 * (fourths.sum(0) - fourths) / (squares.sum(0) - squares) ** 2 / 2
+    bars = [np.ptp(segment[:, 1]) / 2 for segment in binder[2][0].get_segments()]
+    np.testing.assert_allclose(bars, np.sqrt(199) * left_out.std(0), rtol=0.05)
+    pyplot.close("all")
