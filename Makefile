@@ -32,7 +32,7 @@ MEMCHECK_TESTS := tests/{counting,distributed,ising,modular,poisson,random} \
 RACECHECK_TESTS := tests/runtime/test_{arrays,memory}.py tests/counting/test_counting_kernels.py \
     tests/random/test_random_{passes,xorwow,ziggurat}.py \
     tests/ising/majority/test_majority_{evolve,settle}.py \
-    tests/ising/monte_carlo/test_monte_carlo_{tiles,trajectory}.py \
+    tests/ising/monte_carlo/test_monte_carlo_{graphs,tiles,trajectory}.py \
     tests/modular/test_modular_fused.py tests/modular/test_modular_linalg.py::test_one_panel \
     tests/poisson/test_poisson_{queued,rounds}.py \
     tests/poisson/test_poisson_aggregation.py::test_a_gpu_takes_the_cpus_iterations \
