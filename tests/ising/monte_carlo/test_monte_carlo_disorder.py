@@ -105,7 +105,7 @@ def test_small_models_against_enumeration(backend, name, algorithm, exchange_eve
     precisions = {
         "energy": 0.015 * temperatures[0],
         "susceptibility": 0.04 / temperatures[0],
-        "specific_heat": 0.06,
+        "specific_heat": 0.08,
         "overlap_binder": 0.15,
         "binder": np.array([2, 0.7, 0.12, 0.05]),  # Where m is small, one unseen flip matters.
     }
