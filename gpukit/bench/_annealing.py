@@ -43,7 +43,7 @@ _THROUGHPUT = {"G1": _Effort(32768, 1000), "G22": _Effort(32768, 1000), "G55": _
 _TIME_TO_CUT = {
     "G1": _Effort(1056, 125, calls=10),
     "G43": _Effort(1056, 300, calls=10),
-    "G22": _Effort(2112, 10_000, calls=4),
+    "G22": _Effort(8448, 1500, calls=5),
 }
 _ALL_PAIRS, _ON_CPU, _QUICK = _Effort(2112, 1000), _Effort(128, 1000, calls=3), _Effort(16, 30, 2)
 

@@ -111,7 +111,7 @@ class Sampler(BaseSampler):
         seed = check_seed(seed)
         check_room(reads, 3 * bqm.num_variables + 32)
         if bqm.num_variables == 0:
-            samples: Any = np.empty((reads, 0), np.int8), []
+            samples: Any = np.empty((reads, 0), np.int8)
             energy = np.full(reads, float(bqm.offset))
         else:
             model, labels = model_of(bqm)

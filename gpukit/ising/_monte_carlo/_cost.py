@@ -44,8 +44,8 @@ def _graph_seconds(graph: Graph, groups: int, is_cluster_sweep: bool) -> tuple[f
     if is_cluster_sweep:
         return visits * 15e-9 / threads, _LAUNCHES_SECONDS + visits * 3e-11
     if graph.matrix is not None:
-        return visits * 0.3e-9 / threads, sites * 4e-8 + visits * 1e-12
-    return visits * 0.6e-9 / threads, len(graph.colours) * 1e-6 + visits * 1e-12
+        return visits * 0.3e-9 / threads, sites * 6e-8 + visits * 1e-12
+    return visits * 0.9e-9 / threads, len(graph.colours) * 2e-6 + visits * 1e-12
 
 
 def _groups(lattices: int, sample_lattices: int) -> int:
