@@ -12,7 +12,7 @@ from gpukit._locks import with_lock
 from gpukit._places import NO_GPU, Dispatch, Operand, place_of
 from gpukit._progress import Progress
 from gpukit.poisson._cost import solve_cost
-from gpukit.poisson._domain import Domain, Replicated, with_batch_in_place
+from gpukit.poisson._domain import Domain, Replicated, dense_copy, with_batch_in_place
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values, choose_omega
 from gpukit.poisson._solution import Solution
@@ -132,6 +132,8 @@ class Engine:
             except ValueError:
                 _check_finite(inputs)
                 raise
+            if solved["remainder"] is not None and solved["unrounded"] is None:
+                solved["unrounded"] = dense_copy(dispatch | {"allocate": None}, solved["u"])
             if not is_batch_first:
                 solved["u"] = with_batch_in_place(dispatch, solved["u"], layout)
             return solved

@@ -21,8 +21,9 @@ from gpukit.poisson._sides import Sides, as_boundary, read_sides
 
 _LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
 
-# Arrays beside `u`, from which gradients and fluxes get more digits: the float64 values of a
-# float32 `u`, and at a high contrast, what the exact solution adds to float64 values.
+# Arrays beside `u`, from which gradients and fluxes get more digits: the solve's float64 values,
+# and at a high contrast, what the exact solution adds to them. The first also shows where the user
+# has changed `u`.
 EXTRA_DIGITS: Final = ("unrounded", "remainder")
 _NO_EXTRA_DIGITS = Replicated((0.0, 0.0))
 

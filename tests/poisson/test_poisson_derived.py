@@ -291,6 +291,18 @@ def test_what_is_derived_follows_a_change_to_u(dtype):
     assert_same(after[1:], before[1:])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_change_to_u_drops_its_extra_digits(backend, dtype):
+    k = np.where(noise(24, 24) > 0.3, 1e12, 1.0)
+    options = {"boundary": [(Dirichlet(301), Dirichlet(300)), Neumann()], "grid": "cell"}
+    solution = solve(np.zeros(k.shape, dtype), coefficient=k, backend=backend, **options)
+    before = solution.face_fluxes()[1]
+    solution.u[:12] = 0
+    after = solution.face_fluxes()[1]
+    assert not after[:12].any()
+    assert_same(after[12:], before[12:])
+
+
 @pytest.mark.parametrize("method", ["direct", "multigrid", "sor"])
 def test_a_result_that_float32_cannot_hold(backend, method):
     solver = Solver((6, 6), method=method, backend=backend)

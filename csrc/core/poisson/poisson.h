@@ -126,7 +126,7 @@ gk_status gk_poisson_round_to_float32(gk_context *context, const gk_poisson_grid
 
 typedef struct gk_poisson_solution_input {
     gk_poisson_input resistivity, u;
-    gk_poisson_input unrounded; /* The float64 values of a float32 u. A constant stands for none. */
+    gk_poisson_input unrounded; /* The solve's float64 u. A constant stands for none. */
     gk_poisson_input remainder;
     int64_t systems;
 } gk_poisson_solution_input;

@@ -34,31 +34,28 @@ GK_INLINE void gk_poisson_narrow(const gk_poisson_narrow_args *args, const gk_po
 typedef struct gk_poisson_solution {
     const double *resistivity; /* May be null. */
     gk_poisson_field u;
-    gk_poisson_field unrounded; /* What a float32 u was rounded from. It may have no data. */
+    gk_poisson_field unrounded; /* The solve's float64 u. With no data, there is no remainder. */
     gk_poisson_field remainder; /* See remainder.h. It may be the constant 0. */
 } gk_poisson_solution;
-
-/* The user may have changed u since the solve. Where that is so, the new value counts. */
-GK_INLINE double gk_poisson_u_at(const gk_poisson_solution *solution, int64_t system,
-                                 int64_t index) {
-    double u = gk_poisson_field_at(&solution->u, system, index);
-    if (!solution->unrounded.data)
-        return u;
-    double unrounded = gk_poisson_field_at(&solution->unrounded, system, index);
-    return (float)unrounded == u ? unrounded : u;
-}
 
 typedef struct gk_poisson_sample {
     double u, remainder, resistivity;
 } gk_poisson_sample;
 
-/* For a u that covers one plane, in which the point is at `index`. */
+/* For a u that covers one plane, in which the point is at `index`. Where the user has changed u
+ * since the solve, the new value alone counts. */
 GK_INLINE gk_poisson_sample gk_poisson_sample_in_plane(const gk_poisson_solution *solution,
                                                        int64_t system, int64_t index,
                                                        int64_t grid_index) {
-    gk_poisson_sample sample = {gk_poisson_u_at(solution, system, index),
-                                gk_poisson_field_at(&solution->remainder, system, index),
+    gk_poisson_sample sample = {gk_poisson_field_at(&solution->u, system, index), 0,
                                 gk_poisson_resistivity_at(solution->resistivity, grid_index)};
+    if (!solution->unrounded.data)
+        return sample;
+    double solved = gk_poisson_field_at(&solution->unrounded, system, index);
+    if (sample.u == solved || sample.u == (float)solved) {
+        sample.u = solved;
+        sample.remainder = gk_poisson_field_at(&solution->remainder, system, index);
+    }
     return sample;
 }
 
