@@ -11,13 +11,14 @@ static const gk_dtype INT32 = {GK_INT, 4}, INT8 = {GK_INT, 1}, BYTE = {GK_UINT, 
 static bool import_graph(gk_call *call, PyObject *record, int64_t samples, gk_mc_graph *graph) {
     PyObject *colours, *starts, *edges, *fields, *all_up, *units, *places, *parities, *matrix;
     *graph = (gk_mc_graph){0};
-    if (!gk_parse_record(record, "iiiidOOOOOOOOO",
-                         GK_KEYS("sites", "edge_count", "colour_count", "largest_class", "constant",
-                                 "colours", "edge_starts", "edges", "fields", "all_up_fields",
-                                 "units", "places", "parities", "matrix"),
+    if (!gk_parse_record(record, "iiiiidOOOOOOOOO",
+                         GK_KEYS("sites", "edge_count", "colour_count", "largest_class",
+                                 "serial_edges", "constant", "colours", "edge_starts", "edges",
+                                 "fields", "all_up_fields", "units", "places", "parities",
+                                 "matrix"),
                          &graph->sites, &graph->edge_count, &graph->colour_count,
-                         &graph->largest_class, &graph->constant, &colours, &starts, &edges,
-                         &fields, &all_up, &units, &places, &parities, &matrix))
+                         &graph->largest_class, &graph->serial_edges, &graph->constant, &colours,
+                         &starts, &edges, &fields, &all_up, &units, &places, &parities, &matrix))
         return false;
     int64_t sites = graph->sites, padded = gk_mc_padded_sites(graph);
     return gk_mc_import_resident(call, colours, INT32, 2 * (int64_t)graph->colour_count,

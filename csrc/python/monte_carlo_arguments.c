@@ -85,6 +85,7 @@ bool gk_mc_import_run(gk_call *call, PyObject *record, const gk_mc_batch *batch,
                       gk_array *temperatures, gk_mc_schedule *schedule) {
     PyObject *temperature, *sweeps_done, *measurements;
     gk_mc_replicas *replicas = &schedule->replicas;
+    int64_t last = batch->lattices - 1;
     *schedule = (gk_mc_schedule){0};
     if (!gk_parse_record(
             record, "OOlllllllO",
@@ -96,6 +97,9 @@ bool gk_mc_import_run(gk_call *call, PyObject *record, const gk_mc_batch *batch,
         !gk_expect(replicas->count > 0 && replicas->ladder > 0 &&
                        batch->lattices % replicas->ladder == 0,
                    "whole ladders") ||
+        !gk_expect(!schedule->order_every ||
+                       gk_mc_partner(*replicas, batch->first_lattice, last) == last,
+                   "whole pairs of replicas") ||
         !gk_mc_import_array(call, temperature, GK_FLOAT64, batch->lattices, temperatures))
         return false;
     schedule->sweeps_done = import_target(call, sweeps_done, GK_INT64, 1);

@@ -163,3 +163,7 @@ class GraphEngine:
         """Per spin, and without the constant."""
         energy: Floats = self._units[:, 0] * (self.whole_energy(spins) / spins.shape[1])
         return energy
+
+    def field_sum(self, spins: NDArray[np.int8]) -> Floats:
+        total: Floats = self._units[:, 0] * (self._fields * spins).sum(1)
+        return total

@@ -126,3 +126,7 @@ class MultiSpinEngine:
         bonds = sum(self._alignments(spins, axis).sum((1, 2, 3)) for axis in self._signs)
         energy: Floats = -self._coupling * (bonds / sites) - self._field * (flat.sum(1) / sites)
         return energy
+
+    def field_sum(self, flat: NDArray[np.int8]) -> Floats:
+        total: Floats = self._field * flat.sum(1)
+        return total

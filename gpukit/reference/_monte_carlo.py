@@ -192,19 +192,19 @@ class Simulation:
 
 def _thermal_terms(chain: _Chain, firsts: dict[str, Floats]) -> dict[str, Any]:
     """What one measurement adds to a block's moments. It sets `firsts`, if they are not set."""
-    sites, lattice = chain.spins.shape[1], chain.params.model._lattice
-    m = chain.spins.sum(1) / sites
+    m = chain.spins.mean(1)
     terms: dict[str, Any] = {"count": 1, "m_fourth": m**4}
     for name, values in (("energy", chain.engine.energy(chain.spins)), ("abs_m", abs(m))):
         shifted = values - firsts.setdefault(f"first_{name}", values)
         terms |= {name: shifted, f"{name}_squared": shifted**2}
-    hm = m * (
-        lattice.field.flat[0]
-        if lattice and m.size and isinstance(chain.engine, MultiSpinEngine)
-        else 0
-    )
-    weight = boltzmann_factor(hm * sites, chain.temperatures)
-    return terms | {"reversal_excess": 2 * abs(hm) * ((hm < 0) - weight / (1 + weight))}
+    return terms
+
+
+def _reversal_excess(chain: _Chain) -> Floats:
+    total = chain.engine.field_sum(chain.spins)
+    weight = boltzmann_factor(total, chain.temperatures)
+    excess: Floats = 2 * abs(total) / chain.spins.shape[1] * ((total < 0) - weight / (1 + weight))
+    return excess
 
 
 def _order_terms(chain: _Chain) -> dict[str, Any]:
@@ -216,6 +216,7 @@ def _order_terms(chain: _Chain) -> dict[str, Any]:
     q = (chain.spins * np.roll(chain.spins, -ladder, axis=0)).mean(1)
     return {
         "order_count": 1,
+        "reversal_excess": _reversal_excess(chain),
         "staggered": staggered,
         "staggered_squared": staggered**2,
         "q_squared": q**2,

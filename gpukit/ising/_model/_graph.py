@@ -113,6 +113,7 @@ class Graph(Resident):
             "edge_count": self.edges.shape[1],
             "colour_count": len(self.colours),
             "largest_class": int(np.diff(self.colours[:, 0], prepend=0).max()),
+            "serial_edges": int(self.colours[:, 1].sum()),
         }
 
     def for_samples(self, samples: slice) -> Self:

@@ -53,7 +53,8 @@ def _leading_axes(name: str, values: Floats, tail: tuple[int, ...], axes: str) -
     if not broadcasts(values.shape[-len(tail) :], tail):
         raise ValueError(
             f"{name} must broadcast to {tail}, which is (..., {axes}), not have shape "
-            f"{values.shape}: give an axis that does not vary the length 1"
+            f"{values.shape}: keep every axis, with a length of 1 where the values do not vary, as "
+            f"in {(tail[0], *[1] * (len(tail) - 1))}"
         )
     return values.shape[: -len(tail)]
 

@@ -22,6 +22,7 @@ from gpukit.ising._model._terms import (
 
 # At the height of the folding, for each row and each entry that is not 0.
 _DENSE_BYTES, _SPARSE_BYTES = 48, 64
+_MAX_ASYMMETRY = 1e-5  # Of the largest entry, however coarse the dtype.
 
 
 class _Folded(NamedTuple):
@@ -58,7 +59,8 @@ def _fold_dense(name: str, given: Any) -> _Folded:
     if not operand.shape and on_host(operand).dtype == object:
         raise TypeError(
             f"{name} must be a square matrix, not {brief(given)}: pass an array, or one of "
-            "scipy.sparse, such as coo_array((values, (i, j)), (n, n))"
+            "scipy.sparse, such as coo_array((values, (i, j)), (n, n)); for dimod's dicts and "
+            "models, use Sampler"
         )
     _check_square(name, operand.shape)
     matrix = real_array(name, operand)
@@ -146,12 +148,13 @@ def check_fields(name: str, fields: Any, sites: int) -> Floats:
 
 
 def _check_symmetric(folded: _Folded) -> None:
-    """The two sides of a product of matrices may differ by rounding."""
+    """The two sides of a product or an inverse may differ by the rounding of its largest entry."""
     ends, upper, lower, _, dtype = folded
     differing = np.flatnonzero(upper != lower)
     above, below = upper[differing], lower[differing]
     epsilon = float(np.finfo(dtype).eps) if dtype.kind == "f" else 0.0
-    if (is_wrong := abs(above - below) > 2 * epsilon * abs(above + below)).any():
+    of_largest = min(64 * epsilon, _MAX_ASYMMETRY) * max(upper.max(), -upper.min())
+    if (is_wrong := abs(above - below) > 2 * epsilon * abs(above + below) + of_largest).any():
         at = differing[is_wrong.argmax()]
         i, j = ends[at]
         raise ValueError(

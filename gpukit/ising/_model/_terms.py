@@ -15,6 +15,7 @@ from gpukit._arrays import (
     dtype_name,
     without_long_double,
 )
+from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.ising._model._resident import Resident
 
@@ -63,7 +64,7 @@ class Terms(Resident):
         )
 
     @functools.cached_property
-    def _bond_strengths(self) -> Floats:
+    def bond_strengths(self) -> Floats:
         """Many small samples are added up at once, as if they were parts of one graph."""
         sums, step = np.empty(self.fields.shape), self.samples_per_block
         offsets = np.arange(step)[:, None] * self.sites
@@ -76,12 +77,12 @@ class Terms(Resident):
 
     def site_strengths(self) -> Floats:
         """For each sample and site, the sizes of its field and couplings together."""
-        return self._bond_strengths + abs(self.fields)
+        return self.bond_strengths + abs(self.fields)
 
     def with_fields(self, fields: Floats) -> Self:
         changed = self.replaced(fields=fields)
-        if "_bond_strengths" in vars(self):
-            vars(changed)["_bond_strengths"] = self._bond_strengths
+        if "bond_strengths" in vars(self):
+            vars(changed)["bond_strengths"] = self.bond_strengths
         return changed
 
 
@@ -99,6 +100,8 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
     """On the host, in its own dtype. It may be a view."""
     check_room_to_convert(value, 9)
     given = on_host(as_operand(name, value))
+    if given.dtype == object and given.ndim == 0 and np.iterable(given[()]):
+        raise TypeError(f"{name} must be a number or a dense array, not {brief(value)}")
     if given.dtype == object:  # Such as fractions, or a frame with columns of several types.
         numbers = (real_number(name, item) for item in given.flat)
         given = np.fromiter(numbers, np.float64, given.size).reshape(given.shape)

@@ -37,11 +37,13 @@ class _NewerFormatError(ValueError):
 def to_arrays(checkpoint: Checkpoint) -> Arrays:
     """Version 1 is written where it can hold the simulation, so that older releases open that."""
     params = checkpoint.params
-    model = _stored.to_arrays(params.model._definition)
-    is_plain = params.model._clean and model["coupling"].ndim == model["field"].ndim == 0
-    if is_plain and not params.model.sample_shape and not params.exchange_every:
-        version, particular = 1, {name: model[name] for name in _MODEL_OF_VERSION_1}
+    if (clean := params.model._clean) and not (params.model.sample_shape or params.exchange_every):
+        version, particular = (
+            1,
+            {name: np.array(getattr(clean, name)) for name in _MODEL_OF_VERSION_1},
+        )
     else:
+        model = _stored.to_arrays(params.model._definition)
         version, particular = 2, model | {"exchange_every": np.array(params.exchange_every)}
     return {
         "format": np.array(FORMAT),

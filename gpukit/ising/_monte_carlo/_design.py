@@ -30,6 +30,8 @@ _MIN_ENERGY = 1e-100  # Its squares do not underflow.
 # Order parameters take a pass of their own, so they are measured this many sweeps apart, as far as
 # that leaves a block this many.
 _ORDER_SWEEPS, _MIN_BLOCK_ORDERS = 10, 16
+# Opposed fields pin a cluster of this many spins if their sizes add up to this many times T.
+_USEFUL_CLUSTER, _PINNING_RATIO = 64, 10
 _PROBE_SEED_STEP = 0x9E3779B97F4A7C15
 
 
@@ -132,10 +134,14 @@ class Design:
         """In a frustrated model they span the system far above any transition."""
         if clean := self.clean:
             return clusters_help(clean, self.temperature)
-        model = self.params.model
-        return model._satisfying_spins(with_fields=False) is not None and bool(
-            model._terms.couplings.any()
-        )
+        model, terms = self.params.model, self.params.model._terms
+        if self.temperature.min(initial=math.inf) >= terms.bond_strengths.max(initial=0):
+            return False  # That is the mean-field bound on any transition.
+        if model._satisfying_spins(with_fields=True) is not None:
+            return True
+        pinning = abs(terms.fields).mean() * min(terms.sites, _USEFUL_CLUSTER)
+        is_pinned = pinning > _PINNING_RATIO * self.temperature.max()
+        return not is_pinned and model._satisfying_spins(with_fields=False) is not None
 
     @property
     def clean(self) -> CleanScan | None:
@@ -161,8 +167,9 @@ class Design:
 
     @property
     def order_every(self) -> int:
-        """The sweeps between measurements of the staggered magnetization and the overlap, or 0."""
-        if self.params.model._lattice is None and self.replicas == 1:
+        """The sweeps between measurements of order parameters and the fields' energy, or 0."""
+        model = self.params.model
+        if model._lattice is None and self.replicas == 1 and not model._terms.fields.any():
             return 0
         every = self.schedule.every
         in_block = self.schedule.block_sweeps // every

@@ -95,7 +95,7 @@ def spread_along_ladders(untrusted: Flags, temperature: Floats) -> Flags:
     return np.take_along_axis(spread, np.argsort(falling, axis=-1), -1)
 
 
-def _freeing_temperatures(design: Design) -> Floats:
+def freeing_temperatures(design: Design) -> Floats:
     """For each sample, from where on its strongest bond breaks about once in a block.
 
     It is 0 if nothing is frustrated and clusters flip, since they cross every barrier.
@@ -134,4 +134,4 @@ def may_be_trapped(design: Design, exchange_rate: Floats | None) -> Flags:
     hottest = (
         design.temperature if exchange_rate is None else _hottest_in_reach(design, exchange_rate)
     )
-    return hottest < _freeing_temperatures(design).reshape(-1, *[1] * design.temperature.ndim)
+    return hottest < freeing_temperatures(design).reshape(-1, *[1] * design.temperature.ndim)

@@ -23,7 +23,7 @@ from gpukit.ising._monte_carlo._excitations import (
 from gpukit.ising._monte_carlo._jackknife import Jackknife, missed_measurements
 from gpukit.ising._monte_carlo._results import QUANTITIES, Scan
 
-_MAX_REVERSAL_SIGMAS = 3
+_MAX_REVERSAL_BIAS, _MAX_REVERSAL_SIGMAS = 2, 4
 _MAX_MISSED_SHARE = 0.1
 _ROUNDING = 1e-15
 _ORDER_ROUNDING = 1e-7  # Those sums are not shifted, so their variance has only half the digits.
@@ -41,6 +41,15 @@ def _means(rows: Moments, name: str) -> Floats:
     """Of the energy or |m|, whose sums are shifted by their first values."""
     means: Floats = rows[f"first_{name}"] + rows[name] / rows["count"]
     return means
+
+
+def _reverses_wrongly(rows: Moments, energy_error: Floats, rounding: float) -> NDArray[np.bool]:
+    """Whether the spins opposed the fields too often or seldom enough to bias the energy."""
+    excess = rows["reversal_excess"] / np.maximum(rows["order_count"], 1)
+    noise = excess.std(axis=0) / math.sqrt(len(rows))
+    limit = np.maximum(_MAX_REVERSAL_BIAS * energy_error, _MAX_REVERSAL_SIGMAS * noise)
+    is_wrong: NDArray[np.bool] = abs(excess.mean(axis=0)) > limit + rounding
+    return is_wrong
 
 
 def _per_temperature(variance: Floats, temperature: Floats, power: int) -> Floats:
@@ -133,8 +142,7 @@ class _Estimator:
             for count, each in zip(missed, self.excitations, strict=True)
         )
         errors = found.errors(unseen)
-        excess = rows["reversal_excess"].sum(axis=0) / measurements
-        self.untrusted |= abs(excess) > _MAX_REVERSAL_SIGMAS * errors[0] + rounding
+        self.untrusted |= _reverses_wrongly(rows, errors[0], rounding)
         self.untrusted |= np.max(missed, axis=0) > _MAX_MISSED_SHARE * measurements
         self.untrusted |= len(rows) < MIN_BLOCKS
         for row, (name, noise) in enumerate({"energy": rounding, "abs_m": _ROUNDING}.items()):

@@ -128,7 +128,7 @@ class Parameters:
         return np.broadcast_to(pack(spins.reshape(shape)), packed_shape(self.spins_shape))
 
     def packed(self, name: str, value: Any) -> NDArray[np.uint32]:
-        """The user's spins, for all lattices or for each."""
+        """The user's spins, for all lattices or for each. Leading axes begin with the samples."""
         check_room_to_convert(value, getattr(value, "itemsize", 8) + 1)
         spins = on_host(as_operand(name, value))
         if dtype_kind(spins) not in "if":
@@ -137,8 +137,16 @@ class Parameters:
                 f"{name} must be {others}of a signed or float dtype, not {dtype_name(spins)}"
             )
         shape, spins_shape = self.model.shape, self.spins_shape
-        if spins.shape[-len(shape) :] != shape or not broadcasts(spins.shape, spins_shape):
-            shapes = " or ".join(map(str, dict.fromkeys([shape, spins_shape])))
+        batch, samples = spins.shape[: -len(shape)], len(self.model.sample_shape)
+        shared = (1,) * (len(spins_shape) - spins.ndim)
+        aligned = (*batch[:samples], *shared, *batch[samples:], *shape)
+        has_samples = not batch or len(batch) >= samples
+        if spins.shape[len(batch) :] != shape or not (
+            has_samples and broadcasts(aligned, spins_shape)
+        ):
+            shapes = " or ".join(
+                map(str, dict.fromkeys([shape, self.model.sample_shape + shape, spins_shape]))
+            )
             raise ValueError(f"{name} must have shape {shapes}, not {spins.shape}")
         check_spin_values(spins, name)
-        return np.broadcast_to(pack(spins), packed_shape(spins_shape))
+        return np.broadcast_to(pack(spins.reshape(aligned)), packed_shape(spins_shape))

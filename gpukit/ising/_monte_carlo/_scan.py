@@ -1,6 +1,7 @@
 """`scan`: equilibrium averages at many temperatures, from one batch of lattices."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from gpukit import _core
 from gpukit._dispatch import checked_backend
-from gpukit._messages import warn
+from gpukit._messages import brief, warn
 from gpukit._progress import Progress
 from gpukit.ising._model._packing import InitialState, packed_shape
 from gpukit.ising._monte_carlo._batch import Batch
 from gpukit.ising._monte_carlo._chain import MarkovChain
 from gpukit.ising._monte_carlo._design import BlockSchedule, Design
+from gpukit.ising._monte_carlo._equilibrium import freeing_temperatures
 from gpukit.ising._monte_carlo._estimates import Moments, estimate
 from gpukit.ising._monte_carlo._parameters import check_model
 from gpukit.ising._monte_carlo._results import Scan, ShortRunWarning
@@ -64,23 +66,33 @@ class Job:
         return blocks
 
 
+def _tempering_cures(design: Design, found: Scan) -> Iterator[str]:
+    freeing, temperature = freeing_temperatures(design).max(), found.temperature
+    above = f" above {freeing:.3g}, where the strongest bond can break"
+    if found.exchange_rate is None:
+        top = f"temperature{above}" if freeing > temperature.min() else "high temperature"
+        yield f"parallel tempering (exchange_every=10) up to a {top}"
+        return
+    if np.isnan(found.exchange_rate).any():
+        yield "a smaller exchange_every"
+    if (found.exchange_rate < _LOW_EXCHANGE_RATE).any():
+        yield "closer temperatures"
+    if freeing > temperature.max(axis=-1).min():
+        yield f"a top temperature{above}"
+    elif not found.trusted.any(axis=-1).all():
+        yield "perhaps a higher top temperature"
+
+
 def _cures(design: Design, found: Scan, algorithm: str) -> Iterator[str]:
     yield "more sweeps"
     if design.schedule.every > 1:
         yield "a smaller measure_every"
     if algorithm in ("heat_bath", "metropolis") and (design.clean or design.starts_in_ground_state):
         yield 'algorithm="auto"'
-    if design.clean:
-        if not design.starts_in_ground_state:
-            yield 'start="ground"'
-    elif found.exchange_rate is None:
-        yield "parallel tempering (exchange_every=10) up to a high temperature"
-    else:
-        yield (
-            "closer temperatures"
-            if (found.exchange_rate < _LOW_EXCHANGE_RATE).any()
-            else "a higher top temperature"
-        )
+    if not design.clean:
+        yield from _tempering_cures(design, found)
+    elif not design.starts_in_ground_state:
+        yield 'start="ground"'
 
 
 def _warn(design: Design, found: Scan, algorithm: str) -> None:
@@ -109,6 +121,9 @@ def run_scan(
     **options: Any,
 ) -> Scan:
     """`measure` gives what a job's own method does, from wherever it likes."""
+    for name in options.keys() - inspect.signature(Design.checked).parameters:
+        cure = ": pass it to Model.lattice" if name == "periodic" else ""
+        raise TypeError(f"scan() got an unexpected keyword argument {brief(name)}{cure}")
     design = Design.checked(check_model(shape, coupling, field), temperatures, sweeps, **options)
     backend, probe, done = checked_backend(backend), design.probe(), design.schedule.ends[-1]
     with Progress(progress, done + (probe.schedule.ends[-1] if probe else 0), "sweep") as bar:

@@ -54,10 +54,19 @@ def _domains(rng):
     return Enumerated(0.6 * cliques + _all_pairs(rng) / 4, rng.normal(size=16) / 8)
 
 
+def _weak_field(rng, field):
+    """A frustrated bond rules out clusters, so the whole lattice seldom reverses."""
+    coupling = np.full((2, 4, 4), 0.7)
+    coupling[0, 0, 0] = -0.2 * rng.random()
+    return Enumerated.lattice((4, 4), coupling, field)
+
+
 # Each takes a random generator. They freeze at temperatures of about 1.
 FAMILIES = {
     "diluted": lambda rng: Enumerated.lattice((4, 4), 1.0 * (rng.random((2, 4, 4)) < 0.6)),
     "random fields": lambda rng: Enumerated.lattice((4, 4), 0.7, rng.normal(size=(4, 4))),
+    "weak field": lambda rng: _weak_field(rng, 0.04),
+    "weak random fields": lambda rng: _weak_field(rng, rng.normal(size=(4, 4)) / 6),
     "signs": lambda rng: Enumerated.lattice((4, 4), _signs(rng, 2, 4, 4)),
     "gaussian": lambda rng: Enumerated.lattice((4, 4), rng.normal(size=(2, 4, 4))),
     "all pairs": lambda rng: Enumerated(1.5 * _all_pairs(rng), rng.normal(size=16) / 5),

@@ -53,8 +53,8 @@ def random_couplings(rng, sites, density, kind="normal"):
 
 
 def _star(rng):
-    couplings = random_couplings(rng, 150, 0.02)
-    couplings[0, 1:] = rng.normal(size=149)
+    couplings = random_couplings(rng, 530, 0.002)
+    couplings[0, 1:] = rng.normal(size=529)
     return Model(couplings)
 
 

@@ -97,7 +97,7 @@ def test_new_spins_and_temperatures(backend, place, name):
     model = IN_A_FIELD[name](0.1)
     simulation = Simulation(model, LADDER, exchange_every=2, seed=2, backend=backend)
     whole = (*model.sample_shape, 3, *model.shape)
-    for shape in (whole, model.shape, (3, *model.shape)):
+    for shape in (whole, model.shape, (*[1] * len(model.sample_shape), 3, *model.shape)):
         spins = random_spins(shape, len(shape), np.float32)
         simulation.spins, simulation.temperature = place(spins), 2 * simulation.temperature
         plain = continued(copy.copy(simulation), model)
@@ -116,7 +116,7 @@ def test_a_refused_change_loses_nothing(backend, name):
         ("field", np.full(shape, np.nan), "is nan"),
         ("temperature", np.ones((2, 3)), r"broadcast to .* \(3,\)"),
         ("spins", np.zeros(shape), r"only -1 and \+1"),
-        ("spins", np.ones((2, *shape)), "spins must have shape"),
+        ("spins", np.ones((5, *shape)), "spins must have shape"),
     ]:
         with pytest.raises(ValueError, match=message):
             setattr(simulation, attribute, value)

@@ -122,7 +122,9 @@ def version_2(kind):
 def test_version_2_is_as_the_manual_says(tmp_path, kind):
     """It has the user's own numbers and order of sites, not the engine's."""
     options = {"algorithm": "metropolis", "exchange_every": 4, "seed": 5}
-    simulation = Simulation(VERSION_2[kind][0], [1, 2], start=[[1, 1, -1], [-1, -1, 1]], **options)
+    model = VERSION_2[kind][0]
+    start = np.reshape([[1, 1, -1], [-1, -1, 1]], (*model.sample_shape, 2, 3))
+    simulation = Simulation(model, [1, 2], start=start, **options)
     written, expected = entries_of(simulation, tmp_path), version_2(kind)
     assert written.keys() == expected.keys()
     for name, value in expected.items():

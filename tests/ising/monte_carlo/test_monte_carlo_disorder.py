@@ -105,13 +105,16 @@ def test_small_models_against_enumeration(backend, name, algorithm, exchange_eve
     precisions = {
         "energy": 0.015 * temperatures[0],
         "susceptibility": 0.04 / temperatures[0],
-        "specific_heat": 0.08,
+        "specific_heat": 0.04,
         "overlap_binder": 0.15,
-        "binder": np.array([2, 0.7, 0.12, 0.05]),  # Where m is small, one unseen flip matters.
+        "binder": np.array([0.6, 0.25, 0.12, 0.05]),  # Where m is small, one unseen flip matters.
     }
+    slower = 4 if algorithm == "swendsen_wang" else 1  # Most of these models are frustrated.
     too_noisy = {"binder", "overlap_binder"} if EMULATED else set()
     for quantity in sorted(exact.keys() - {"exchange_rate"} - too_noisy):
-        assert_agrees(found, quantity, exact[quantity], precisions.get(quantity, 0.03) * LOOSER)
+        assert_agrees(
+            found, quantity, exact[quantity], precisions.get(quantity, 0.03) * slower * LOOSER
+        )
     if exchange_every:
         np.testing.assert_allclose(found.exchange_rate, exact["exchange_rate"], atol=0.04 * LOOSER)
     assert (found.exchange_rate is None) == (exchange_every == 0)

@@ -140,7 +140,15 @@ def _sparse_graph(rng, sites, degree):
     return Model(sparse.coo_array((rng.normal(size=ends.shape[1]), tuple(ends)), (sites, sites)))
 
 
+def _hubs(rng, sites):
+    """The first sites have a good share of all the edges."""
+    first = (sites / 2 * rng.random(2 * sites) ** 12).astype(int)
+    ends = first, rng.integers(sites // 2, sites, 2 * sites)
+    return Model(sparse.coo_array((rng.normal(size=2 * sites) / 100, ends), (sites, sites)))
+
+
 BUSY = {
+    "hubs": (lambda rng: _hubs(rng, 200_000), 9),
     "many reads": (lambda rng: _sparse_graph(rng, 1000, 20), 9000),
     "a million spins": (lambda rng: _sparse_graph(rng, 10**6, 5), 9),
     "beyond shared memory": (lambda rng: _sparse_graph(rng, 240_000, 3), 600),

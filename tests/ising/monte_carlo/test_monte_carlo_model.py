@@ -133,7 +133,7 @@ def test_the_form_of_a_matrix_changes_no_trajectory():
 def test_symmetry_allows_for_rounding_alone(dtype):
     couplings = np.array([[0, 0.3], [np.nextafter(dtype(0.3), 1), 0]], dtype)
     assert Model(couplings).energy([1, -1]) == pytest.approx(0.3)
-    couplings[1, 0] *= 1 + 16 * np.finfo(dtype).eps
+    couplings[1, 0] *= 1 + 128 * np.finfo(dtype).eps
     with pytest.raises(ValueError, match="symmetric"):
         Model(couplings)
 
@@ -205,7 +205,11 @@ def shifted(by):
         (lambda: Model.lattice((4, 1)), ValueError, r"shape\[1\] must be at least 2"),
         (lambda: Model.lattice(UPPER[:2, :2]), TypeError, r"use Model\(couplings\)"),
         (lambda: Simulation(sparse.eye(10**6, format="csr"), 1), TypeError, r"use Model\("),
-        (lambda: Model.lattice((4, 4), [1, 2]), ValueError, r"to \(2, 4, 4\), .* the length 1"),
+        (
+            lambda: Model.lattice((4, 4), [1, 2]),
+            ValueError,
+            r"to \(2, 4, 4\), .* as in \(2, 1, 1\)",
+        ),
         (lambda: Model.lattice((4,), np.ones((5, 4))), ValueError, r"to \(1, 4\)"),
         (lambda: Model.lattice((4, 4), 1, np.ones((3, 4))), ValueError, "field must broadcast"),
         (lambda: Model.lattice((2,), np.ones((3, 1, 2)), np.ones((4, 2))), ValueError, "samples"),
@@ -427,3 +431,24 @@ def test_simulations_share_their_model_on_the_gpu_until_it_is_dropped(gpu):
     assert used[1] - used[0] < 1024
     del model, simulations
     assert live_gpu_bytes() == before
+
+
+def test_a_start_begins_with_the_samples():
+    """There are as many temperatures, to which its first axis would broadcast."""
+    rng = np.random.default_rng(0)
+    model, spins = (
+        Model.lattice((4, 4), rng.normal(size=(3, 2, 4, 4))),
+        rng.choice([-1, 1], (3, 4, 4)),
+    )
+    simulation = Simulation(model, [1, 2, 3], start=spins)
+    assert (simulation.spins == spins[:, None]).all()
+    simulation.spins = spins[None]
+    assert (simulation.spins == spins).all()
+    with pytest.raises(ValueError, match=r"shape \(4, 4\) or \(3, 4, 4\) or \(3, 2, 4, 4\), not"):
+        Simulation(model, [1, 2], start=spins[:2])
+
+
+def test_an_inverse_is_symmetric_enough():
+    couplings = -np.linalg.inv(np.cov(np.random.default_rng(0).normal(size=(20, 200))))
+    np.fill_diagonal(couplings, 0)
+    assert Model(couplings).energy(np.ones(20)) == pytest.approx(-couplings.sum() / 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from enumeration import Enumerated
 from model_families import FAMILIES
 from support import increase
 
@@ -57,11 +58,27 @@ def test_tempering_is_trusted_only_once_it_has_mixed(kind):
 
 @pytest.mark.parametrize(
     ("ladder", "cure"),
-    [([0.3, 5], "closer temperatures"), ([0.1, 0.1001], "a higher top temperature")],
+    [([0.3, 5], "closer temperatures"), ([0.1, 0.1001], "a top temperature above 0.668")],
 )
 def test_the_warning_says_what_a_ladder_lacks(ladder, cure):
     with pytest.warns(ShortRunWarning, match=cure):
         scan(glass("signs", 1, 4), ladder, 640, exchange_every=2, seed=1)
+
+
+@quietly
+@pytest.mark.large
+@pytest.mark.parametrize("is_lattice", [False, True])
+@pytest.mark.parametrize("field", [0.05, np.random.default_rng(0).normal(size=(4, 5)) / 4])
+def test_a_model_that_too_seldom_reverses_is_not_trusted(backend, field, is_lattice):
+    coupling, temperatures = np.ones((2, 4, 5)), [1.35, 1.5, 1.65, 2.5]
+    coupling[0, 0, 0] = -0.2
+    system = Enumerated.lattice((4, 5), coupling, field)
+    model = system.model if is_lattice else Model(system.couplings, system.fields)
+    found = scan(model, np.tile(temperatures, (104, 1)), 4000, seed=2, backend=backend)
+    is_off = abs(found.energy - system.averages(temperatures)["energy"]) > 3 * found.energy_error
+    assert is_off.sum() > 80
+    assert (is_off & found.trusted).sum(axis=0).max() <= 5
+    assert found.trusted[:, -1].mean() > 0.9
 
 
 def test_a_start_that_every_replica_shares_does_not_hide_other_valleys():
@@ -74,12 +91,24 @@ def test_a_start_that_every_replica_shares_does_not_hide_other_valleys():
 
 
 @quietly
-@pytest.mark.parametrize("is_frustrated", [False, True])
-def test_auto_flips_clusters_only_without_frustration(is_frustrated):
-    couplings = np.random.default_rng(0).uniform(0.5, 1, (2, 64, 64))
-    couplings[0, 0, 0] *= -1 if is_frustrated else 1
+@pytest.mark.parametrize(
+    ("first_sign", "field_size", "temperature", "has_clusters"),
+    [(1, 0, 2, True), (-1, 0, 2, False), (1, 0.01, 2, True), (1, 1, 2, False), (1, 0, 5, False)],
+)
+def test_auto_flips_clusters_only_where_they_help(
+    first_sign, field_size, temperature, has_clusters
+):
+    rng = np.random.default_rng(0)
+    couplings = rng.uniform(0.5, 1, (2, 64, 64))
+    couplings[0, 0, 0] *= first_sign
+    model = Model.lattice((64, 64), couplings, field_size * rng.normal(size=(64, 64)))
 
     def run():
-        scan((64, 64), 2.0, 4, coupling=couplings, replicas=64, seed=0, backend="cpu")
+        scan(model, temperature, 4, replicas=64, seed=0, backend="cpu")
 
-    assert (increase("scratch_bytes_used", run) < 8 * 64 * 64**2) == is_frustrated
+    assert (increase("scratch_bytes_used", run) > 8 * 64 * 64**2) == has_clusters
+
+
+def test_an_unknown_option_names_scan():
+    with pytest.raises(TypeError, match=r"scan\(\) got .* 'periodic': pass it to Model.lattice"):
+        scan((4, 4), 2, 100, periodic=False)

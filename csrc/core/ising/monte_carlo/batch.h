@@ -45,8 +45,23 @@ GK_INLINE uint64_t gk_mc_philox_time(int64_t sweep, int purpose) {
 
 /* ---- Passes over the words of each lattice ---- */
 
-/* An item takes every `parts`-th word, so that successive items read successive words. */
-GK_INLINE int64_t gk_mc_parts_of(int64_t words) { return gk_ceil_div(words, 16); }
+enum { GK_MC_PART_WORDS = 16 };
+
+GK_INLINE int64_t gk_mc_parts_of(int64_t words) { return gk_ceil_div(words, GK_MC_PART_WORDS); }
+
+/* An item's share of one lattice's words. */
+typedef struct gk_mc_part {
+    int64_t lattice, first, end, step;
+} gk_mc_part;
+
+/* On a CPU one item has successive words, and on a GPU successive items have. */
+GK_INLINE gk_mc_part gk_mc_part_at(int64_t words, int64_t item) {
+    int64_t parts = gk_mc_parts_of(words), index = item % parts;
+    gk_mc_part part = {item / parts, GK_HOST_OR_GPU(index * GK_MC_PART_WORDS, index),
+                       GK_HOST_OR_GPU(gk_min((index + 1) * GK_MC_PART_WORDS, words), words),
+                       GK_HOST_OR_GPU(1, parts)};
+    return part;
+}
 
 GK_INLINE void gk_mc_atomic_xor(uint32_t *word, uint32_t bits) {
     if (bits)

@@ -18,8 +18,8 @@
     X(abs_m)                                                                                       \
     X(abs_m_squared)                                                                               \
     X(m_fourth)                                                                                    \
-    X(reversal_excess)                                                                             \
-    X(order_count) X(staggered) X(staggered_squared) X(q_squared) X(q_fourth) X(exchanges)
+    X(order_count)                                                                                 \
+    X(reversal_excess) X(staggered) X(staggered_squared) X(q_squared) X(q_fourth) X(exchanges)
 
 typedef struct gk_mc_moments {
 #define GK_MC_DECLARE(name) double name;
@@ -85,14 +85,16 @@ GK_INLINE void gk_mc_record_series(const gk_mc_ensemble *ensemble, int64_t item)
 
 /* ---- Moments ---- */
 
-/* A test of equilibrium in a uniform field. Reversing all spins changes only the field's energy, so
- * the probability that a lattice with a given |m| opposes the field is known. This is the field's
- * energy per spin, less its expectation given |m|. Its mean is 0 in equilibrium. */
-GK_INLINE double gk_mc_reversal_excess(const gk_mc_ensemble *ensemble, double magnetization,
-                                       double temperature) {
-    double hm = ensemble->scale.field * magnetization;
-    double w = gk_mc_boltzmann_factor(hm * (double)ensemble->batch.sites, temperature);
-    return -2 * hm * (hm < 0 ? 1 : w) / (1 + w);
+/* A test of equilibrium. Reversing all spins changes only the sign of the fields' energy, so given
+ * its size, the probability of each sign is known. This is that energy per spin, less its
+ * expectation given its size. Its mean is 0 in equilibrium. */
+GK_INLINE double gk_mc_reversal_excess(const gk_mc_ensemble *ensemble, int64_t lattice) {
+    const gk_mc_energy_scale *scale = &ensemble->scale;
+    double unit =
+        scale->units ? scale->units[gk_mc_sample_of(&ensemble->batch, lattice)] : scale->field;
+    double sum = unit * (double)ensemble->order_counts[lattice].field_sum;
+    double w = gk_mc_boltzmann_factor(sum, ensemble->temperatures[lattice]);
+    return -2 * sum / (double)ensemble->batch.sites * (sum < 0 ? 1 : w) / (1 + w);
 }
 
 /* They leave the constant out of the energy. */
@@ -102,7 +104,6 @@ GK_INLINE void gk_mc_accumulate_moments(const gk_mc_ensemble *ensemble, int64_t 
         gk_mc_observables counts = ensemble->observables[row * ensemble->batch.lattices + lattice];
         double energy = gk_mc_energy(ensemble, lattice, counts);
         double m = gk_mc_magnetization(ensemble, counts.down_spins);
-        sums.reversal_excess += gk_mc_reversal_excess(ensemble, m, ensemble->temperatures[lattice]);
         double abs_m = m < 0 ? -m : m;
         if (sums.count++ == 0) {
             sums.first_energy = energy;
@@ -131,7 +132,8 @@ GK_INLINE void gk_mc_accumulate_order(const gk_mc_ensemble *ensemble, int64_t la
     sums->staggered_squared += staggered * staggered;
     sums->q_squared += q * q;
     sums->q_fourth += q * q * (q * q);
-    counts->staggered_down = counts->differing = 0;
+    sums->reversal_excess += gk_mc_reversal_excess(ensemble, lattice);
+    counts->staggered_down = counts->differing = counts->field_sum = 0;
 }
 
 /* ---- Parallel tempering ----

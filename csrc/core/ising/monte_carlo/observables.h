@@ -20,10 +20,12 @@ typedef struct gk_mc_energy_scale {
     const double *units; /* If it is not null, each sample's factor on `coupling`. */
 } gk_mc_energy_scale;
 
-/* What gives the staggered magnetization, and the overlap with another replica. */
+/* What gives the staggered magnetization, the overlap with another replica, and the fields' energy.
+ */
 typedef struct gk_mc_order_counts {
     int64_t staggered_down; /* The down spins on even sites, less those on odd ones. */
     int64_t differing;
+    int64_t field_sum; /* sum(h_i s_i), in the sample's units, or else in those of the one field. */
 } gk_mc_order_counts;
 
 /* Replicas 2 i and 2 i + 1 are a pair, whose overlap is measured. A batch's lattices are ordered
@@ -47,6 +49,7 @@ GK_INLINE void gk_mc_add_observables(gk_mc_observables *total, gk_mc_observables
 GK_INLINE void gk_mc_add_order_counts(gk_mc_order_counts *total, gk_mc_order_counts part) {
     gk_atomic_add(&total->staggered_down, part.staggered_down);
     gk_atomic_add(&total->differing, part.differing);
+    gk_atomic_add(&total->field_sum, part.field_sum);
 }
 
 /* ---- When to measure ---- */

@@ -49,11 +49,12 @@ GK_INLINE uint32_t gk_mc_initial_spins(gk_mc_pass_kind kind, const gk_mc_pass *p
 }
 
 GK_INLINE void gk_mc_swap_lattices(const gk_mc_pass *pass, int64_t item) {
-    int64_t words = 2 * pass->system.layout.colour_words, parts = gk_mc_parts_of(words);
-    if (!pass->swaps[item / parts])
+    int64_t words = 2 * pass->system.layout.colour_words;
+    gk_mc_part part = gk_mc_part_at(words, item);
+    if (!pass->swaps[part.lattice])
         return;
-    uint32_t *spins = pass->system.spins + item / parts * words;
-    for (int64_t word = item % parts; word < words; word += parts) {
+    uint32_t *spins = pass->system.spins + part.lattice * words;
+    for (int64_t word = part.first; word < part.end; word += part.step) {
         uint32_t first = spins[word];
         spins[word] = spins[words + word];
         spins[words + word] = first;
@@ -62,16 +63,18 @@ GK_INLINE void gk_mc_swap_lattices(const gk_mc_pass *pass, int64_t item) {
 
 GK_INLINE void gk_mc_count_order(const gk_mc_pass *pass, int64_t item) {
     const gk_mc_system *system = &pass->system;
-    int64_t words = 2 * system->layout.colour_words, parts = gk_mc_parts_of(words);
-    int64_t lattice = item / parts;
+    int64_t words = 2 * system->layout.colour_words;
+    gk_mc_part part = gk_mc_part_at(words, item);
+    int64_t lattice = part.lattice;
     const uint32_t *own = system->spins + lattice * words;
     const uint32_t *partner =
         system->spins + gk_mc_partner(pass->replicas, system->batch.first_lattice, lattice) * words;
-    gk_mc_order_counts counts = {0, 0};
-    for (int64_t word = item % parts; word < words; word += parts) {
+    gk_mc_order_counts counts = {0, 0, part.first == 0 ? system->batch.sites : 0};
+    for (int64_t word = part.first; word < part.end; word += part.step) {
         int down = gk_count_bits(own[word]);
         counts.staggered_down += 2 * word < words ? down : -down;
         counts.differing += gk_count_bits(own[word] ^ partner[word]);
+        counts.field_sum -= 2 * (int64_t)down;
     }
     gk_mc_add_order_counts(&pass->order_counts[lattice], counts);
 }

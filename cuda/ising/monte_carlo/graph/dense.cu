@@ -128,7 +128,7 @@ template <int THREADS> struct Lattice {
     /* By the first warp. Returns the cost of the lane's flip, if it made one. */
     __device__ int32_t try_sites(int first, gk_mc_trials trials, gk_mc_trial_rule rule) const {
         int site = min(first + lane_index(), sites - 1), state = states[site];
-        int32_t field = fields[site], random = top_bits[site], spent = 0;
+        int32_t field = fields[site], random = top_bits[site], change = 0;
         bool is_waiting = first + lane_index() < sites;
         uint32_t was_down = __ballot_sync(ALL_LANES, state & DOWN), flips = 0;
         while (true) {
@@ -141,7 +141,7 @@ template <int THREADS> struct Lattice {
                 break;
             int lane = gk_lowest_bit(succeeding);
             flips |= 1u << lane;
-            spent = lane == lane_index() ? cost : spent;
+            change = lane == lane_index() ? cost : change;
             is_waiting &= lane_index() > lane;
             field = gk_mc_local_field(
                 field, gk_mc_times_spin(header->couplings[lane][lane_index()], was_down, lane));
@@ -150,7 +150,7 @@ template <int THREADS> struct Lattice {
             states[site] = static_cast<uint8_t>(state ^ DOWN);
         if (lane_index() == 0)
             header->flips = flips, header->now_down = was_down ^ flips;
-        return spent;
+        return change;
     }
 
     __device__ void add_flipped_rows(int first) const {
@@ -180,7 +180,7 @@ template <int THREADS> struct Lattice {
     __device__ int64_t sweep(gk_mc_trials trials) const {
         gk_mc_trial_rule rule = gk_mc_rule_for(trials, &group, slot);
         int32_t couplings[WARP / WARPS];
-        int64_t spent = 0;
+        int64_t change = 0;
         fetch_couplings(0, couplings);
         draw(trials);
         publish_couplings(couplings);
@@ -188,13 +188,13 @@ template <int THREADS> struct Lattice {
         for (int first = 0; first < sites; first += WARP) {
             fetch_couplings(first + WARP, couplings);
             if (warp_index() == 0)
-                spent += try_sites(first, trials, rule);
+                change += try_sites(first, trials, rule);
             __syncthreads();
             publish_couplings(couplings);
             add_flipped_rows(first);
             __syncthreads();
         }
-        return spent;
+        return change;
     }
 
     /* ---- After a sweep ---- */
@@ -211,12 +211,12 @@ template <int THREADS> struct Lattice {
             gk_mc_add_observables(&observables[blockIdx.x], sum);
     }
 
-    __device__ void keep_best(int64_t *all_excess, int64_t spent) const {
-        spent = warp_total(spent);
+    __device__ void keep_best(int64_t *all_above_best, int64_t change) const {
+        change = warp_total(change);
         if (threadIdx.x == 0) {
-            int64_t &excess = all_excess[index * GK_MC_SLOTS + slot];
-            header->has_improved = excess + spent < 0;
-            excess = gk_max(excess + spent, 0);
+            int64_t &above_best = all_above_best[index * GK_MC_SLOTS + slot];
+            header->has_improved = above_best + change < 0;
+            above_best = gk_max(above_best + change, 0);
         }
         __syncthreads();
         for (int word = threadIdx.x; header->has_improved && word < pitch / 4; word += THREADS)
@@ -235,9 +235,9 @@ __global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
     const Lattice<THREADS> lattice(system);
     lattice.load(best);
     for (int64_t sweep = range.first; sweep <= range.last; sweep++) {
-        int64_t spent = lattice.sweep({&system, lattice.index, sweep, GK_MC_FOR_SPINS});
+        int64_t change = lattice.sweep({&system, lattice.index, sweep, GK_MC_FOR_SPINS});
         if (system.anneals)
-            lattice.keep_best(best.excess, spent);
+            lattice.keep_best(best.above_best, change);
         else if (gk_mc_observables *row =
                      gk_mc_claim_measurement(&range, sweep, system.batch.lattices))
             lattice.measure(row);

@@ -16,12 +16,12 @@ gk_status sweep_range(gk_context *context, const gk_mc_graph_system *system,
     return (system->local_fields ? sweep_dense : sweep_sparse)(context, *system, *range, *best);
 }
 
-/* An H100's. A small batch is bound by the latency of each colour class, and of each site's edges.
- */
+/* An H100's. A small batch is bound by the latency of each class, and of its longest row. */
 double sweep_seconds(const gk_mc_graph_system *system) {
     const gk_mc_graph &graph = system->graph;
-    double latency = system->local_fields ? 5e-8 * graph.sites
-                                          : 1e-6 * graph.colour_count + 1e-10 * graph.edge_count;
+    double by_class = 2e-6 * graph.colour_count + 3e-9 * graph.serial_edges;
+    double latency =
+        system->local_fields ? 1e-7 * graph.sites : by_class + 1e-10 * graph.edge_count;
     return latency + 2e-12 * gk_mc_edge_visits(system);
 }
 

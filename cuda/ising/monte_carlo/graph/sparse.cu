@@ -12,7 +12,8 @@ namespace gk::mc {
 namespace {
 
 constexpr int MAX_THREADS = 512;
-constexpr int BATCH = 4; /* The edges whose loads a thread has in flight. */
+constexpr int BATCH = 4;            /* The edges whose loads a thread has in flight. */
+constexpr int MEASURED_EDGES = 256; /* The most of one site's that one thread measures. */
 
 /* If it is not 0, the groups of each team, as far as they fit. */
 GK_TUNABLE(mc_team_groups, 0)
@@ -147,9 +148,8 @@ template <bool IN_SHARED> struct Member {
             }
     }
 
-    /* Adds the couplings of every 2**bits-th edge, from `first` on, whose other spin is down. */
-    __device__ __forceinline__ void add_down_couplings(int first, int end, int bits,
-                                                       int32_t (&sums)[GK_MC_SLOTS]) const {
+    __device__ __forceinline__ void add_strided_edges(int first, int end, int bits,
+                                                      int32_t (&sums)[GK_MC_SLOTS]) const {
         const gk_mc_edge *edge = sample.edges + first;
         uint32_t step = 1 << bits, left = static_cast<uint32_t>(end - first + step - 1) >> bits;
 #pragma unroll 1
@@ -159,6 +159,15 @@ template <bool IN_SHARED> struct Member {
             add_edges<2>(edge, step, sums), edge += 2 * step;
         if (left & 1)
             add_edges<1>(edge, step, sums);
+    }
+
+    /* Adds the couplings of every 2**bits-th edge, from `first` on, whose other spin is down. */
+    __device__ __forceinline__ void add_down_couplings(int first, int end, int bits,
+                                                       int32_t (&sums)[GK_MC_SLOTS]) const {
+        if (bits == 0) /* Its loads then have constant offsets. */
+            add_strided_edges(first, end, 0, sums);
+        else
+            add_strided_edges(first, end, bits, sums);
     }
 
     /* ---- One class ---- */
@@ -172,11 +181,11 @@ template <bool IN_SHARED> struct Member {
         return bits;
     }
 
-    /* Adds the costs of the flips to `spent`. */
+    /* Adds the costs of the flips to `change`. */
     __device__ __forceinline__ void update_class(int first, gk_mc_colour colour,
                                                  gk_mc_trials trials,
                                                  const gk_mc_trial_rules &rules,
-                                                 int64_t (&spent)[GK_MC_SLOTS]) const {
+                                                 int64_t (&change)[GK_MC_SLOTS]) const {
         const int32_t *edge_starts = system.graph.edge_starts;
         int bits = sharing_bits(colour.end - first, colour.degree),
             share = rank & ((1 << bits) - 1);
@@ -189,10 +198,7 @@ template <bool IN_SHARED> struct Member {
             int32_t all_up = exists ? sample.all_up_fields[site] : 0, costs[GK_MC_SLOTS] = {};
             uint32_t random[4];
             gk_mc_draw_block(trials, group.position | site, 0, random);
-            if (bits == 0) /* Its loads then have constant offsets. */
-                add_down_couplings(edge, end, 0, costs);
-            else
-                add_down_couplings(edge, end, bits, costs);
+            add_down_couplings(edge, end, bits, costs);
 #pragma unroll 1
             for (int bit = teams.group_bits; bit < teams.group_bits + bits; bit++)
                 GK_MC_EACH_SLOT (slot) {
@@ -209,27 +215,42 @@ template <bool IN_SHARED> struct Member {
             uint32_t flips = gk_mc_successful_slots(trials, &rules, site, costs, top_bits);
             spins[site] = static_cast<uint8_t>(own ^ flips);
             GK_MC_EACH_SLOT (slot) {
-                spent[slot] += int64_t{costs[slot]} * static_cast<int32_t>(flips >> slot & 1);
+                change[slot] += int64_t{costs[slot]} * static_cast<int32_t>(flips >> slot & 1);
             }
         }
     }
 
     /* ---- After a sweep. Both end with a barrier. ---- */
 
+    /* The energy is linear in a site's edges, so any threads may each add a share of them. */
+    __device__ __forceinline__ void measure_share(uint32_t site, uint32_t share, int bits,
+                                                  int32_t (&down_spins)[GK_MC_SLOTS],
+                                                  int64_t (&bonds)[GK_MC_SLOTS]) const {
+        const int32_t *edge_starts = system.graph.edge_starts;
+        int32_t sums[GK_MC_SLOTS] = {};
+        int64_t if_all_up = share ? 0 : int64_t{sample.all_up_fields[site]} + sample.fields[site];
+        add_down_couplings(edge_starts[site] + share, edge_starts[site + 1], bits, sums);
+        uint32_t own = spins[site];
+        GK_MC_EACH_SLOT (slot) {
+            int64_t term = if_all_up - 2 * int64_t{sums[slot]};
+            down_spins[slot] += own >> slot & (share == 0);
+            bonds[slot] += own >> slot & 1 ? -term : term;
+        }
+    }
+
     __device__ __forceinline__ void measure(gk_mc_observables *observables) const {
-        const gk_mc_graph &graph = system.graph;
         int32_t down_spins[GK_MC_SLOTS] = {};
         int64_t bonds[GK_MC_SLOTS] = {};
-        for (uint32_t site = rank; site < uint32_t(graph.sites); site += size) {
-            int32_t sums[GK_MC_SLOTS] = {}, field = sample.fields[site],
-                    all_up = sample.all_up_fields[site];
-            add_down_couplings(graph.edge_starts[site], graph.edge_starts[site + 1], 0, sums);
-            uint32_t own = spins[site];
-            GK_MC_EACH_SLOT (slot) {
-                down_spins[slot] += own >> slot & 1;
-                bonds[slot] +=
-                    gk_mc_site_bonds(gk_mc_local_field(all_up, sums[slot]), field, own, slot);
-            }
+        uint32_t item = rank; /* It carries over, so that small classes go to different threads. */
+        for (int i = 0, first = 0; i < system.graph.colour_count; i++) {
+            gk_mc_colour colour = system.graph.colours[i];
+            int bits = 32 - __clz(colour.degree / MEASURED_EDGES);
+            uint32_t items = static_cast<uint32_t>(colour.end - first) << bits;
+            for (; item < items; item += size)
+                measure_share(first + (item >> bits), item & ((1 << bits) - 1), bits, down_spins,
+                              bonds);
+            item -= items;
+            first = colour.end;
         }
         GK_MC_EACH_SLOT (slot) {
             gk_mc_observables sum = {sum_over_lanes(down_spins[slot], teams.group_bits, LANE_BITS),
@@ -241,20 +262,20 @@ template <bool IN_SHARED> struct Member {
     }
 
     __device__ __forceinline__ void keep_best(const gk_mc_best &best,
-                                              int64_t (&spent)[GK_MC_SLOTS]) const {
+                                              int64_t (&change)[GK_MC_SLOTS]) const {
 #pragma unroll 1
         for (int bit = teams.group_bits; bit < LANE_BITS; bit++)
             GK_MC_EACH_SLOT (slot) {
-                spent[slot] += __shfl_xor_sync(ALL_LANES, spent[slot], 1 << bit);
+                change[slot] += __shfl_xor_sync(ALL_LANES, change[slot], 1 << bit);
             }
         GK_MC_EACH_SLOT (slot) {
-            if (leads_warp() && spent[slot] != 0)
-                atomic_add(&best.excess[index * GK_MC_SLOTS + slot], spent[slot]);
+            if (leads_warp() && change[slot] != 0)
+                atomic_add(&best.above_best[index * GK_MC_SLOTS + slot], change[slot]);
         }
         barrier();
         int64_t copied = first_group + copied_place();
-        int64_t *excess = best.excess + gk_min(copied, system.groups - 1) * GK_MC_SLOTS;
-        uint32_t slots = copied < system.groups ? gk_mc_improved_slots(excess) : 0;
+        int64_t *above_best = best.above_best + gk_min(copied, system.groups - 1) * GK_MC_SLOTS;
+        uint32_t slots = copied < system.groups ? gk_mc_improved_slots(above_best) : 0;
         auto *kept = reinterpret_cast<uint32_t *>(best.spins);
         if (slots)
             for_each_word([&](uint32_t own, int64_t word) {
@@ -262,7 +283,7 @@ template <bool IN_SHARED> struct Member {
             });
         barrier();
         if ((IN_SHARED ? threadIdx.x % size : rank) == 0)
-            gk_mc_reset_excess(excess, slots);
+            gk_mc_reset_above_best(above_best, slots);
     }
 };
 
@@ -277,15 +298,15 @@ __global__ void __launch_bounds__(MAX_THREADS)
     for (; trials.sweep <= range.last; trials.sweep++) {
         if (ANNEALS || trials.sweep == range.first)
             gk_mc_set_rules(&rules, trials, &self.group, ANNEALS);
-        int64_t spent[GK_MC_SLOTS] = {};
+        int64_t change[GK_MC_SLOTS] = {};
         for (int i = 0, first = 0; i < system.graph.colour_count; i++) {
             gk_mc_colour colour = system.graph.colours[i];
-            self.update_class(first, colour, trials, rules, spent);
+            self.update_class(first, colour, trials, rules, change);
             first = colour.end;
             self.barrier();
         }
         if constexpr (ANNEALS)
-            self.keep_best(best, spent);
+            self.keep_best(best, change);
         else if (gk_mc_observables *row =
                      gk_mc_claim_measurement(&range, trials.sweep, system.batch.lattices))
             self.measure(row);

@@ -18,8 +18,8 @@ gk_status gk_mc_anneal(gk_context *context, const gk_mc_graph_system *system,
     moving.anneals = true;
     GK_TRY(gk_stage_input(context, backend, temperatures, (const void **)&moving.temperatures));
     GK_TRY(GK_SCRATCH(context, backend, bytes, moving.spins));
-    GK_TRY(GK_SCRATCH(context, backend, slots, best.excess));
-    GK_TRY(backend->clear(context, best.excess, (size_t)slots * sizeof *best.excess));
+    GK_TRY(GK_SCRATCH(context, backend, slots, best.above_best));
+    GK_TRY(backend->clear(context, best.above_best, (size_t)slots * sizeof *best.above_best));
     GK_TRY(gk_mc_start_graph(context, &moving, NULL));
     GK_TRY(gk_mc_allocate_local_fields(context, &moving));
     GK_TRY(gk_mc_compute_local_fields(context, &moving));

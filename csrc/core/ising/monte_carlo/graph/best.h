@@ -5,22 +5,22 @@
 #include "core/ising/monte_carlo/graph/graph.h"
 
 typedef struct gk_mc_best {
-    uint8_t *spins;  /* As the system's. */
-    int64_t *excess; /* [group][slot]: the sum of the costs of its flips since then. */
+    uint8_t *spins;      /* As the system's. */
+    int64_t *above_best; /* [group][slot]: the sum of the costs of its flips since then. */
 } gk_mc_best;
 
-/* These two take one group's excess. */
-GK_INLINE uint32_t gk_mc_improved_slots(const int64_t *excess) {
+/* These two take one group's `above_best`. */
+GK_INLINE uint32_t gk_mc_improved_slots(const int64_t *above_best) {
     uint32_t slots = 0;
     GK_MC_EACH_SLOT (slot) {
-        slots |= (uint32_t)(excess[slot] < 0) << slot;
+        slots |= (uint32_t)(above_best[slot] < 0) << slot;
     }
     return slots;
 }
 
-GK_INLINE void gk_mc_reset_excess(int64_t *excess, uint32_t slots) {
+GK_INLINE void gk_mc_reset_above_best(int64_t *above_best, uint32_t slots) {
     for (; slots; slots &= slots - 1)
-        excess[gk_lowest_bit(slots)] = 0;
+        above_best[gk_lowest_bit(slots)] = 0;
 }
 
 /* For up to four sites. */

@@ -72,7 +72,6 @@ static gk_status count_order(gk_mc_engine *engine, gk_mc_replicas replicas) {
 
 static gk_status swap(gk_mc_engine *engine) {
     graph_engine *self = (graph_engine *)engine;
-    self->has_local_fields = false;
     self->pass.swaps = engine->ensemble.exchange.swaps;
     return apply_to_parts(self, GK_MC_GRAPH_SWAP);
 }

@@ -32,14 +32,15 @@ typedef struct __attribute__((aligned(8))) gk_mc_edge {
 } gk_mc_edge;
 
 typedef struct __attribute__((aligned(8))) gk_mc_colour {
-    int32_t end;    /* Of its sites. */
-    int32_t degree; /* Their largest. The others' is at least a quarter of that, or it is small. */
+    int32_t end;    /* Of the class's sites. */
+    int32_t degree; /* The largest in the class. It is under 64, or at most 4 times the least. */
 } gk_mc_colour;
 
 /* Compressed sparse rows, with each bond in both of its rows. The sizes of a site's field and
  * couplings add up to less than 2**31. */
 typedef struct gk_mc_graph {
     int32_t sites, edge_count, colour_count, largest_class;
+    int32_t serial_edges; /* The sum of the classes' degrees. */
     const gk_mc_colour *colours;
     const int32_t *edge_starts;
     const gk_mc_edge *edges;      /* [sample][edge] */
@@ -49,8 +50,8 @@ typedef struct gk_mc_graph {
     double constant;              /* Of the energy. */
     const int32_t *places;        /* The number here of each of the user's sites. */
     const uint8_t *parities;      /* For a lattice, 1 at each odd site. Padded as spins are. */
-    const int32_t
-        *matrix; /* Only if it is dense, the couplings again, as [sample][site][padded site]. */
+    /* Only if it is dense, the couplings again, as [sample][site][padded site]. */
+    const int32_t *matrix;
 } gk_mc_graph;
 
 /* Whole 32-bit words hold the bytes of each group. */

@@ -91,7 +91,7 @@ typedef struct gk_mc_slot_words {
 
 GK_INLINE gk_mc_slot_words gk_mc_words_of(const gk_mc_graph_system *system, int64_t lattice) {
     int64_t slot = gk_mc_slot_of(&system->batch, lattice);
-    gk_mc_slot_words found = {(uint32_t *)(void *)gk_mc_spins_of(system, slot / GK_MC_SLOTS),
+    gk_mc_slot_words found = {(uint32_t *)gk_mc_spins_of(system, slot / GK_MC_SLOTS),
                               (int)(slot % GK_MC_SLOTS)};
     return found;
 }
@@ -103,32 +103,53 @@ GK_INLINE uint32_t gk_mc_down_bits(gk_mc_slot_words lattice, int64_t word) {
     return all >> lattice.slot & GK_MC_FIRST_SLOTS;
 }
 
+/* Of one word's sites, between a lattice and the next. */
+GK_INLINE void gk_mc_swap_local_fields(const gk_mc_graph_system *system, int64_t lattice,
+                                       int64_t word) {
+    int64_t pitch = gk_mc_padded_sites(&system->graph);
+    int32_t *own = system->local_fields + gk_mc_slot_of(&system->batch, lattice) * pitch;
+    int32_t *next = system->local_fields + gk_mc_slot_of(&system->batch, lattice + 1) * pitch;
+    for (int64_t site = 4 * word; site < gk_min(4 * word + 4, system->graph.sites); site++) {
+        int32_t field = own[site];
+        own[site] = next[site];
+        next[site] = field;
+    }
+}
+
 GK_INLINE void gk_mc_swap_slots(const gk_mc_graph_pass *pass, int64_t item) {
-    int64_t words = gk_mc_padded_sites(&pass->system.graph) / 4, parts = gk_mc_parts_of(words);
-    if (!pass->swaps[item / parts])
+    int64_t words = gk_mc_padded_sites(&pass->system.graph) / 4;
+    gk_mc_part part = gk_mc_part_at(words, item);
+    if (!pass->swaps[part.lattice])
         return;
-    gk_mc_slot_words own = gk_mc_words_of(&pass->system, item / parts);
-    gk_mc_slot_words next = gk_mc_words_of(&pass->system, item / parts + 1);
-    for (int64_t word = item % parts; word < words; word += parts) {
+    gk_mc_slot_words own = gk_mc_words_of(&pass->system, part.lattice);
+    gk_mc_slot_words next = gk_mc_words_of(&pass->system, part.lattice + 1);
+    for (int64_t word = part.first; word < part.end; word += part.step) {
         uint32_t differing = gk_mc_down_bits(own, word) ^ gk_mc_down_bits(next, word);
         gk_mc_atomic_xor(&own.words[word], differing << own.slot);
         gk_mc_atomic_xor(&next.words[word], differing << next.slot);
+        if (pass->system.local_fields)
+            gk_mc_swap_local_fields(&pass->system, part.lattice, word);
     }
 }
 
 GK_INLINE void gk_mc_count_slot_order(const gk_mc_graph_pass *pass, int64_t item) {
     const gk_mc_graph_system *system = &pass->system;
-    const uint32_t *parities = (const uint32_t *)(const void *)system->graph.parities;
-    int64_t words = gk_mc_padded_sites(&system->graph) / 4, parts = gk_mc_parts_of(words);
-    int64_t lattice = item / parts;
+    const uint32_t *parities = (const uint32_t *)system->graph.parities;
+    int64_t words = gk_mc_padded_sites(&system->graph) / 4;
+    gk_mc_part part = gk_mc_part_at(words, item);
+    int64_t lattice = part.lattice;
     gk_mc_slot_words own = gk_mc_words_of(system, lattice);
     gk_mc_slot_words partner =
         gk_mc_words_of(system, gk_mc_partner(pass->replicas, system->batch.first_lattice, lattice));
-    gk_mc_order_counts counts = {0, 0};
-    for (int64_t word = item % parts; word < words; word += parts) {
+    const int32_t *fields =
+        gk_mc_sample_at(&system->graph, gk_mc_sample_of(&system->batch, lattice)).fields;
+    gk_mc_order_counts counts = {0, 0, 0};
+    for (int64_t word = part.first; word < part.end; word += part.step) {
         uint32_t down = gk_mc_down_bits(own, word);
         counts.staggered_down += gk_count_bits(down) - 2 * gk_count_bits(down & parities[word]);
         counts.differing += gk_count_bits(down ^ gk_mc_down_bits(partner, word));
+        for (int i = 0; i < 4 && 4 * word + i < system->graph.sites; i++)
+            counts.field_sum += gk_mc_times_spin(fields[4 * word + i], down >> 8 * i, 0);
     }
     gk_mc_add_order_counts(&pass->order_counts[lattice], counts);
 }

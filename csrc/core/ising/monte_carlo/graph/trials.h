@@ -146,10 +146,10 @@ GK_INLINE uint32_t gk_mc_successful_slots(gk_mc_trials trials, const gk_mc_trial
                                                   costs[slot], top_bits[slot]);
         both |= (verdict.succeeds ? 1U << slot : 0) | (verdict.may_succeed ? 0x100U << slot : 0);
     }
-    uint32_t successes = both & 0xFF, doubts = both >> 8 ^ successes;
-    if (__builtin_expect(doubts != 0, false)) {
+    uint32_t successes = both & 0xFF, undecided = both >> 8 ^ successes;
+    if (__builtin_expect(undecided != 0, false)) {
         GK_MC_EACH_SLOT (slot) {
-            if (doubts >> slot & 1)
+            if (undecided >> slot & 1)
                 successes |=
                     (uint32_t)gk_mc_exact_trial(trials, slot, index, costs[slot], top_bits[slot])
                     << slot;

@@ -14,9 +14,9 @@ typedef struct gk_mc_sites {
 
 /* Both add to their last argument by atomics. */
 typedef struct gk_mc_graph_kernels {
-    /* Tries each site in turn. `excess` is that of a gk_mc_best, or null. */
+    /* Tries each site in turn. `above_best` is that of a gk_mc_best, or null. */
     void (*update)(const gk_mc_graph_system *system, gk_mc_sites sites, int64_t sweep,
-                   int64_t *excess);
+                   int64_t *above_best);
     /* It uses any local fields that the system has. */
     void (*measure)(const gk_mc_graph_system *system, gk_mc_sites sites,
                     gk_mc_observables *observables);

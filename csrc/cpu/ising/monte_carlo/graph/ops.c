@@ -7,6 +7,8 @@
 /* The edges that take about ten microseconds: the least that repays a worker's joining in. */
 GK_TUNABLE(mc_task_edges, 1 << 14)
 GK_COUNTER(mc_by_class_calls)
+/* An edge takes as long as this many sites of a row, given that about one trial in ten flips. */
+enum { ROW_SITES_PER_EDGE = 32 };
 
 typedef struct {
     const gk_mc_graph_kernels *kernels;
@@ -24,14 +26,14 @@ static int64_t task_sites(const gk_mc_graph *graph) {
 }
 
 static void keep_best(const sweep_job *job, int64_t group) {
-    int64_t *excess = job->best->excess + group * GK_MC_SLOTS;
+    int64_t *above_best = job->best->above_best + group * GK_MC_SLOTS;
     int64_t sites = gk_mc_padded_sites(&job->system->graph);
-    uint32_t slots = gk_mc_improved_slots(excess);
+    uint32_t slots = gk_mc_improved_slots(above_best);
     const uint8_t *restrict latest = gk_mc_spins_of(job->system, group);
     uint8_t *restrict kept = job->best->spins + group * sites;
     for (int64_t site = 0; slots && site < sites; site++)
         kept[site] = (uint8_t)gk_mc_take_slots(kept[site], latest[site], slots);
-    gk_mc_reset_excess(excess, slots);
+    gk_mc_reset_above_best(above_best, slots);
 }
 
 /* ---- One step at a time. A task's range counts the step's sites over all groups. ---- */
@@ -46,7 +48,7 @@ static void step_task(void *argument, int64_t start, int64_t end, int worker) {
         if (job->observables)
             job->kernels->measure(job->system, sites, job->observables);
         else
-            job->kernels->update(job->system, sites, job->sweep, job->best->excess);
+            job->kernels->update(job->system, sites, job->sweep, job->best->above_best);
     }
 }
 
@@ -96,7 +98,7 @@ static void sweep_groups_task(void *argument, int64_t start, int64_t end, int wo
         gk_mc_sites all = {group, 0, system->graph.sites};
         gk_mc_sweep_range range = *job->range;
         for (int64_t sweep = range.first; sweep <= range.last; sweep++) {
-            job->kernels->update(system, all, sweep, job->best->excess);
+            job->kernels->update(system, all, sweep, job->best->above_best);
             if (system->anneals)
                 keep_best(job, group);
             gk_mc_observables *row = gk_mc_claim_measurement(&range, sweep, system->batch.lattices);
@@ -126,14 +128,18 @@ static gk_status sweep_range(gk_context *context, const gk_mc_graph_system *syst
                               &job);
 }
 
+/* A flip adds a whole row for one lattice, whereas a trial reads its edges once for a group. */
 static bool keeps_local_fields(const gk_context *context, const gk_mc_graph_system *system) {
-    (void)context, (void)system;
-    return true;
+    (void)context;
+    int64_t sites = system->graph.sites, slots = gk_min(system->batch.sample_lattices, GK_MC_SLOTS);
+    return system->graph.edge_count >= slots * sites * sites / ROW_SITES_PER_EDGE;
 }
 
+/* With local fields, for a sweep that flips every spin. */
 static double sweep_seconds(const gk_mc_graph_system *system) {
+    double sites = system->graph.sites, row_sites = (double)system->batch.lattices * sites * sites;
     int workers = goes_by_class(system) ? gk_thread_count() : gk_workers_for(system->groups);
-    return (system->local_fields ? 0.25e-9 : 1e-9) * gk_mc_edge_visits(system) / workers;
+    return (system->local_fields ? 0.3e-9 * row_sites : 1e-9 * gk_mc_edge_visits(system)) / workers;
 }
 
 GK_MC_DEFINE_PASS(apply_pass, gk_mc_graph_pass_kind, gk_mc_graph_pass, gk_mc_apply_to_graph)

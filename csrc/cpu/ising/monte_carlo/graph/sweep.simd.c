@@ -80,7 +80,7 @@ GK_INLINE void draw_top_bits(const gk_philox_vector_key *key, uint64_t first, in
  * step is taken for all sites before the next, and their chains overlap. */
 GK_INLINE void update_sites(gk_mc_trials trials, const gk_mc_trial_rules *rules,
                             const group_view *view, int64_t first, int64_t count,
-                            int32_t top_bits[][GK_MC_SLOTS], int64_t spent[GK_MC_SLOTS]) {
+                            int32_t top_bits[][GK_MC_SLOTS], int64_t change[GK_MC_SLOTS]) {
     slot_vector costs[BATCH];
     uint32_t flips[BATCH];
     for (int64_t i = 0; i < count; i++) {
@@ -95,7 +95,7 @@ GK_INLINE void update_sites(gk_mc_trials trials, const gk_mc_trial_rules *rules,
         slot_vector flipped = costs[i] & DOWN[flips[i]];
         view->spins[first + i] ^= (uint8_t)flips[i];
         GK_MC_EACH_SLOT (slot) {
-            spent[slot] += flipped[slot];
+            change[slot] += flipped[slot];
         }
     }
     for (int64_t i = 0; view->local_fields && i < count; i++)
@@ -103,28 +103,28 @@ GK_INLINE void update_sites(gk_mc_trials trials, const gk_mc_trial_rules *rules,
 }
 
 static void update(const gk_mc_graph_system *system, gk_mc_sites sites, int64_t sweep,
-                   int64_t *excess) {
+                   int64_t *above_best) {
     const group_view view = view_of(system, sites.group);
     const gk_mc_colour *colour = system->graph.colours;
     gk_mc_trials trials = {system, sites.group, sweep, GK_MC_FOR_SPINS};
     gk_mc_trial_rules rules;
     gk_philox_vector_key key;
-    int64_t spent[GK_MC_SLOTS] = {0};
+    int64_t change[GK_MC_SLOTS] = {0};
+    int32_t top_bits[BATCH][GK_MC_SLOTS] = {{0}};
     gk_mc_set_rules(&rules, trials, &view.group, system->anneals);
     gk_philox_broadcast_key(&key, &system->key);
     for (int64_t first = sites.start; first < sites.end; first += BATCH) {
         int64_t end = gk_min(sites.end, first + BATCH);
-        int32_t top_bits[BATCH][GK_MC_SLOTS];
         draw_top_bits(&key, view.group.position + (uint64_t)first, sweep, end - first, top_bits);
         for (int64_t site = first, count; site < end; site += count) {
             while (colour->end <= site)
                 colour++;
             count = gk_min(colour->end, end) - site;
-            update_sites(trials, &rules, &view, site, count, top_bits + (site - first), spent);
+            update_sites(trials, &rules, &view, site, count, top_bits + (site - first), change);
         }
     }
-    for (int slot = view.group.first_slot; excess && slot < view.group.end_slot; slot++)
-        gk_atomic_add(&excess[sites.group * GK_MC_SLOTS + slot], spent[slot]);
+    for (int slot = view.group.first_slot; above_best && slot < view.group.end_slot; slot++)
+        gk_atomic_add(&above_best[sites.group * GK_MC_SLOTS + slot], change[slot]);
 }
 
 static void measure(const gk_mc_graph_system *system, gk_mc_sites sites,
