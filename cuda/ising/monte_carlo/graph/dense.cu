@@ -127,9 +127,9 @@ template <int THREADS> struct Lattice {
 
     /* By the first warp. Returns the cost of the lane's flip, if it made one. */
     __device__ int32_t try_sites(int first, gk_mc_trials trials, gk_mc_trial_rule rule) const {
-        int site = min(first + lane_index(), sites - 1), state = states[site];
-        int32_t field = fields[site], random = top_bits[site], change = 0;
         bool is_waiting = first + lane_index() < sites;
+        int site = min(first + lane_index(), sites - 1), state = is_waiting ? states[site] : 0;
+        int32_t field = fields[site], random = top_bits[site], change = 0;
         uint32_t was_down = __ballot_sync(ALL_LANES, state & DOWN), flips = 0;
         while (true) {
             int32_t cost = gk_mc_times_spin(field, state, 0);
