@@ -233,7 +233,8 @@ def _measure(design: Design) -> Moments:
     while chain.sweeps < burn_in:
         chain.sweep()
     for end in ends:
-        sums: dict[str, Any] = defaultdict(float, exchanges=-chain.swaps)
+        sums: dict[str, Any] = defaultdict(float, order_count=0, reversal_excess=0)
+        sums["exchanges"] = -chain.swaps
         firsts: dict[str, Floats] = {}
         while chain.sweeps < end:
             chain.sweep()

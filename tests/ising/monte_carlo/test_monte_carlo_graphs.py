@@ -57,7 +57,7 @@ def test_annealing(model_backend, temperatures):
 
 
 @pytest.mark.filterwarnings("ignore::gpukit.ising.ShortRunWarning")
-@pytest.mark.parametrize("name", ["qubo", "chain", "odd", "random fields", "signs, 3D"])
+@pytest.mark.parametrize("name", ["ties", "qubo", "chain", "odd", "random fields", "signs, 3D"])
 @pytest.mark.parametrize(("replicas", "exchange_every"), [(1, 0), (3, 2)])
 def test_scans(backend, name, replicas, exchange_every):
     options = {
