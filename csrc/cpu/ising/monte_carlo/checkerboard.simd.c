@@ -80,7 +80,7 @@ GK_INLINE void count_inside_row(const cursor *here, int dimensions, bool is_sign
 }
 
 /* Counts the neighbours of the next `count` words, and moves the cursor past them. */
-GK_INLINE void count_next_words(cursor *saved, int dimensions, bool is_signed, int64_t count,
+GK_INLINE void count_neighbours(cursor *saved, int dimensions, bool is_signed, int64_t count,
                                 block_neighbours *neighbours) {
     const gk_mc_layout *layout = saved->layout;
     const int64_t last = layout->row_words - 1;
@@ -113,14 +113,6 @@ GK_INLINE void count_next_words(cursor *saved, int dimensions, bool is_signed, i
         }
     }
     *saved = here;
-}
-
-GK_INLINE void count_neighbours(cursor *here, int dimensions, int64_t count,
-                                block_neighbours *neighbours) {
-    if (here->signs)
-        count_next_words(here, dimensions, true, count, neighbours);
-    else
-        count_next_words(here, dimensions, false, count, neighbours);
 }
 
 /* ---- The kernels ---- */
@@ -160,8 +152,8 @@ static void break_ties(const gk_mc_system *system, const gk_mc_acceptance *accep
         }
 }
 
-GK_INLINE void update_chunk(int dimensions, const gk_mc_system *system, gk_mc_chunk chunk,
-                            int64_t sweep, int colour) {
+GK_INLINE void update_chunk(int dimensions, bool is_signed, const gk_mc_system *system,
+                            gk_mc_chunk chunk, int64_t sweep, int colour) {
     const gk_mc_layout *layout = &system->layout;
     const gk_mc_acceptance *acceptance = &system->acceptance[chunk.lattice];
     int64_t lattice_start = 2 * chunk.lattice * layout->colour_words;
@@ -176,7 +168,7 @@ GK_INLINE void update_chunk(int dimensions, const gk_mc_system *system, gk_mc_ch
         uint64_t position = system->first_word + (uint64_t)word;
         block_neighbours neighbours;
         uint32_t random[GK_MC_BIT_PLANES][BLOCK_WORDS], tied[BLOCK_WORDS];
-        count_neighbours(&here, dimensions, count, &neighbours);
+        count_neighbours(&here, dimensions, is_signed, count, &neighbours);
         gk_philox_generate_many(&key, position, time, count, random);
         gk_philox_generate_many(&key, position, time | 1, count, random + 4);
         update_words(system, acceptance, dimensions, &neighbours, (const uint32_t *)random, count,
@@ -188,13 +180,18 @@ GK_INLINE void update_chunk(int dimensions, const gk_mc_system *system, gk_mc_ch
 
 static void update_colour(const gk_mc_system *system, gk_mc_chunk chunk, int64_t sweep,
                           int colour) {
-    if (system->layout.dimensions == 2)
-        update_chunk(2, system, chunk, sweep, colour);
+    if (system->layout.dimensions == 2 && !system->signs)
+        update_chunk(2, false, system, chunk, sweep, colour);
+    else if (system->layout.dimensions == 2)
+        update_chunk(2, true, system, chunk, sweep, colour);
+    else if (!system->signs)
+        update_chunk(3, false, system, chunk, sweep, colour);
     else
-        update_chunk(3, system, chunk, sweep, colour);
+        update_chunk(3, true, system, chunk, sweep, colour);
 }
 
-static gk_mc_observables measure(const gk_mc_system *system, gk_mc_chunk chunk) {
+GK_INLINE gk_mc_observables measure_chunk(bool is_signed, const gk_mc_system *system,
+                                          gk_mc_chunk chunk) {
     const gk_mc_layout *layout = &system->layout;
     const uint32_t *spins = system->spins + 2 * chunk.lattice * layout->colour_words;
     cursor here = cursor_at(system, chunk, 0);
@@ -203,17 +200,22 @@ static gk_mc_observables measure(const gk_mc_system *system, gk_mc_chunk chunk) 
         int64_t count = gk_min(chunk.end - offset, BLOCK_WORDS);
         block_neighbours neighbours;
         if (layout->dimensions == 2)
-            count_neighbours(&here, 2, count, &neighbours);
+            count_neighbours(&here, 2, is_signed, count, &neighbours);
         else
-            count_neighbours(&here, 3, count, &neighbours);
+            count_neighbours(&here, 3, is_signed, count, &neighbours);
         const uint32_t *own = spins + offset, *opposite = own + layout->colour_words;
-        for (int64_t i = 0; system->signs && i < count; i++)
-            gk_mc_measure_signed_word(&sum, layout->dimensions, own[i], opposite[i],
-                                      neighbours.site_mask[i], load_count(&neighbours, i));
-        for (int64_t i = 0; !system->signs && i < count; i++)
-            gk_mc_measure_word(&sum, own[i], opposite[i], load_count(&neighbours, i));
+        for (int64_t i = 0; i < count; i++)
+            if (is_signed)
+                gk_mc_measure_signed_word(&sum, layout->dimensions, own[i], opposite[i],
+                                          neighbours.site_mask[i], load_count(&neighbours, i));
+            else
+                gk_mc_measure_word(&sum, own[i], opposite[i], load_count(&neighbours, i));
     }
     return sum;
+}
+
+static gk_mc_observables measure(const gk_mc_system *system, gk_mc_chunk chunk) {
+    return system->signs ? measure_chunk(true, system, chunk) : measure_chunk(false, system, chunk);
 }
 
 const gk_mc_kernels GK_SIMD_NAME(gk_mc_kernels) = {.update_colour = update_colour,
