@@ -17,6 +17,8 @@ _MIN_CALLS, _MAX_CALLS = 3, 1000
 
 
 def format_seconds(seconds: float) -> str:
+    if seconds >= 999.5:
+        return f"{seconds:,.0f} s"
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
         if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"
