@@ -38,10 +38,8 @@ def to_arrays(checkpoint: Checkpoint) -> Arrays:
     """Version 1 is written where it can hold the simulation, so that older releases open that."""
     params = checkpoint.params
     if (clean := params.model._clean) and not (params.model.sample_shape or params.exchange_every):
-        version, particular = (
-            1,
-            {name: np.array(getattr(clean, name)) for name in _MODEL_OF_VERSION_1},
-        )
+        version = 1
+        particular = {name: np.array(getattr(clean, name)) for name in _MODEL_OF_VERSION_1}
     else:
         model = _stored.to_arrays(params.model._definition)
         version, particular = 2, model | {"exchange_every": np.array(params.exchange_every)}

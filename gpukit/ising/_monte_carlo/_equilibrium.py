@@ -95,7 +95,7 @@ def spread_along_ladders(untrusted: Flags, temperature: Floats) -> Flags:
     return np.take_along_axis(spread, np.argsort(falling, axis=-1), -1)
 
 
-def freeing_temperatures(design: Design) -> Floats:
+def blocking_temperatures(design: Design) -> Floats:
     """For each sample, from where on its strongest bond breaks about once in a block.
 
     It is 0 if nothing is frustrated and clusters flip, since they cross every barrier.
@@ -108,8 +108,8 @@ def freeing_temperatures(design: Design) -> Floats:
     else:
         couplings = model._terms.couplings
         strongest = np.maximum(couplings.max(axis=1, initial=0), -couplings.min(axis=1, initial=0))
-    freeing: Floats = 2 * strongest / math.log(max(design.schedule.block_sweeps, 2))
-    return freeing
+    blocking: Floats = 2 * strongest / math.log(max(design.schedule.block_sweeps, 2))
+    return blocking
 
 
 def _hottest_in_reach(design: Design, exchange_rate: Floats) -> Floats:
@@ -134,4 +134,4 @@ def may_be_trapped(design: Design, exchange_rate: Floats | None) -> Flags:
     hottest = (
         design.temperature if exchange_rate is None else _hottest_in_reach(design, exchange_rate)
     )
-    return hottest < freeing_temperatures(design).reshape(-1, *[1] * design.temperature.ndim)
+    return hottest < blocking_temperatures(design).reshape(-1, *[1] * design.temperature.ndim)

@@ -140,13 +140,9 @@ class Parameters:
         batch, samples = spins.shape[: -len(shape)], len(self.model.sample_shape)
         shared = (1,) * (len(spins_shape) - spins.ndim)
         aligned = (*batch[:samples], *shared, *batch[samples:], *shape)
-        has_samples = not batch or len(batch) >= samples
-        if spins.shape[len(batch) :] != shape or not (
-            has_samples and broadcasts(aligned, spins_shape)
-        ):
-            shapes = " or ".join(
-                map(str, dict.fromkeys([shape, self.model.sample_shape + shape, spins_shape]))
-            )
-            raise ValueError(f"{name} must have shape {shapes}, not {spins.shape}")
+        fits = spins.shape[len(batch) :] == shape and broadcasts(aligned, spins_shape)
+        if not fits or 0 < len(batch) < samples:
+            shapes = dict.fromkeys(map(str, [shape, self.model.sample_shape + shape, spins_shape]))
+            raise ValueError(f"{name} must have shape {' or '.join(shapes)}, not {spins.shape}")
         check_spin_values(spins, name)
         return np.broadcast_to(pack(spins.reshape(aligned)), packed_shape(spins_shape))

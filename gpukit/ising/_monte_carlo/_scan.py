@@ -15,7 +15,7 @@ from gpukit.ising._model._packing import InitialState, packed_shape
 from gpukit.ising._monte_carlo._batch import Batch
 from gpukit.ising._monte_carlo._chain import MarkovChain
 from gpukit.ising._monte_carlo._design import BlockSchedule, Design
-from gpukit.ising._monte_carlo._equilibrium import freeing_temperatures
+from gpukit.ising._monte_carlo._equilibrium import blocking_temperatures
 from gpukit.ising._monte_carlo._estimates import Moments, estimate
 from gpukit.ising._monte_carlo._parameters import check_model
 from gpukit.ising._monte_carlo._results import Scan, ShortRunWarning
@@ -67,17 +67,17 @@ class Job:
 
 
 def _tempering_cures(design: Design, found: Scan) -> Iterator[str]:
-    freeing, temperature = freeing_temperatures(design).max(), found.temperature
-    above = f" above {freeing:.3g}, where the strongest bond can break"
+    blocking, temperature = blocking_temperatures(design).max(), found.temperature
+    above = f" above {blocking:.3g}, where the strongest bond can break"
     if found.exchange_rate is None:
-        top = f"temperature{above}" if freeing > temperature.min() else "high temperature"
+        top = f"temperature{above}" if blocking > temperature.min() else "high temperature"
         yield f"parallel tempering (exchange_every=10) up to a {top}"
         return
     if np.isnan(found.exchange_rate).any():
         yield "a smaller exchange_every"
     if (found.exchange_rate < _LOW_EXCHANGE_RATE).any():
         yield "closer temperatures"
-    if freeing > temperature.max(axis=-1).min():
+    if blocking > temperature.max(axis=-1).min():
         yield f"a top temperature{above}"
     elif not found.trusted.any(axis=-1).all():
         yield "perhaps a higher top temperature"

@@ -104,6 +104,12 @@ VERSION_2 = {
 }
 
 
+def test_uniform_arrays_are_saved_as_version_1(tmp_path):
+    simulation = Simulation((4, 4), 1, coupling=np.full((2, 1, 1), 2), field=np.full((4, 4), 0.5))
+    written = entries_of(simulation, tmp_path)
+    assert [written[name].tolist() for name in ("version", "coupling", "field")] == [1, 2, 0.5]
+
+
 def version_2(kind):
     model, entries = VERSION_2[kind]
     return entries | {
