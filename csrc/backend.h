@@ -87,11 +87,12 @@ typedef struct gk_caller {
     gk_status (*report)(gk_context *context);
     /* Leaves `path` empty if the vendor library is not installed. */
     gk_status (*find_library)(gk_context *context, const char *name, char *path, size_t size);
-    /* Adds a result to the call, with the dtype and shape in `array`, and fills in the rest. */
-    gk_status (*add_result)(gk_context *context, const char *name, gk_array *array);
+    /* Adds a result to the call, with the dtype and shape in `array`, and fills in the rest. One on
+     * the host may be `zeroed`, which touches none of its pages. */
+    gk_status (*add_result)(gk_context *context, const char *name, bool zeroed, gk_array *array);
 } gk_caller;
 
-enum { GK_MAX_BUFFERS = 32 };
+enum { GK_MAX_BUFFERS = 72 };
 
 typedef struct gk_buffer_use {
     struct gk_buffer *buffer;

@@ -97,8 +97,8 @@ int fastest_axis(const gk_strided_copy &copy, const int64_t *strides) {
 gk_status transpose(gk_context *context, const gk_strided_copy &copy, int read_axis,
                     int written_axis) {
     int64_t reads = copy.shape[read_axis], writes = copy.shape[written_axis];
-    int read_bits = int(gk_min(GK_BIT_LENGTH(reads - 1),
-                               gk_max(TILE_BITS / 2, TILE_BITS - GK_BIT_LENGTH(writes - 1))));
+    int read_bits = int(gk_min(gk_bit_length(reads - 1),
+                               gk_max(TILE_BITS / 2, TILE_BITS - gk_bit_length(writes - 1))));
     TileAxis read = {read_axis, read_bits, gk_ceil_div(reads, 1 << read_bits)};
     TileAxis written = {written_axis, TILE_BITS - read_bits,
                         gk_ceil_div(writes, TILE_UNITS >> read_bits)};

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -165,7 +166,13 @@ def view_part(operand: Operand, cuts: tuple[Cut, ...]) -> Operand:
     if isinstance(operand, DeviceArray):
         return _core.view_part(operand, cuts)
     slices = tuple(slice(cut["start"], cut["start"] + cut["length"]) for cut in cuts)
-    return operand.transpose([cut["axis"] for cut in cuts])[slices]
+    return operand.transpose([cut["axis"] for cut in cuts])[*slices, ...]
+
+
+def view_transposed(operand: Operand, axes: Sequence[int] | None = None) -> Operand:
+    """By default with the axes reversed."""
+    axes, shape = range(operand.ndim)[::-1] if axes is None else axes, operand.shape
+    return view_part(operand, tuple(Cut(axis=axis, start=0, length=shape[axis]) for axis in axes))
 
 
 def dense_order(operand: Operand) -> str | None:

@@ -15,7 +15,7 @@ from gpukit._core import DeviceArray
 from gpukit._dispatch import parse_gpu
 from gpukit._frameworks import capturing_stream
 from gpukit._messages import shortened
-from gpukit._places import Operand, copy_to, copy_to_host, home_of
+from gpukit._places import constant_on_gpu, Operand, copy_to, copy_to_host, home_of
 from gpukit._runtime import backends
 
 
@@ -111,4 +111,5 @@ def pinned_empty(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> N
 
 def release_memory() -> None:
     """Give back the GPU and pinned memory that gpukit keeps for reuse. Live arrays stay."""
+    constant_on_gpu.cache_clear()
     _core.release_memory()

@@ -1,8 +1,10 @@
 """Where arrays and work are. A place is a GPU's number, or NO_GPU for the host."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gpukit import _core
@@ -68,3 +70,10 @@ def copy_to(place: int, array: Operand, stream: int = 0) -> Any:
     if home_of(array) not in (NO_GPU, place):
         array, stream = copy_to_host(array, None, stream), 0
     return _core.copy(dispatch_to(place, stream), array, None)
+
+
+@functools.lru_cache(maxsize=32)
+def constant_on_gpu(gpu: int, contents: bytes, dtype: np.dtype[Any]) -> DeviceArray:
+    """A small 1-D array that is uploaded once, so that calls which repeat it need not wait."""
+    constant: DeviceArray = copy_to(gpu, np.frombuffer(contents, dtype))
+    return constant

@@ -80,8 +80,18 @@ def _with_spare_out(
     return call.args, call.kwargs
 
 
+def _for_reference(name: str, value: Any) -> Any:
+    """Also brings to the host a plain list or tuple of arrays, such as a histogram's coordinates."""
+    if type(value) in (list, tuple) and not all(np.isscalar(item) for item in value):
+        return type(value)(host_if_array(name, item) for item in value)
+    return host_if_array(name, value)
+
+
 def _tolerance(reference: Callable[..., Any], expected: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """If floats may differ, the reference's result says how far, or `_<name>_tolerance` does."""
+    """If floats may differ, the reference's result says how far, or `_<name>_tolerance` does.
+
+    A dict has the tolerances of the parts that have any.
+    """
     allowed = getattr(inspect.getmodule(reference), f"_{reference.__name__}_tolerance", None)
     return allowed(*args, **kwargs) if allowed else getattr(expected, "tolerance", 0)
 
@@ -98,7 +108,12 @@ def _differences(
     """The largest error of each part of a result, and a description if it is too large."""
     if parts := _part_names(expected):
         for part in parts:
-            yield from _differences(part, getattr(got, part), getattr(expected, part), tolerance)
+            allowed = tolerance.get(part, 0) if isinstance(tolerance, dict) else tolerance
+            yield from _differences(part, getattr(got, part), getattr(expected, part), allowed)
+        return
+    if isinstance(expected, list):
+        for index, pair in enumerate(zip(got, expected, strict=True)):
+            yield from _differences(f"{name}[{index}]", *pair, tolerance)
         return
     is_jax = isinstance(library_of(got), Jax)
     got, expected = to_numpy(got), np.asarray(expected)
@@ -151,8 +166,8 @@ def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repo
 
     for_reference = {key: kwargs[key] for key in kwargs if key not in _NOT_FOR_REFERENCES}
     args, kwargs = _with_spare_out(reference, args, for_reference)
-    host_args = [host_if_array("an argument", value) for value in args]
-    host_kwargs = {key: host_if_array(key, kwargs[key]) for key in kwargs}
+    host_args = [_for_reference("an argument", value) for value in args]
+    host_kwargs = {key: _for_reference(key, kwargs[key]) for key in kwargs}
     start = time.perf_counter()
     expected = reference(*host_args, **host_kwargs)
     reference_seconds = time.perf_counter() - start

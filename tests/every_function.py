@@ -66,6 +66,11 @@ def plain(name, arrays, *arguments, **options):
     return Case(call, *arrays)
 
 
+def weighted_density(kit, on, points, weights):
+    hist, edges = kit.counting.histogramdd(points, 2, None, True, weights, **on)
+    return hist, *edges
+
+
 def draw(method, *parameters):
     return Case(lambda kit, on: getattr(kit.random.default_rng(1, **on), method)(*parameters))
 
@@ -161,6 +166,15 @@ CASES = {
     "counting.unique_counts": plain("counting.unique_counts", [WIDE_KEYS]),
     "counting.unique_inverse": plain("counting.unique_inverse", [KEYS]),
     "counting.group": plain("counting.group", [KEYS]),
+    "counting.sort floats": plain("counting.sort", [WEIGHTS]),
+    "counting.argsort floats": plain("counting.argsort", [WEIGHTS], descending=True),
+    "counting.histogram": plain("counting.histogram", [WEIGHTS], 7),
+    "counting.histogram2d": plain("counting.histogram2d", [KEYS, WEIGHTS], [4, [-9, 0, 1, 9]]),
+    "counting.histogramdd": Case(weighted_density, SOURCE[:, :3], SOURCE[:, 3], is_exact=False),
+    "counting.aggregate": plain("counting.aggregate", [KEYS, WEIGHTS], "mean"),
+    "counting.aggregate rows": plain("counting.aggregate", [KEYS[:9], SOURCE], "argmax"),
+    "counting.quantile": plain("counting.quantile", [SOURCE], [0.1, 0.75], axis=0),
+    "counting.median": plain("counting.median", [WIDE_KEYS], keepdims=True),
     "random.default_rng": draw("random", 999),
     "random.Generator integers": draw("integers", 0, 2**31 + 1, 999),
     "random.Generator normal": draw("normal", 1.0, 2.0, 9999),

@@ -63,7 +63,14 @@ void gk_reverse_axes(const gk_array *array, gk_array *view) {
 }
 
 gk_status gk_new_result(gk_context *context, const char *name, gk_array *array) {
-    return context->caller->add_result(context, name, array);
+    return context->caller->add_result(context, name, false, array);
+}
+
+gk_status gk_new_zeros(gk_context *context, const char *name, gk_array *array) {
+    GK_TRY(context->caller->add_result(context, name, true, array));
+    if (array->gpu == GK_NO_GPU)
+        return GK_OK;
+    return gk_gpu.backend->clear(context, array->data, gk_array_bytes(array));
 }
 
 gk_status gk_new_vector(gk_context *context, const char *name, gk_dtype dtype, int64_t length,

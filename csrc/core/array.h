@@ -22,8 +22,9 @@ void gk_move_axis_last(const gk_array *array, int axis, gk_array *view);
 void gk_reverse_axes(const gk_array *array, gk_array *view);
 
 /* For results whose shape the work decides. The caller returns them under their names.
- * The first takes the dtype and shape from `array`. */
+ * The first two take the dtype and shape from `array`. */
 gk_status gk_new_result(gk_context *context, const char *name, gk_array *array);
+gk_status gk_new_zeros(gk_context *context, const char *name, gk_array *array);
 gk_status gk_new_vector(gk_context *context, const char *name, gk_dtype dtype, int64_t length,
                         gk_array *array);
 

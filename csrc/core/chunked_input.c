@@ -13,11 +13,15 @@ static gk_status allocate_buffer(gk_context *context, gk_chunked_input *input) {
     return gk_scratch(context, context->backend, bytes, (void **)&input->buffer);
 }
 
+gk_chunked_input gk_chunked_input_of(const void *data, int item_size, int64_t count) {
+    return (gk_chunked_input){
+        .data = data, .item_size = item_size, .count = count, .chunk_length = count, .fits = true};
+}
+
 gk_status gk_chunked_input_open(gk_context *context, const gk_array *array,
                                 gk_chunked_input *input) {
     int64_t count = gk_array_size(array);
-    *input = (gk_chunked_input){
-        .item_size = array->dtype.size, .count = count, .chunk_length = count, .fits = true};
+    *input = gk_chunked_input_of(NULL, array->dtype.size, count);
     bool must_upload = context->backend != &gk_cpu_backend && array->gpu == GK_NO_GPU;
     GK_TRY(gk_stage_input(context, must_upload ? &gk_cpu_backend : context->backend, array,
                           (const void **)&input->data));

@@ -21,6 +21,9 @@ typedef struct gk_chunked_input {
 gk_status gk_chunked_input_open(gk_context *context, const gk_array *array,
                                 gk_chunked_input *input);
 
+/* For a buffer that is on the back end already. */
+gk_chunked_input gk_chunked_input_of(const void *data, int item_size, int64_t count);
+
 /* A pass asks for its chunks in order. Each is valid for work queued before the next. */
 gk_status gk_chunked_input_read(gk_context *context, gk_chunked_input *input, int64_t first,
                                 int64_t count, const void **data);

@@ -37,9 +37,6 @@ GK_INLINE int64_t gk_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 GK_INLINE int64_t gk_round_up(int64_t a, int64_t b) { return gk_ceil_div(a, b) * b; }
 
-/* The bits needed to write `value`: 0 for 0. For the host only. */
-#define GK_BIT_LENGTH(value) ((value) ? 64 - __builtin_clzll(value) : 0)
-
 /* `count` is below 64. */
 GK_INLINE uint64_t gk_low_bits(int64_t count) { return ((uint64_t)1 << count) - 1; }
 
@@ -66,6 +63,14 @@ template <int TABLE> GK_DEVICE uint32_t gk_lop3(uint32_t a, uint32_t b, uint32_t
 GK_INLINE int gk_lowest_bit(uint64_t bits) {
     return GK_HOST_OR_GPU(__builtin_ctzll(bits), __ffsll((long long)bits) - 1);
 }
+
+/* `bits` is not 0. */
+GK_INLINE int gk_leading_zeros(uint64_t bits) {
+    return GK_HOST_OR_GPU(__builtin_clzll(bits), __clzll((long long)bits));
+}
+
+/* The bits needed to write `value`: 0 for 0. */
+GK_INLINE int gk_bit_length(uint64_t value) { return value ? 64 - gk_leading_zeros(value) : 0; }
 
 GK_INLINE int gk_count_bits(uint64_t bits) {
     return GK_HOST_OR_GPU(__builtin_popcountll(bits), __popcll(bits));

@@ -101,7 +101,7 @@ static PyObject *power(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     exponent.is_negative = is_negative;
     exponent.bit_length =
-        bytes ? 8 * (bytes - 1) + GK_BIT_LENGTH(exponent.magnitude[bytes - 1]) : 0;
+        bytes ? 8 * (bytes - 1) + gk_bit_length(exponent.magnitude[bytes - 1]) : 0;
     self.call.context.never_waits = !is_negative && !gk_mod_is_float(self.problem.a.dtype);
     gk_array target;
     bool exists = false;

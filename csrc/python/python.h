@@ -162,6 +162,7 @@ PyObject *gk_operand_output(gk_call *call, PyObject *out, const gk_array *model,
 /* ---- result.c: new arrays ---- */
 
 /* A model with this shape and dtype, which may be too large to exist. */
+bool gk_import_shape(PyObject *shape, gk_dtype dtype, gk_array *model);
 bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model);
 
 /* A new array where the call's results go, before it runs; and a new NumPy array. */
@@ -169,7 +170,7 @@ PyObject *gk_result_new(gk_call *call, const gk_array *model, gk_array *array);
 PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array);
 
 /* The `add_result` of gk_caller. */
-gk_status gk_result_add(gk_context *context, const char *name, gk_array *array);
+gk_status gk_result_add(gk_context *context, const char *name, bool zeroed, gk_array *array);
 
 /* ---- The module's contents, by topic ---- */
 

@@ -4,14 +4,18 @@
 #include "core/array.h"
 #include "core/call.h"
 
-bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model) {
+bool gk_import_shape(PyObject *shape, gk_dtype dtype, gk_array *model) {
     npy_intp lengths[GK_MAX_DIMS];
-    *model = (gk_array){.ndim = PyArray_IntpFromSequence(shape, lengths, GK_MAX_DIMS)};
-    if (model->ndim < 0 || !gk_expect(model->ndim <= GK_MAX_DIMS, "a shape") ||
-        !gk_dtype_from_numpy("the result", descr, &model->dtype))
+    *model = (gk_array){.dtype = dtype, .ndim = PyArray_IntpFromSequence(shape, lengths, GK_MAX_DIMS)};
+    if (model->ndim < 0 || !gk_expect(model->ndim <= GK_MAX_DIMS, "a shape"))
         return false;
     memcpy(model->shape, lengths, (size_t)model->ndim * sizeof *lengths);
     return true;
+}
+
+bool gk_import_model(PyObject *shape, PyArray_Descr *descr, gk_array *model) {
+    gk_dtype dtype;
+    return gk_dtype_from_numpy("the result", descr, &dtype) && gk_import_shape(shape, dtype, model);
 }
 
 static gk_status check_size(gk_context *context, const gk_array *model) {
@@ -26,9 +30,11 @@ static gk_status claim_on_host(gk_context *context, const gk_array *model) {
     return gk_claim_host_memory(context, gk_array_bytes(model));
 }
 
-static PyObject *new_numpy(const gk_array *model, gk_array *array) {
+static PyObject *new_numpy(const gk_array *model, bool zeroed, gk_array *array) {
     PyArray_Descr *descr = gk_dtype_to_numpy(model->dtype);
-    PyObject *object = descr ? PyArray_Empty(model->ndim, model->shape, descr, 0) : NULL;
+    PyObject *object = !descr   ? NULL
+                       : zeroed ? PyArray_Zeros(model->ndim, model->shape, descr, 0)
+                                : PyArray_Empty(model->ndim, model->shape, descr, 0);
     if (object)
         gk_array_like(model, PyArray_DATA((PyArrayObject *)object), GK_NO_GPU, array);
     return object;
@@ -37,7 +43,7 @@ static PyObject *new_numpy(const gk_array *model, gk_array *array) {
 PyObject *gk_operand_host(gk_call *call, const gk_array *model, gk_array *array) {
     gk_require_completion(&call->context, "a result is on the host");
     gk_status status = claim_on_host(&call->context, model);
-    return status == GK_OK ? new_numpy(model, array) : gk_raise(&call->context, status);
+    return status == GK_OK ? new_numpy(model, false, array) : gk_raise(&call->context, status);
 }
 
 static gk_status allocate_buffer(gk_context *context, const gk_array *model, gk_buffer **buffer) {
@@ -113,7 +119,7 @@ PyObject *gk_result_new(gk_call *call, const gk_array *model, gk_array *array) {
     return (call->allocate ? new_library_array : new_device_array)(call, model, array);
 }
 
-gk_status gk_result_add(gk_context *context, const char *name, gk_array *array) {
+gk_status gk_result_add(gk_context *context, const char *name, bool zeroed, gk_array *array) {
     gk_call *call = (gk_call *)context;
     gk_buffer *buffer = NULL;
     if (!call->result_on_gpu)
@@ -123,7 +129,7 @@ gk_status gk_result_add(gk_context *context, const char *name, gk_array *array) 
     PyEval_RestoreThread(call->thread);
     PyObject *object = buffer                ? wrap_buffer(call, buffer, array, array)
                        : call->result_on_gpu ? new_library_array(call, array, array)
-                                             : new_numpy(array, array);
+                                             : new_numpy(array, zeroed, array);
     bool added = object && PyDict_SetItemString(call->results, name, object) == 0;
     Py_XDECREF(object);
     call->thread = PyEval_SaveThread();

@@ -152,10 +152,10 @@ __global__ void __launch_bounds__(THREADS, 6)
         store(order + start, [&](Packed packed) { return uint32_t(packed) & index_mask; });
 }
 
-int column_bits(const gk_counting_keys &keys) { return GK_BIT_LENGTH(keys.row_length - 1); }
+int column_bits(const gk_counting_keys &keys) { return gk_bit_length(keys.row_length - 1); }
 
 int packed_bits(const gk_counting_keys &keys, bool with_indices) {
-    return GK_BIT_LENGTH(keys.max_bin) + (with_indices ? column_bits(keys) : 0);
+    return gk_bit_length(keys.max_bin) + (with_indices ? column_bits(keys) : 0);
 }
 
 template <class Key, class Packed>

@@ -101,11 +101,11 @@ gk_status block_radix_sort(gk_context *context, const gk_counting_keys *keys, vo
     return with_unsigned(keys->key_size, [&](auto key) {
         using Key = decltype(key);
         int64_t tile_rows = gk_min(SharedTile<Key>::TILE, keys->count) / keys->row_length;
-        int bin_bits = GK_BIT_LENGTH(keys->max_bin);
+        int bin_bits = gk_bit_length(keys->max_bin);
         BlockSort sort = {.keys = *keys,
                           .tile_keys = int(tile_rows * keys->row_length),
                           .bin_bits = bin_bits,
-                          .digits = Digits(bin_bits + GK_BIT_LENGTH(tile_rows - 1)),
+                          .digits = Digits(bin_bits + gk_bit_length(tile_rows - 1)),
                           .sorted = sorted,
                           .order = order};
         Grid grid = {.blocks = gk_ceil_div(keys->count, sort.tile_keys),

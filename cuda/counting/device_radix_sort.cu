@@ -126,7 +126,7 @@ gk_status radix_pass(gk_context *context, RadixPass pass, int64_t *scan_scratch)
 
 /* A null result gets scratch too, if an earlier pass than the last writes there. */
 gk_status allocate_buffers(gk_context *context, int passes, size_t bytes, DoubleBuffer &buffers) {
-    if (passes > 1)
+    if (passes > 1 && !buffers.spare)
         GK_TRY(gk_scratch(context, &backend, bytes, &buffers.spare));
     if (passes > 2 && !buffers.result)
         GK_TRY(gk_scratch(context, &backend, bytes, &buffers.result));
@@ -158,13 +158,13 @@ gk_status allocate_offsets(gk_context *context, int tile_keys, RadixPass &pass,
 
 template <class Index>
 gk_status lsd_radix_sort(gk_context *context, const gk_counting_keys &keys, void *sorted,
-                         int64_t *order) {
-    Digits digits(GK_BIT_LENGTH(keys.max_bin));
+                         int64_t *order, void *spare = nullptr) {
+    Digits digits(gk_bit_length(keys.max_bin));
     auto narrowed_size = [&](Digit done) {
         return key_size_for(digits.bits - done.shift - done.bits);
     };
     const gk_scratch_block *mark = context->scratch;
-    DoubleBuffer key_buffers = {.result = sorted, .spare = nullptr};
+    DoubleBuffer key_buffers = {.result = sorted, .spare = spare};
     DoubleBuffer index_buffers = {.result = order, .spare = nullptr};
     int buffered_size = sorted ? keys.key_size : narrowed_size(digits[0]);
     GK_TRY(allocate_buffers(context, digits.count, keys.count * buffered_size, key_buffers));
@@ -194,6 +194,7 @@ gk_status lsd_radix_sort(gk_context *context, const gk_counting_keys &keys, void
                          .key_size = pass.narrowed_size,
                          .count = keys.count,
                          .row_length = keys.row_length,
+                         .fraction_mask = 0,
                          .flip_mask = 0,
                          .min_code = 0,
                          .shift = 0,
@@ -213,6 +214,11 @@ gk_status device_radix_sort(gk_context *context, const gk_counting_keys *keys, v
     if (keys->row_length <= gk_tunable_get(&counting_max_index32_length))
         return lsd_radix_sort<uint32_t>(context, *keys, sorted, order);
     return lsd_radix_sort<uint64_t>(context, *keys, sorted, order);
+}
+
+gk_status device_radix_sort_with_spare(gk_context *context, const gk_counting_keys *keys,
+                                       void *sorted, void *spare) {
+    return lsd_radix_sort<NoIndex>(context, *keys, sorted, nullptr, spare);
 }
 
 } // namespace gk::counting

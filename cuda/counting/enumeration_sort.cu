@@ -21,8 +21,9 @@ __global__ void __launch_bounds__(THREADS)
     alignas(16) __shared__ Code codes[ITEMS * THREADS];
     __shared__ uint32_t ranks[WARP];
     int count = int(keys.count);
+    BinMap<Key> map(keys);
     auto code_at = [&](int i) {
-        return i < count ? static_cast<const Key *>(keys.data)[i] ^ Code(keys.flip_mask) : PADDING;
+        return i < count ? map.code(static_cast<const Key *>(keys.data)[i]) : PADDING;
     };
     int own_start = blockIdx.x * WARP, own_index = own_start + lane_index();
     Code own = code_at(own_index);
@@ -66,7 +67,7 @@ __global__ void __launch_bounds__(THREADS)
         return;
     int position = min(int(ranks[lane_index()]), count - 1); /* The keys may have changed. */
     if (sorted)
-        sorted[position] = Key(own ^ Code(keys.flip_mask));
+        sorted[position] = map.key_of_code(own);
     if (order)
         order[position] = own_index;
     if (report && position == 0)

@@ -63,10 +63,6 @@ template <class T> __device__ T block_exclusive_sum(T value) {
     return sum_of_earlier_warps<THREADS>(in_warp) + in_warp - value;
 }
 
-__device__ int bit_length(uint64_t value) {
-    return value >> 32 ? 64 - __clz(int(value >> 32)) : 32 - __clz(int(value));
-}
-
 /* ---- Step 1 ---- */
 
 template <class Key, bool COUNTS>
@@ -77,9 +73,10 @@ __device__ __forceinline__ void find_range(const FusedSort &sort, uint32_t *coun
             counts[bin] = 0;
         __syncthreads();
     }
+    BinMap<Key> map(sort.keys);
     Range<THREADS, Code> range;
     for_each_key<THREADS, Key>(sort.keys, blockIdx.x, gridDim.x, [&](Code key) {
-        Code code = key ^ Code(sort.keys.flip_mask);
+        Code code = map.code(key);
         range.add(code);
         if (COUNTS)
             atomicAdd(&counts[swizzle(uint32_t(code)) % CYCLIC_BINS], 1u);
@@ -189,7 +186,7 @@ __device__ __forceinline__ void radix_pass(const FusedSort &sort, const Scatter 
 template <class Key, class Index>
 __device__ __forceinline__ void lsd_radix_sort(const FusedSort &sort,
                                                const gk_counting_keys &keys) {
-    Digits digits(bit_length(keys.max_bin));
+    Digits digits(gk_bit_length(keys.max_bin));
     Scatter pass = {};
     pass.keys = keys;
     for (int i = 0; i < digits.count; i++) {

@@ -31,7 +31,7 @@ template <class Key> __device__ int choose_team_size(const gk_counting_keys &key
         return config.max_team_size;
     Range<THREADS, Code> sample;
     int64_t i = (keys.count - 1) * threadIdx.x / (THREADS - 1);
-    sample.add(static_cast<const Key *>(keys.data)[i] ^ Code(keys.flip_mask));
+    sample.add(BinMap<Key>(keys).code(static_cast<const Key *>(keys.data)[i]));
     sample.reduce();
     int size = 1;
     while (size <= config.max_team_size && sample.max - sample.min >= size * config.slice_bins)
@@ -68,10 +68,11 @@ __global__ void __launch_bounds__(THREADS, 1)
      * is cheaper than a branch. */
     uint32_t mask = team_size * config.slice_bins - 1;
     uint32_t slice_start = slices ? blockIdx.x % team_size * config.slice_bins : ~mask;
+    BinMap<Key> map(keys);
     Range<THREADS, Code> range;
     if (team < teams)
         for_each_key<THREADS, Key>(keys, team, teams, [&](Code key) {
-            Code code = key ^ Code(keys.flip_mask);
+            Code code = map.code(key);
             range.add(code);
             uint32_t slot = (swizzle(uint32_t(code)) & mask) ^ slice_start;
             atomicAdd(&slice[slot < config.slice_bins ? slot : config.slice_bins], 1u);
@@ -104,7 +105,7 @@ gk_status range_pass(gk_context *context, const gk_counting_keys *keys, gk_count
                      gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins) {
     const Hardware &gpu = hardware(context);
     /* The greatest power of two that leaves room for the block's other shared data. */
-    int64_t max_slice_bins = 1 << (GK_BIT_LENGTH(gpu.shared_bytes / sizeof(uint32_t) - 1024) - 1);
+    int64_t max_slice_bins = 1 << (gk_bit_length(gpu.shared_bytes / sizeof(uint32_t) - 1024) - 1);
     int64_t slice_bins = gk_clamp(cyclic_bins, MIN_SWIZZLED_BINS, max_slice_bins);
     int64_t slices = gk_ceil_div(cyclic_bins, slice_bins);
     int64_t block_keys = gk_max(gk_tunable_get(&counting_min_range_block_keys), slice_bins);

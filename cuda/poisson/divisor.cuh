@@ -13,7 +13,7 @@ struct Divisor {
     unsigned multiplier, shift;
 
     static __host__ __device__ Divisor of(int value) {
-        unsigned shift = 31 + GK_HOST_OR_GPU(GK_BIT_LENGTH(value - 1), 32 - __clz(value - 1));
+        unsigned shift = 31 + GK_HOST_OR_GPU(gk_bit_length(value - 1), 32 - __clz(value - 1));
         return {static_cast<unsigned>(((uint64_t{1} << shift) + value - 1) / value), shift};
     }
 

@@ -26,7 +26,7 @@ struct Tiling {
 };
 
 int bits_to_cover(int64_t length, int limit) {
-    return static_cast<int>(gk_min(GK_BIT_LENGTH(length - 1), limit));
+    return static_cast<int>(gk_min(gk_bit_length(length - 1), limit));
 }
 
 Tiling choose_tiling(const gk_box &box) {

@@ -1,6 +1,10 @@
-from typing import NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
+
+from numpy.typing import NDArray
 
 from gpukit._places import Dispatch, Operand
+from gpukit.counting._bins import Axis
+from gpukit.counting._statistics import Output
 
 class _Order(TypedDict):
     order: Operand
@@ -28,19 +32,63 @@ def bincount(
 def group(dispatch: Dispatch, keys: Operand, num_groups: int | None, /) -> _Groups: ...
 def unique(dispatch: Dispatch, keys: Operand, inverse: bool, /) -> _Unique: ...
 
-# The three steps of a weighted bincount along the last axis: see csrc/core/counting/fixed_point.h.
+# Gives "edges0" and so on, and "histogram" or the results of `partial_sums`.
+def histogram(
+    dispatch: Dispatch,
+    coordinates: tuple[Operand, ...],
+    axes: tuple[Axis, ...],
+    weights: Operand | None,
+    dtype: str,
+    form: Literal["totals", "density", "partial_sums"],
+    /,
+) -> dict[str, Operand]: ...
+def extremes(dispatch: Dispatch, array: Operand, /) -> tuple[float, float]: ...
 
-class _MaxExponents(TypedDict):
-    max_exponents: Operand  # uint32, for each bin.
+class _Statistics(TypedDict):
+    statistics: Operand
 
-class _Accumulators(TypedDict):
-    accumulators: Operand  # Two uint64 limbs for each bin, the low one first.
+def aggregate(
+    dispatch: Dispatch,
+    keys: Operand,
+    values: Operand,
+    how: str,
+    num_groups: int | None,
+    output: Output,
+    /,
+) -> _Statistics: ...
+
+# `levels` has a row of three words for each gk_counting_level.
+def quantile(
+    dispatch: Dispatch,
+    rows: Operand,
+    row_length: int,
+    levels: NDArray[Any],
+    rule: Literal["take_lower", "lerp", "average"],
+    shape: tuple[int, ...],
+    dtype: str,
+    /,
+) -> Operand: ...
+
+# Gives "accumulators" and "first_range": see csrc/core/counting/reduction.h.
+def partial_sums(
+    dispatch: Dispatch,
+    keys: Operand,
+    values: Operand,
+    num_groups: int | None,
+    means: Operand | None,
+    /,
+) -> dict[str, Operand]: ...
 
 class _Sums(TypedDict):
-    sums: Operand  # float64.
+    sums: Operand
 
-def max_exponents(dispatch: Dispatch, keys: Operand, weights: Operand, /) -> _MaxExponents: ...
-def accumulate(
-    dispatch: Dispatch, keys: Operand, weights: Operand, max_exponents: Operand, /
-) -> _Accumulators: ...
-def round_sums(dispatch: Dispatch, max_exponents: Operand, accumulators: Operand, /) -> _Sums: ...
+def round_sums(
+    dispatch: Dispatch,
+    accumulators: Operand,
+    first_range: int,
+    summed_dtype: str,
+    counts: Operand | None,
+    divides: bool,
+    output: Output,
+    /,
+) -> _Sums: ...

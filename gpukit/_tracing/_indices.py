@@ -25,7 +25,9 @@ def narrowed(indices: Indices, args: Any, kwargs: dict[str, Any], result: Any) -
     """`Jax.convert` has left as they were the arrays that JAX would narrow."""
     source = args[0] if args else kwargs[indices.source]
     jax = library_of(source)
-    if not isinstance(jax, Jax) or indices.bound(source, result) >= 2**31:
+    if not (isinstance(jax, Jax) and indices.applies(*args, **kwargs)):
+        return result
+    if indices.bound(source, result) >= 2**31:
         return result
 
     def converted(part: Any) -> Any:

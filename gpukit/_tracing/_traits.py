@@ -46,6 +46,8 @@ class Indices(NamedTuple):
     fields: tuple[str, ...] = ()  # With none, the result itself.
     # Takes the source and the result, and gives a number that no index exceeds.
     bound: Callable[[Any, Any], int] = lambda source, result: source.size
+    # Takes the call's arguments, and tells whether its int64 results are such numbers.
+    applies: Callable[..., bool] = lambda *args, **kwargs: True
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)

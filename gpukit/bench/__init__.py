@@ -16,6 +16,7 @@ from gpukit.bench import (
     _poisson,
     _random,
     _runtime,
+    _statistics,
     _tempering,
 )
 from gpukit.bench._measure import HEADING, Row
@@ -37,6 +38,7 @@ _JOBS = {
     "runtime": _runtime.rows,
     "everyday": _everyday.rows,
     "counting": _counting.rows,
+    "statistics": _statistics.rows,
     "random": _random.rows,
     "modular": _modular.rows,
     "poisson": _poisson.rows,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukit import _core
+from gpukit._arrays import dtype_kind
 from gpukit._choice import Cost
 from gpukit._places import Operand
 
@@ -27,20 +28,44 @@ _CPU_SECONDS = {
     "sort": _SecondsPerKey(narrow=1.5e-9, wide=10e-9),
     "argsort": _SecondsPerKey(narrow=5e-9, wide=15e-9),
     "bincount": _SecondsPerKey(narrow=0.8e-9, wide=5e-9),
-    "weighted_bincount": _SecondsPerKey(narrow=4e-9, wide=20e-9),
+    "weighted_bincount": _SecondsPerKey(narrow=2.5e-9, wide=10e-9),
     "unique_counts": _SecondsPerKey(narrow=0.9e-9, wide=14e-9),
     "unique_inverse": _SecondsPerKey(narrow=2e-9, wide=22e-9),
 }
+_CPU_SECONDS_PER_ELEMENT = {
+    "extremes": 0.3e-9,
+    "histogram": 1.5e-9,
+    "aggregate": 2.5e-9,
+    "select": 4e-9,
+    "sort_rows": 10e-9,
+}
 # A large histogram misses the cache, and its pages are new.
-_CPU_SECONDS_PER_BIN = {"bincount": 3e-9, "weighted_bincount": 15e-9}
+_CPU_SECONDS_PER_BIN = {"bincount": 3e-9, "weighted_bincount": 10e-9}
 _GPU_SECONDS = _SecondsPerKey(narrow=10e-12, wide=40e-12)
 
 
 def _sampled_range(keys: Operand) -> int:
     assert isinstance(keys, np.ndarray), "only host arrays leave the back end open"
+    if dtype_kind(keys) == "f":
+        return 1 << 8 * keys.itemsize
     keys = keys[(0,) * (keys.ndim - 32)]  # `flat` takes no more axes.
     sample: list[int] = keys.flat[:: keys.size // _SAMPLES + 1].tolist()
     return max(sample) - min(sample)
+
+
+def _cpu_seconds(count: int, each: float) -> float:
+    threads = min(_core.thread_count(), count // _KEYS_PER_THREAD)
+    return count * each / float(max(threads, 1) ** 0.6)
+
+
+def estimate_reduction(operation: str, *arrays: Operand | None) -> Cost | None:
+    """For work that reads these arrays, and has a small result."""
+    given = [array for array in arrays if array is not None]
+    count, each = sum(array.size for array in given), _CPU_SECONDS_PER_ELEMENT[operation]
+    if count * each < _MIN_SECONDS:
+        return None
+    gpu_seconds = 80e-6 + count * _GPU_SECONDS.narrow
+    return Cost(_cpu_seconds(count, each), gpu_seconds, sum(array.nbytes for array in given))
 
 
 def estimate_cost(
@@ -54,8 +79,7 @@ def estimate_cost(
     span = _sampled_range(keys)
     row_length = keys.size if axis is None else keys.shape[axis]
     is_narrow = span < min(_MAX_NARROW_RANGE, row_length // 8)
-    threads = min(_core.thread_count(), keys.size // _KEYS_PER_THREAD)
-    cpu_seconds = keys.size * (cpu.narrow if is_narrow else cpu.wide) / max(threads, 1) ** 0.6
+    cpu_seconds = _cpu_seconds(keys.size, cpu.narrow if is_narrow else cpu.wide)
     cpu_seconds += min(span, keys.size) * _CPU_SECONDS_PER_BIN.get(operation, 0)
     gpu_seconds = 40e-6 + keys.size * (gpu.narrow if is_narrow else gpu.wide)
     moved_bytes = keys.nbytes * (2 if operation == "sort" else 1)

@@ -1,4 +1,4 @@
-"""The public functions."""
+"""The functions that sort, count and group keys."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from gpukit._arguments import flag, whole_number
 from gpukit._dispatch import Call
 from gpukit.counting._checks import bincount_axis, check_one_dimensional, sort_axis
 from gpukit.counting._cost import estimate_cost
-from gpukit.counting._operands import read_keys, read_weights
+from gpukit.counting._operands import read_keys, read_sort_keys, read_weights
 from gpukit.counting._results import Groups, UniqueCounts, UniqueInverse
 
 
@@ -20,12 +20,13 @@ def sort(
     out: Any = None,
     backend: str | None = None,
 ) -> Any:
-    """Sort integer keys.
+    """Sort keys.
 
     Parameters
     ----------
     keys : array_like
-        Of any integer or bool dtype. Any range works, and a narrow one is fastest.
+        Bools, integers or floats. Any range works, and a narrow one is fastest. NaNs come last in
+        either direction, and -0.0 equals 0.0.
     axis : int or None
         None sorts the flattened keys.
     descending : bool
@@ -46,7 +47,7 @@ def sort(
     array([-1,  2,  3,  3])
     """
     call = Call()
-    source = read_keys(call, keys)
+    source = read_sort_keys(call, keys)
     axis = sort_axis(source, axis)
     arguments = (source, axis, flag("descending", descending), call.output(out))
     cost = partial(estimate_cost, "sort", source, axis)
@@ -56,7 +57,7 @@ def sort(
 def argsort(
     keys: Any, *, axis: int | None = -1, descending: bool = False, backend: str | None = None
 ) -> Any:
-    """The indices that sort integer keys. Equal keys stay in their order, in either direction.
+    """The indices that sort keys. Equal keys stay in their order, in either direction.
 
     Parameters
     ----------
@@ -74,7 +75,7 @@ def argsort(
     array([0, 3, 2, 1])
     """
     call = Call()
-    source = read_keys(call, keys)
+    source = read_sort_keys(call, keys)
     axis = sort_axis(source, axis)
     arguments = (source, axis, flag("descending", descending))
     cost = partial(estimate_cost, "argsort", source, axis)
@@ -108,8 +109,8 @@ def bincount(
     Returns
     -------
     array of int64, or of float64 with weights
-        A sum is within ``count * eps * sum(abs(its weights))`` of the exact one. It has the same
-        bits on every back end, and for every order of the keys.
+        A sum is exact until it is rounded once, as in `math.fsum`. So it has the same bits on every
+        back end, and for every order of the keys.
 
     Examples
     --------
@@ -124,7 +125,7 @@ def bincount(
     source = read_keys(call, keys)
     axis = bincount_axis(source, axis)
     if weights is not None:
-        weights = read_weights(call, weights, source)
+        weights = read_weights(call, weights, source.shape)
     arguments = (source, weights, whole_number("minlength", minlength), axis)
     cost = partial(estimate_cost, "bincount", source, axis, weights)
     histogram = call.run(_core.counting.bincount, arguments, backend, cost)["histogram"]
@@ -142,7 +143,8 @@ def unique_counts(keys: Any, *, backend: str | None = None) -> UniqueCounts:
     Returns
     -------
     UniqueCounts
-        The ascending `values`, and their int64 `counts`.
+        The ascending `values`, and their int64 `counts`. As in `numpy.unique_counts`, each NaN is a
+        value of its own.
 
     Examples
     --------
@@ -151,7 +153,7 @@ def unique_counts(keys: Any, *, backend: str | None = None) -> UniqueCounts:
     UniqueCounts(values=array([-5, 70]), counts=array([1, 2]))
     """
     call = Call()
-    source = read_keys(call, keys)
+    source = read_sort_keys(call, keys)
     cost = partial(estimate_cost, "unique_counts", source)
     results = call.run(_core.counting.unique, (source, False), backend, cost)
     return UniqueCounts(call.result(results["values"]), call.result(results["counts"]))
@@ -178,7 +180,7 @@ def unique_inverse(keys: Any, *, backend: str | None = None) -> UniqueInverse:
     UniqueInverse(values=array([-5, 70]), inverse_indices=array([1, 0, 1]))
     """
     call = Call()
-    source = read_keys(call, keys)
+    source = read_sort_keys(call, keys)
     cost = partial(estimate_cost, "unique_inverse", source)
     results = call.run(_core.counting.unique, (source, True), backend, cost)
     return UniqueInverse(call.result(results["values"]), call.result(results["inverse_indices"]))

@@ -43,3 +43,45 @@ class Groups(NamedTuple):
 
     order: Any
     offsets: Any
+
+
+class Histogram(NamedTuple):
+    """The count or weight in each bin, and the bins' edges.
+
+    Attributes
+    ----------
+    hist : array
+    bin_edges : array
+        One more than there are bins.
+    """
+
+    hist: Any
+    bin_edges: Any
+
+
+class Histogram2D(NamedTuple):
+    """The count or weight in each bin, with `x` along the first axis, and the bins' edges.
+
+    Attributes
+    ----------
+    hist : array of float64
+    x_edges, y_edges : array
+    """
+
+    hist: Any
+    x_edges: Any
+    y_edges: Any
+
+
+class HistogramDD(NamedTuple):
+    """The count or weight in each bin, and the bins' edges.
+
+    Attributes
+    ----------
+    hist : array of float64
+    edges : list of arrays
+        One for each axis.
+    """
+
+    hist: Any
+    edges: list[Any]

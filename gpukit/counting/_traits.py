@@ -17,6 +17,14 @@ def _order_type(arguments: Mapping[str, Any]) -> ArrayType:
     return _sorted_type(arguments)._replace(dtype="int64")
 
 
+def _is_unweighted(a: Any, bins: Any = 0, range: Any = None, density: Any = False, weights: Any = None, **_: Any) -> bool:
+    return weights is None
+
+
+def _gives_indices(keys: Any, values: Any, how: str = "sum", **_: Any) -> bool:
+    return how.startswith("arg")
+
+
 _SORT = Operation(
     name="counting.sort",
     function=sort,
@@ -37,6 +45,8 @@ TRAITS = {
     "argsort": Traits(operation=_ARGSORT, indices=Indices("keys")),
     "bincount": Traits(indices=Indices("keys")),
     "group": Traits(indices=Indices("keys", ("order", "offsets"))),
+    "histogram": Traits(indices=Indices("a", ("hist",), applies=_is_unweighted)),
+    "aggregate": Traits(indices=Indices("keys", applies=_gives_indices)),
     "unique_counts": Traits(indices=Indices("keys", ("counts",))),
     "unique_inverse": Traits(indices=Indices("keys", ("inverse_indices",))),
 }

@@ -3,8 +3,10 @@
 from gpukit import _public, _tracing
 
 try:
+    from gpukit.distributed._aggregate import aggregate
     from gpukit.distributed._bincount import bincount
     from gpukit.distributed._evolve import evolve
+    from gpukit.distributed._histograms import histogram, histogramdd
     from gpukit.distributed._modular import matmul
     from gpukit.distributed._random import Generator, default_rng
     from gpukit.distributed._scan import scan
@@ -13,6 +15,6 @@ except ModuleNotFoundError as error:
     error.add_note('gpukit.distributed needs Dask: pip install "gpukit[dask]"')
     raise
 
-__all__ = ["Generator", "bincount", "default_rng", "evolve", "matmul", "scan", "sort"]
+__all__ = ["Generator", "aggregate", "bincount", "default_rng", "evolve", "histogram", "histogramdd", "matmul", "scan", "sort"]
 
 _public.publish(globals(), {"Generator": _tracing.STATEFUL, "scan": _tracing.STATEFUL})

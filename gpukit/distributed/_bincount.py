@@ -1,7 +1,6 @@
 """`bincount`: a histogram of each block, and a tree reduction of those.
 
-Weighted sums take the core's two passes, so that no chunking can change a bit: one reduction finds
-each bin's largest exponent, and a second adds the blocks' fixed-point accumulators at that scale.
+Weighted sums are merged as exact accumulators, and rounded last, so no chunking can change a bit.
 """
 
 import math
@@ -13,21 +12,11 @@ import numpy as np
 
 from gpukit import counting
 from gpukit._arguments import whole_number
-from gpukit._arrays import check_room
+from gpukit._arrays import check_room, without_long_double
 from gpukit._dispatch import checked_backend
-from gpukit.counting._checks import bincount_axis, check_weights, checked_keys
-from gpukit.counting._fixed_point import accumulate, max_exponents, round_sums
+from gpukit.counting import _partial_sums
+from gpukit.counting._checks import bincount_axis, check_weights, checked_keys, native_name
 from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline
-
-_CHANGED = "keys or weights changed between the two passes over them: persist them first"
-
-
-class _PartialSums(NamedTuple):
-    """The second pass over some blocks."""
-
-    accumulators: Any  # Two uint64 limbs for each bin, the low one first.
-    # Found again, since accumulators at the scale of other weights would mean nothing.
-    exponents: Any
 
 
 def read_keys(keys: Any) -> Any:
@@ -42,56 +31,61 @@ def _pad_bins(histogram: Any, bins: int) -> Any:
     return np.pad(histogram, [(0, 0)] * len(rows) + [(0, bins - own_bins)])
 
 
-def _merge_histograms(operation: np.ufunc, a: Any, b: Any) -> Any:
+def _add_histograms(a: Any, b: Any) -> Any:
     bins = max(a.shape[-1], b.shape[-1])
-    return operation(_pad_bins(a, bins), _pad_bins(b, bins))
+    return _pad_bins(a, bins) + _pad_bins(b, bins)
 
 
 def _bins_of(histogram: Any) -> Any:
     return np.full((1,) * histogram.ndim, histogram.shape[-1])
 
 
-def _reduce_now(histograms: Any, operation: np.ufunc, minlength: int) -> Any:
-    """Computes the reduction at once, to learn its number of bins. The workers keep the result."""
-    reduced = merged(histograms, partial(_merge_histograms, operation)).persist()
-    ones = (1,) * reduced.ndim
-    bins = int(reduced.map_blocks(_bins_of, chunks=ones, meta=np.empty(0, int)).max().compute())
+def _with_known_bins(histograms: Any, minlength: int) -> Any:
+    """Computes them at once, to learn the number of bins. The workers keep the result."""
+    kept, ones = histograms.persist(), (1,) * histograms.ndim
+    bins = int(kept.map_blocks(_bins_of, chunks=ones, meta=np.empty(0, int)).max().compute())
     bins = max(bins, minlength)
-    chunks = (*reduced.chunks[:-1], bins)
-    return reduced.map_blocks(_pad_bins, bins, chunks=chunks, meta=kind_of(reduced.dtype, reduced))
+    chunks = (*kept.chunks[:-1], bins)
+    return kept.map_blocks(_pad_bins, bins, chunks=chunks, meta=kind_of(kept.dtype, kept))
 
 
-def _accumulate_block(keys: Any, weights: Any, exponents: Any, backend: str | None) -> _PartialSums:
-    own, bins = max_exponents(keys, weights, backend=backend), exponents.shape[-1]
-    if own.shape[-1] > bins or ((own := _pad_bins(own, bins)) > exponents).any():
-        raise ValueError(_CHANGED)
-    return _PartialSums(accumulate(keys, weights, exponents, backend=backend), own)
+class _RowSums(NamedTuple):
+    sums: _partial_sums.PartialSums  # [bin][row], so that more bins come at the end.
+    rows: tuple[int, ...]
 
 
-def _add_partial_sums(a: _PartialSums, b: _PartialSums) -> _PartialSums:
-    total = a.accumulators + b.accumulators
-    total[..., 1::2] += total[..., ::2] < a.accumulators[..., ::2]  # The carry from each low limb.
-    return _PartialSums(total, np.maximum(a.exponents, b.exponents))
+def _sum_block(keys: Any, weights: Any, backend: str | None) -> _RowSums:
+    rows, weights = keys.shape[:-1], without_long_double(weights)
+    if (count := math.prod(rows)) > 1:
+        bins = counting.bincount(keys, axis=-1, backend=backend).shape[-1]
+        row_numbers = np.arange(count, like=keys).reshape(*rows, 1)
+        numbers = keys.astype(np.int64) * count + row_numbers
+        sums = _partial_sums.sum_by_key(numbers.ravel(), weights.ravel(), bins * count, None, backend)
+    else:
+        sums = _partial_sums.sum_by_key(keys.ravel(), weights.ravel(), None, None, backend)
+    return _RowSums(sums, rows)
 
 
-def _round_total(exponents: Any, total: _PartialSums, backend: str | None) -> Any:
-    if (total.exponents != exponents).any():
-        raise ValueError(_CHANGED)
-    return round_sums(exponents, total.accumulators, backend=backend)
+def _add_row_sums(a: _RowSums, b: _RowSums) -> _RowSums:
+    return _RowSums(_partial_sums.add(a.sums, b.sums), a.rows)
 
 
-def _sum_weights(keys: Any, weights: Any, minlength: int, backend: str | None) -> Any:
+def _round_rows(total: _RowSums, summed: str, like: Any) -> Any:
+    sums = _partial_sums.rounded(total.sums, summed, {"dtype": "float64", "fill": 0})
+    by_bin = sums.reshape(sums.size // max(math.prod(total.rows), 1), *total.rows)
+    return np.asarray(np.moveaxis(by_bin, 0, -1), order="C", like=like)
+
+
+def _sum_weights(keys: Any, weights: Any, backend: str | None) -> Any:
     """Along the last axis. The keys and weights have the same chunks."""
-    first_pass = partial(max_exponents, backend=backend)
-    exponents = da.map_blocks(first_pass, keys, weights, meta=kind_of(np.uint32, keys, weights))
-    exponents = _reduce_now(exponents, np.maximum, minlength)
+    meta = kind_of(np.float64, keys, weights)
+    sums = da.map_blocks(partial(_sum_block, backend=backend), keys, weights, meta=meta)
+    rounding = partial(_round_rows, summed=summed_dtype(weights), like=meta)
+    return merged(sums, _add_row_sums).map_blocks(rounding, meta=meta)
 
-    second_pass, meta = partial(_accumulate_block, backend=backend), kind_of(np.uint64, exponents)
-    sums = da.map_blocks(second_pass, keys, weights, exponents, chunks=keys.chunks, meta=meta)
-    total = merged(sums, _add_partial_sums)
 
-    rounding, meta = partial(_round_total, backend=backend), kind_of(np.float64, exponents)
-    return da.map_blocks(rounding, exponents, total, chunks=exponents.chunks, meta=meta)
+def summed_dtype(weights: Any) -> str:
+    return native_name(without_long_double(np.empty(0, weights.dtype)))
 
 
 def bincount(
@@ -104,8 +98,7 @@ def bincount(
 ) -> Any:
     """Count how often each number occurs as a key, or sum the weights that go with it.
 
-    The greatest key sets the result's shape, so the keys are computed at once. With weights, they
-    are computed once more when the result is.
+    The greatest key sets the result's shape, so the histogram is computed at once.
 
     Parameters
     ----------
@@ -132,9 +125,9 @@ def bincount(
     if weights is None:
         count = partial(counting.bincount, axis=-1, backend=backend)
         histograms = rows.map_blocks(count, meta=kind_of(np.int64, keys))
-        return da.moveaxis(_reduce_now(histograms, np.add, minlength), -1, axis)
+        return da.moveaxis(_with_known_bins(merged(histograms, _add_histograms), minlength), -1, axis)
 
     weights = as_blocks("weights", weights)
-    check_weights(outline(weights), outline(keys))
+    check_weights(outline(weights), keys.shape)
     weight_rows = da.moveaxis(weights.rechunk(keys.chunks), axis, -1)
-    return da.moveaxis(_sum_weights(rows, weight_rows, minlength, backend), -1, axis)
+    return da.moveaxis(_with_known_bins(_sum_weights(rows, weight_rows, backend), minlength), -1, axis)

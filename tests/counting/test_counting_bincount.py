@@ -1,17 +1,14 @@
 """bincount and group."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 import pytest
-from counting_support import DTYPES, PATTERNS, SEEDS, draw_keys, expected_histogram
-from support import assert_same, need_module
+from counting_support import DTYPES, PATTERNS, SEEDS, draw_floats, draw_keys, expected_histogram
+from support import assert_same, need_module, run_python
 
 import gpukit
 from gpukit import counting, reference
-
-EPS = Fraction(2) ** -52
 
 
 def draw_nonnegative_keys(rng, shape, max_bits):
@@ -104,14 +101,52 @@ def hard_weights(rng, keys):
     return np.ldexp(rng.normal(size=keys.shape), scales[keys] + rng.integers(0, 70, keys.shape))
 
 
-def test_sums_are_well_within_their_bound(counting_backend):
+def test_sums_are_correctly_rounded(counting_backend, put):
     rng = np.random.default_rng(0)
     keys = rng.integers(0, 40, 5000)
-    weights = hard_weights(rng, keys)
-    for key, got in enumerate(counting.bincount(keys, weights, backend=counting_backend)):
-        own = [Fraction(weight) for weight in weights[keys == key]]
-        allowed = EPS / 2 * abs(sum(own)) + len(own) * EPS / 1024 * max(map(abs, own))
-        assert abs(Fraction(got) - sum(own)) <= allowed * (1 + EPS)
+    for weights in (hard_weights(rng, keys), draw_floats(rng, keys.size, "float64", "wide")):
+        got = counting.bincount(put(keys), put(weights), backend=counting_backend)
+        assert_same(got, np.array([math.fsum(weights[keys == key]) for key in range(40)]))
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        [1e19, -1e19, 1],
+        [1e16, -1e16] + [1e-3] * 100_000,
+        [1e300, 1e-300, -1e300],
+        [1, 2**-53],
+        [1, 2**-53, 2**-1000],
+        [1 + 2**-52, 2**-53, -(2**-1000)],
+        [-1, -(2**-53), -(2**-1074)],
+        [1, -(2**-54), -(2**-900)],
+        [2**-1022, -(2**-1074)],
+    ],
+    ids=lambda weights: str(weights[:3]),
+)
+def test_small_weights_survive_large_ones_and_decide_ties(counting_backend, put, weights):
+    keys = put(np.zeros(len(weights), np.int8))
+    got = counting.bincount(keys, put(np.array(weights, float)), backend=counting_backend)
+    assert_same(got, np.array([math.fsum(weights)]))
+
+
+@pytest.mark.parametrize("missed", [1e-200, 1e200, math.nan, -math.inf])
+def test_a_weight_that_the_sample_misses(counting_backend, put, missed):
+    keys, weights = np.arange(9000) % 3, np.ones(9000)
+    keys[1], weights[1] = 3, missed
+    got = counting.bincount(put(keys), put(weights), backend=counting_backend)
+    assert_same(got, np.array([3000, 2999, 3000, missed]))
+
+
+@pytest.mark.parametrize("weights", [None, [0.5, 2.0]])
+def test_empty_bins_take_no_memory(weights):
+    script = f"""
+        import resource, gpukit
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        assert gpukit.counting.bincount([3, 10**8], {weights}, backend="cpu")[-1] > 0
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    """
+    assert int(run_python(script).stdout) < 100_000  # In KiB.
 
 
 @pytest.mark.parametrize("pattern", ["uniform", "skewed", "few values"])

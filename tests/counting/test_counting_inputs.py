@@ -21,7 +21,7 @@ from support import (
 import gpukit
 from gpukit import counting, reference
 
-NAMES = reference.counting.__all__
+NAMES = ["argsort", "bincount", "group", "sort", "unique_counts", "unique_inverse"]
 CORE_AND_REFERENCE = pytest.mark.parametrize(
     "module", [counting, reference.counting], ids=["core", "reference"]
 )
@@ -129,8 +129,8 @@ def test_four_threads_at_once(backend):
 
 @CORE_AND_REFERENCE
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128", "object", "<U1", "m8[s]"])
-def test_keys_that_are_not_integers(module, name, dtype):
+@pytest.mark.parametrize("dtype", ["longdouble", "complex128", "object", "<U1", "m8[s]"])
+def test_keys_of_other_dtypes(module, name, dtype):
     with pytest.raises(TypeError, match=f"keys must .* not {re.escape(str(np.dtype(dtype)))}"):
         getattr(module, name)(np.ones(3, dtype))
 
@@ -139,14 +139,15 @@ def test_keys_that_are_not_integers(module, name, dtype):
 @pytest.mark.parametrize(
     ("name", "arguments", "options", "error", "message"),
     [
-        ("sort", [[1.5]], {}, TypeError, "not float64"),
+        ("bincount", [[1.5]], {}, TypeError, "integer or bool dtype, not float64"),
+        ("group", [[1.0]], {}, TypeError, "integer or bool dtype, not float64"),
         ("sort", [[-1, 2**63]], {}, ValueError, "from -1 to 9223372036854775808"),
         ("sort", [[1]], {"axis": 1}, ValueError, "axis 1 is out of bounds"),
         ("sort", [3], {}, ValueError, "axis -1 is out of bounds"),
         ("argsort", [[1]], {"descending": "no"}, TypeError, "descending must be True or False"),
         ("bincount", [[[1]]], {}, ValueError, r"1-D unless axis is given, but have shape \(1, 1\)"),
         ("bincount", [[1]], {"axis": 0.0}, TypeError, "axis must be an integer"),
-        ("bincount", [[1], [1, 2]], {}, ValueError, r"keys' shape \(1,\), not \(2,\)"),
+        ("bincount", [[1], [1, 2]], {}, ValueError, r"what they weigh, \(1,\), not \(2,\)"),
         ("bincount", [[1], [1j]], {}, TypeError, "weights must have a real dtype, not complex128"),
         ("bincount", [[1], None, -1], {}, ValueError, "minlength must be at least 0"),
         ("bincount", [[1, -3]], {}, ValueError, "must not be negative, but the least is -3"),
@@ -226,5 +227,8 @@ def test_keys_larger_than_the_card(gpu, tunables):
     assert_same(counting.bincount(keys, backend="cuda"), np.bincount(keys))
     assert_same(counting.bincount(keys, keys / 4, backend="cuda"), np.bincount(keys, keys / 4))
     assert_same(counting.unique_counts(keys, backend="cuda").counts, np.bincount(keys))
+    assert_same(counting.histogram(keys, 7, (0, 700), backend="cuda").hist, np.bincount(keys // 100))
+    assert_same(counting.aggregate(keys % 3, keys, "max", backend="cuda"), np.array([699, 697, 698]))
+    assert counting.median(keys**3, backend="cuda") == np.median(keys**3)
     with pytest.raises(MemoryError, match="800000 bytes"):
         counting.sort(keys**3, backend="cuda")

@@ -30,13 +30,34 @@ def test_sorts(tunables, shape, dtype, span, axis):
     check_sorts(keys, "cuda", axis, given=gpukit.to_device(keys))
 
 
-@pytest.mark.parametrize("bins", [500, 20000], ids=["a slot for each bin", "slots by sampling"])
-def test_histograms(bins):
-    keys = draw_keys(np.random.default_rng(0), (2, 600), "int32", bins)
+@pytest.mark.parametrize("shared_bytes", [60000, 2048], ids=["a slot for each bin", "a cache"])
+def test_histograms(tunables, shared_bytes):
+    tunables(counting_max_shared_bytes=shared_bytes)
+    keys = draw_keys(np.random.default_rng(0), (2, 600), "int32", 700)
     for weights, addends in ((None, 1), (keys / 2, keys / 2)):
-        for given in (keys, gpukit.to_device(keys)):  # The second takes the fused sums.
-            histogram = counting.bincount(given, weights, bins, axis=1, backend="cuda")
-            assert_same(histogram, expected_histogram(keys, addends, bins, 1))
+        histogram = counting.bincount(gpukit.to_device(keys), weights, 700, axis=1)
+        assert_same(histogram, expected_histogram(keys, addends, 700, 1))
+    for how, dtype in (("max", "float32"), ("argmin", "float64")):
+        values = gpukit.to_device(keys.T.astype(dtype))
+        assert gpukit.validate(counting.aggregate, gpukit.to_device(keys[0]), values, how)
+
+
+def test_a_cache_that_is_claimed_and_then_only_read(tunables):
+    tunables(counting_max_shared_bytes=2048)
+    keys = draw_keys(np.random.default_rng(0), 1_200_000, "int16", 700)
+    assert gpukit.validate(counting.aggregate, gpukit.to_device(keys), gpukit.to_device(keys), "min")
+
+
+@pytest.mark.parametrize("bins", [30, np.geomspace(1, 99, 30)], ids=["even", "with a guide"])
+def test_tables_of_bins(bins):
+    values = gpukit.to_device(np.random.default_rng(0).random(900) * 100)
+    assert gpukit.validate(counting.histogram, values, bins)
+
+
+def test_the_runs_of_a_prefix_sort(tunables):
+    tunables(counting_min_prefix_sort_keys=1, counting_max_fused_sort_keys=0)
+    keys = draw_keys(np.random.default_rng(0), 5000, "uint64", 2**64)
+    assert_same(counting.sort(gpukit.to_device(keys)), np.sort(keys))
 
 
 def test_an_exclusive_scan_of_several_blocks():

@@ -35,6 +35,28 @@ def test_millions_of_keys(backend, shape, dtype, span, pattern):
         assert_same(counting.bincount(keys, keys, backend=backend), np.bincount(keys, keys))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_millions_of_floats(backend, dtype):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2**23 + 1).astype(dtype)
+    given = gpukit.to_device(values) if backend == "cuda" else values
+    check_sorts(values, backend, given=given)
+    assert gpukit.validate(counting.quantile, given, np.linspace(0, 1, 101))
+    assert gpukit.validate(counting.median, values[1:].reshape(4, -1), axis=1, backend=backend)
+    for bins in (1000, 10**5, np.sinh(np.linspace(-2, 2, 1001))):
+        assert gpukit.validate(counting.histogram, given, bins)
+    assert gpukit.validate(counting.histogram2d, given, values[::-1], 256, weights=given)
+    for groups, shape in ((1000, -1), (10**6, -1), (3000, (-1, 64)), (5, (-1, 2048))):
+        rows = values[1:].reshape(shape)
+        keys = rng.integers(0, groups, len(rows))
+        moved = map(gpukit.to_device, (keys, rows)) if backend == "cuda" else (keys, rows)
+        arrays, largest = list(moved), np.full((groups, *rows.shape[1:]), -np.inf, dtype)
+        np.maximum.at(largest, keys, rows)
+        assert_same(counting.aggregate(*arrays, "max", num_groups=groups, fill_value=-np.inf), largest)
+        for how in ("sum", "var", "argmin"):
+            assert_same(counting.aggregate(*arrays, how), counting.aggregate(keys, rows, how, backend="cpu"))
+
+
 def test_more_than_2_32_equal_keys_on_the_host(backend):
     keys = np.zeros(MANY, np.uint8)  # Pages that are only read take no memory.
     keys[-2] = 3
@@ -59,6 +81,18 @@ def test_histogram_of_more_than_2_32_keys(cupy):
     result = counting.sort(keys)
     assert (int(result[0]), int(result[-1])) == (1, 3)
     assert int(result[1:-1].min()) == int(result[1:-1].max()) == 2
+
+
+def test_statistics_of_more_than_2_32_values(cupy):
+    keys, values = cupy.zeros(MANY, "uint8"), cupy.full(MANY, 2, "float16")
+    keys[5], values[5], values[-2], values[-1] = 1, 3, 1, 2.5
+    assert_same(counting.histogram(values, 3).hist, np.array([1, MANY - 3, 2]))
+    assert_same(counting.histogram2d(keys, values, [2, 1]).hist, np.array([[MANY - 1.0], [1]]))
+    assert_same(counting.bincount(keys, values), np.array([2 * (MANY - 3) + 3.5, 3]))
+    assert_same(counting.aggregate(keys, values, "mean"), np.float16([2, 3]))
+    assert_same(counting.aggregate(keys, values, "argmin"), np.array([MANY - 2, 5]))
+    levels = [0, 0.5, 1 - 1 / MANY, 1]
+    assert_same(counting.quantile(values, levels, method="nearest"), np.float16([1, 2, 2.5, 3]))
 
 
 def test_argsort_of_more_than_2_32_keys(cupy):

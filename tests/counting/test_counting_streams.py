@@ -11,7 +11,9 @@ from counting_support import (
     check_sorts,
     check_uniques,
     draw_any_keys,
+    draw_floats,
     draw_keys,
+    exact_sums,
     expected_histogram,
 )
 from stream_support import Array, Graph, waits_of
@@ -141,7 +143,7 @@ def test_a_guess_may_be_right_or_wrong(shape, dtype, span, minlength):
 
 @pytest.mark.parametrize("shape", [40000, (70, 600)])
 @pytest.mark.parametrize("bins", [3, 500, 9000])
-def test_fused_sums_have_the_bits_of_the_cpus(tunables, shape, bins):
+def test_fused_sums_have_the_bits_of_the_cpus(shape, bins):
     keys = keys_below(bins, shape)
     rng = np.random.default_rng(0)
     weights = np.ldexp(rng.normal(size=shape), rng.integers(-70, 70, shape))
@@ -150,9 +152,7 @@ def test_fused_sums_have_the_bits_of_the_cpus(tunables, shape, bins):
     def check():
         assert_same(counting.bincount(gpukit.to_device(keys), weights, axis=-1), expected)
 
-    for limit, fused in ((keys.size, 1), (keys.size - 1, 0)):
-        tunables(counting_max_few_histogram_keys=limit)
-        assert increase("counting_fused_sums", check) == fused
+    assert increase("counting_fused_histograms", check) == 1
 
 
 def test_a_guess_whose_counts_are_incomplete(tunables):
@@ -188,6 +188,8 @@ def test_a_guess_still_refuses_negative_keys(dtype, weights):
         (lambda keys: counting.bincount(keys, keys, 100), 1),
         (counting.unique_counts, 1),
         (counting.unique_inverse, 1),
+        (lambda keys: counting.aggregate(keys, keys, "var", num_groups=100), 0),
+        (lambda keys: counting.aggregate(keys, keys), 1),
     ],
 )
 def test_a_call_waits_early_only_for_the_length_of_its_result(call, early_waits):
@@ -226,7 +228,34 @@ def test_a_deferred_group_reports_a_bad_key_at_the_end_of_its_block(key, message
         counting.group(given, 100)
 
 
+def test_a_deferred_aggregate_reports_a_bad_key_at_the_end_of_its_block():
+    given, waits = Array(keys_below(100)), []
+    with pytest.raises(ValueError, match="which is 99, but one is 99"), gpukit.asynchronous():
+        waits.append(waits_of(partial(counting.aggregate, given, given, "max", num_groups=99)))
+    assert waits == [(0, 0, 0)]
+
+
+@pytest.mark.parametrize("edges", [[0, 2, 1, 3], [0, np.nan, 3], [5, 1]])
+def test_edges_on_the_gpu_are_checked_there(edges):
+    values, edges, waits = Array(keys_below(4)), Array(np.array(edges)), []
+    with pytest.raises(ValueError, match="must increase monotonically"), gpukit.asynchronous():
+        waits.append(waits_of(partial(counting.histogram, values, edges)))
+    assert waits == [(0, 0, 0)]
+
+
 # ---- Graphs ----
+
+
+def test_captured_sums_suit_each_replays_exponents():
+    keys, rng = keys_below(9), np.random.default_rng(0)
+    given, values = Array(keys), Array(np.ones(keys.size))
+    with Graph() as graph:
+        with graph.capture():
+            sums = counting.aggregate(given, values, num_groups=9)
+        for pattern in ("wide", "sparse", "special", "normal"):
+            values.assign(drawn := draw_floats(rng, keys.size, "float64", pattern))
+            graph.replay()
+            assert_same(sums.memory, exact_sums(keys, drawn, 9))
 
 
 @pytest.mark.parametrize("shape", [2000, 6200, (2, 1100)])

@@ -1,12 +1,13 @@
 """Any chunking gives the one-machine result. The tasks run in this process."""
 
 import dataclasses
+import itertools
 import math
 import pickle
 
 import numpy as np
 import pytest
-from counting_support import DTYPES, SEEDS, draw_keys
+from counting_support import DTYPES, SEEDS, draw_any_values, draw_keys
 from monte_carlo_support import model_named
 from support import DRIFT, assert_same, need_module, need_real_gpu, random_spins
 
@@ -129,17 +130,35 @@ def test_a_sum_that_each_chunk_would_round():
     check(distributed.bincount(da.zeros(4, dtype=int, chunks=2), weights), np.array([2.0]))
 
 
-@pytest.mark.parametrize(
-    ("name", "later"),
-    [("keys", [0, 50]), ("keys", [1, 1]), ("weights", [3, 1e6]), ("weights", [3, 1e-30])],
-)
-def test_inputs_that_change_between_passes_are_refused(name, later):
-    arrays = {"keys": [0, 2], "weights": [3.0, 4.0]}
-    passes = iter(np.array([arrays[name], later]))
-    changing = dask.delayed(lambda: next(passes))()
-    arrays[name] = da.from_delayed(changing, (2,), np.array(arrays[name]).dtype)
-    with pytest.raises(ValueError, match=r"changed between the two passes.*persist"):
-        distributed.bincount(**arrays).compute()
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("how", ["sum", "mean", "var", "min", "max", "argmin", "argmax"])
+def test_aggregate(backend, how, seed):
+    rng = np.random.default_rng(seed)
+    shape = [(200,), (30, 5), (20, 2, 3), (0,)][seed % 4]
+    keys, values = rng.integers(1, 9, shape[0]), draw_any_values(rng, (shape[0] + 1, *shape[1:]))[1:]
+    options = {"num_groups": [None, 12][rng.integers(2)], "fill_value": 1}
+    got = distributed.aggregate(chunked(rng, keys), chunked(rng, values), how, **options, backend=backend)
+    check(got, gpukit.counting.aggregate(keys, values, how, **options, backend="cpu"))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_histograms(backend, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(90, 2)).round(1).astype(rng.choice(["f4", "f8", "i2"]))
+    bins, limits = [(5, None), (7, (-1, 2)), ([-2, 0, 0.5, 3], None)][seed % 3]
+    for weights, density in itertools.product((None, draw_any_values(rng, points.shape)), (False, True)):
+        blocks = None if weights is None else chunked(rng, weights)
+        got = distributed.histogram(chunked(rng, points), bins, limits, density, blocks, backend=backend)
+        expected = gpukit.counting.histogram(points, bins, limits, density, weights, backend="cpu")
+        check(got.hist, expected.hist)
+        assert_same(got.bin_edges, expected.bin_edges)
+
+        options = ([bins] * 2, [limits] * 2, density, None if weights is None else weights[:, 0])
+        sample = chunked(rng, points) if density else [chunked(rng, column) for column in points.T]
+        got = distributed.histogramdd(sample, *options, backend=backend)
+        expected = gpukit.counting.histogramdd(points, *options, backend="cpu")
+        check(got.hist, expected.hist)
+        assert_same(got.edges[1], expected.edges[1])
 
 
 def test_bad_blocks_are_refused_as_on_one_machine():
@@ -280,7 +299,7 @@ SPINS = da.ones((64, 64), chunks=32)
         ("bincount", [SPINS.astype(int)], ValueError, "1-D unless axis"),
         ("bincount", [[1, -1]], ValueError, "must not be negative"),
         ("bincount", [[1, 2**50]], MemoryError, "greatest key"),
-        ("bincount", [[1, 2], [1.0]], ValueError, "keys' shape"),
+        ("bincount", [[1, 2], [1.0]], ValueError, "same shape"),
         ("matmul", [SPINS, SPINS[1:], 7], ValueError, "64 is not 63"),
         ("matmul", [SPINS, SPINS, 0], ValueError, "modulus must be at least 1"),
         ("matmul", [SPINS * 1j, SPINS, 7], TypeError, "a must hold integers"),

@@ -82,6 +82,8 @@ inline int min(int a, int b) { return a < b ? a : b; }
 
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }
 
+inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
+
 inline int __popc(uint32_t bits) { return __builtin_popcount(bits); }
 
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, unsigned shift) {
@@ -104,6 +106,12 @@ template <class T> void __stwb(T *address, T value) { *address = value; }
 template <class T> T atomicAdd(T *address, T value) { return (*address += value) - value; }
 
 template <class T> void atomicExch(T *address, T value) { *address = value; }
+
+template <class T> T atomicCAS(T *address, T expected, T value) {
+    T held = *address;
+    *address = held == expected ? value : held;
+    return held;
+}
 
 template <class T> void atomicOr(T *address, T value) { *address |= value; }
 

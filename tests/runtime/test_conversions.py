@@ -42,7 +42,7 @@ def test_keys_in_a_frame(frame):
     assert counting.sort(frame(rows), axis=0).tolist() == [[2**63, 2], [2**63 + 1, 3]]
     assert_same(counting.sort(frame([[2, 1]], dtype="Int64")), np.int64([[1, 2]]))
     with pytest.raises(TypeError, match="integer or bool dtype"):
-        counting.sort(frame([[1, 2.0]]))
+        counting.bincount(frame([[1, 2.0]]), axis=0)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -21,10 +21,6 @@ typedef struct gk_counting_input {
     gk_counting_keys keys; /* Without `data`, which comes from `reader`. */
     int common_low_bits;   /* How many low bits are the same in every key. */
     int64_t *counts;       /* The histogram, with room for one more entry; null until known. */
-
-    /* Unless null, the statistics are a guess, and gk_counting_sum_weights reports the true range
-     * here, in mapped memory. Only for few keys. */
-    gk_counting_range *report;
 } gk_counting_input;
 
 /* A range pass that has been queued. */
@@ -40,6 +36,9 @@ typedef struct gk_counting_pending_range {
 gk_status gk_counting_open_input(gk_context *context, const gk_array *array, int64_t row_length,
                                  bool descending, gk_counting_input *input);
 
+/* The back end's `max_chunk_keys`, unless a tunable lowers it. */
+int64_t gk_counting_max_chunk_keys(const gk_context *context);
+
 /* Reads the keys from index `start` on: as many as the back end takes at once, up to `limit`. */
 gk_status gk_counting_read_chunk(gk_counting_input *input, int64_t start, int64_t limit,
                                  gk_counting_keys *chunk);
@@ -47,8 +46,8 @@ gk_status gk_counting_read_chunk(gk_counting_input *input, int64_t start, int64_
 /* Whether all the keys are on the GPU that does the work, and can be used as they are. */
 bool gk_counting_is_ready_on_gpu(const gk_counting_input *input);
 
-/* Replaces bool keys by a copy whose bytes are 0 or 1, and resets their statistics. */
-gk_status gk_counting_normalise_bools(gk_counting_input *input);
+/* Replaces bools or floats by a copy in which equal keys have equal bits, and resets the statistics. */
+gk_status gk_counting_canonicalise(gk_counting_input *input);
 
 /* ---- key_stats.c ---- */
 
@@ -71,7 +70,7 @@ bool gk_counting_is_narrow(const gk_counting_input *input);
 /* The back end's `max_histogram_bins`, unless a tunable lowers it. */
 int64_t gk_counting_max_histogram_bins(const gk_counting_input *input);
 
-/* ---- histogram.c ---- */
+/* ---- counts.c ---- */
 
 /* Sets `input->counts`, unless the range pass has. */
 gk_status gk_counting_ensure_counts(gk_counting_input *input);
@@ -79,16 +78,15 @@ gk_status gk_counting_ensure_counts(gk_counting_input *input);
 /* Counts all the keys into a cleared histogram. */
 gk_status gk_counting_count_keys(gk_counting_input *input, int64_t *counts);
 
-/* Runs one pass of a weighted histogram over all the keys. In `pass`, the caller sets `kind`,
- * `weight_dtype`, a cleared `histogram` and any `max_exponents`. */
-gk_status gk_counting_weighted_pass(gk_counting_input *input, gk_counting_histogram_pass pass,
-                                    gk_chunked_input *weights);
+/* The same, or copies `input->counts`. */
+gk_status gk_counting_write_counts(gk_counting_input *input, int64_t *counts);
 
-/* Whether the keys are on the GPU, and so few that launches and waits take much of the time. */
-bool gk_counting_is_few_to_count(const gk_counting_input *input);
+/* ---- unique.c ---- */
 
-/* Both passes of a weighted histogram, and the rounding. */
-gk_status gk_counting_sum_weights(gk_counting_input *input, const gk_array *weights, double *sums);
+/* For one row whose statistics are known: its sorted `distinct` keys, and an input that has each
+ * key's index among those. */
+gk_status gk_counting_factorise(gk_counting_input *input, gk_counting_keys *distinct,
+                                gk_counting_input *numbered);
 
 /* ---- radix_sort.c ---- */
 
@@ -109,5 +107,16 @@ gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t
 /* Sorts one chunk, as a single row. */
 gk_status gk_counting_radix_sort_chunk(const gk_counting_input *input, gk_counting_keys chunk,
                                        void *sorted);
+
+/* ---- sampled_sorts.c ---- */
+
+/* Looks for a narrow `window` of the range that holds many of the keys. */
+gk_status gk_counting_find_dense_window(gk_counting_input *input, gk_counting_keys *window,
+                                        bool *is_found);
+gk_status gk_counting_outlier_sort(gk_counting_input *input, gk_counting_keys window,
+                                   const gk_array *result);
+
+/* Tries the back end's `prefix_sort`, if that is likely to pay. */
+gk_status gk_counting_prefix_sort(gk_counting_input *input, void *sorted, bool *is_done);
 
 #endif

@@ -29,7 +29,9 @@ static int64_t choose_cyclic_bins(const gk_counting_input *input, int64_t max_bi
     if (keys->key_size < 4)
         bins = gk_min(bins, gk_counting_bins(keys));
     bool several_rows = keys->row_length < keys->count;
-    return several_rows || bins == 0 ? 0 : (int64_t)1 << (GK_BIT_LENGTH(bins) - 1);
+    /* The CPU counts by the low bits of keys, which tell floats apart only within one sign. */
+    return several_rows || keys->fraction_mask || bins == 0 ? 0
+                                                            : (int64_t)1 << (gk_bit_length(bins) - 1);
 }
 
 /* Bin 0 is at min_code % cyclic_bins. The counts that wrapped around are copied past the end of the
@@ -92,7 +94,7 @@ gk_status gk_counting_compute_key_stats(gk_counting_input *input, bool wants_cou
     if (!input->is_bool ||
         (gk_counting_key_of_bin(keys, 0) | gk_counting_key_of_bin(keys, keys->max_bin)) <= 1)
         return GK_OK;
-    GK_TRY(gk_counting_normalise_bools(input));
+    GK_TRY(gk_counting_canonicalise(input));
     return range_pass(input, wants_counts);
 }
 

@@ -3,9 +3,9 @@
 #define GK_CORE_COUNTING_OPS_H
 
 #include "backend.h"
-#include "core/counting/fixed_point.h"
 #include "core/counting/histogram.h"
 #include "core/counting/keys.h"
+#include "core/counting/pointwise.h"
 #include "core/counting/range_pass.h"
 #include "core/counting/run_length.h"
 
@@ -16,12 +16,10 @@ typedef struct gk_counting_ops {
     gk_status (*range_pass)(gk_context *context, const gk_counting_keys *keys,
                             gk_counting_range *range, gk_counting_range *report,
                             int64_t *cyclic_counts, int64_t cyclic_bins);
-    /* Adds a chunk of keys, or their weights, to a histogram. */
+    /* Adds a chunk of keys, or their values, to the slice of a histogram. */
     gk_status (*histogram)(gk_context *context, const gk_counting_histogram_pass *pass);
-    /* Rounds `count` fixed-point accumulators to float64. */
-    gk_status (*round_sums)(gk_context *context, const uint32_t *max_exponents,
-                            const gk_counting_accumulator *accumulators, int64_t count,
-                            double *sums);
+    /* Makes the tables of binning.h. */
+    gk_status (*make_tables)(gk_context *context, const gk_counting_table_plans *plans);
     /* An exclusive prefix sum in place, which also stores the total in values[count]. */
     gk_status (*exclusive_scan)(gk_context *context, int64_t *values, int64_t count);
     /* The last step of a counting sort: writes the sorted keys from `offsets`, the exclusive prefix
@@ -41,17 +39,30 @@ typedef struct gk_counting_ops {
     gk_status (*gather)(gk_context *context, const gk_counting_keys *keys, const int64_t *table,
                         int64_t *gathered);
 
-    /* These three spare the host waits and launches, and so are null on the CPU. */
+    /* Each calls a function of pointwise.h for every index below `count`. */
+#define GK_COUNTING_SLOT(name, Arguments)                                                          \
+    gk_status (*name)(gk_context *context, const Arguments *arguments, int64_t count);
+    GK_COUNTING_POINTWISE(GK_COUNTING_SLOT)
+#undef GK_COUNTING_SLOT
 
+    /* Only the CPU has this. It copies, in any order, the `count` keys that are outside the bins. */
+    gk_status (*copy_outliers)(gk_context *context, const gk_counting_keys *keys, void *outliers,
+                               int64_t count);
+
+    /* Only the GPU has the rest, most of which spare the host waits and launches. */
+
+    /* Sorts one row of 64-bit keys by all but the `low_bits` of their bins, and then each run that
+     * agrees in those. If one is long and out of order, it sets `has_failed`, in mapped memory. */
+    gk_status (*prefix_sort)(gk_context *context, const gk_counting_keys *keys, int low_bits,
+                             void *sorted, uint32_t *has_failed);
     /* `radix_sort` of one row, of at most `max_chunk_keys`, whose range is not known. It finds the
      * range and chooses its method itself. `report` is null, or mapped memory for the least and
      * greatest code. */
     gk_status (*fused_sort)(gk_context *context, const gk_counting_keys *keys, void *sorted,
                             int64_t *order, gk_counting_range *report);
-    /* Both passes of a weighted histogram of one chunk, and the rounding. `pass` has only the keys
-     * and their weights. `report` is null, or mapped memory for the keys' true range. */
-    gk_status (*fused_sums)(gk_context *context, const gk_counting_histogram_pass *pass,
-                            double *sums, gk_counting_range *report);
+    /* For a pass over all the keys: clears, fills and finishes every slice. It takes the width of
+     * a sum's ranges from the pass's window, and finds the rest itself. */
+    gk_status (*fused_histogram)(gk_context *context, const gk_counting_histogram_pass *pass);
     /* offsets[g] = how many of the sorted keys are below g, for g from 0 to `groups` inclusive. */
     gk_status (*find_offsets)(gk_context *context, const gk_counting_keys *sorted, int64_t groups,
                               int64_t *offsets);

@@ -15,6 +15,11 @@ GK_COUNTER(counting_fused_sorts)
 
 gk_status gk_counting_radix_sort(gk_counting_input *input, void *sorted, int64_t *order) {
     gk_counting_keys keys = input->keys;
+    bool is_done = false;
+    if (!order)
+        GK_TRY(gk_counting_prefix_sort(input, sorted, &is_done));
+    if (is_done)
+        return GK_OK;
     gk_counter_add(&counting_radix_sorts, 1);
     GK_TRY(gk_chunked_input_read_all(input->context, &input->reader, &keys.data));
     return input->ops->radix_sort(input->context, &keys, sorted, order);

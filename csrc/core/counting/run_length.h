@@ -31,10 +31,20 @@ GK_INLINE uint64_t gk_counting_sorted_key(const gk_counting_rle *rle, int64_t it
     return gk_load(rle->keys.data, rle->keys.key_size, item);
 }
 
+/* As in NumPy, -0.0 equals 0.0, and a NaN equals nothing. */
+GK_INLINE bool gk_counting_equals(const gk_counting_rle *rle, int64_t item, uint64_t key) {
+    const gk_counting_keys *keys = &rle->keys;
+    uint64_t own = gk_counting_sorted_key(rle, item);
+    if (!keys->fraction_mask)
+        return own == key;
+    return gk_counting_canonical(keys, own) == gk_counting_canonical(keys, key) &&
+           !gk_counting_is_nan(keys, key);
+}
+
 GK_INLINE bool gk_counting_is_run_head(const gk_counting_rle *rle, int64_t item) {
     if (rle->histogram)
         return rle->histogram[item] != 0;
-    return item == 0 || gk_counting_sorted_key(rle, item) != gk_counting_sorted_key(rle, item - 1);
+    return item == 0 || !gk_counting_equals(rle, item - 1, gk_counting_sorted_key(rle, item));
 }
 
 /* By galloping search, since most runs are short and a few are very long. */
@@ -42,10 +52,10 @@ GK_INLINE int64_t gk_counting_run_length(const gk_counting_rle *rle, int64_t hea
     uint64_t key = gk_counting_sorted_key(rle, head);
     int64_t last = head;
     int64_t step = 1;
-    for (; last + step < rle->items && gk_counting_sorted_key(rle, last + step) == key; step *= 2)
+    for (; last + step < rle->items && gk_counting_equals(rle, last + step, key); step *= 2)
         last += step;
     for (step /= 2; step > 0; step /= 2)
-        if (last + step < rle->items && gk_counting_sorted_key(rle, last + step) == key)
+        if (last + step < rle->items && gk_counting_equals(rle, last + step, key))
             last += step;
     return last - head + 1;
 }

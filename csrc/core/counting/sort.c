@@ -32,6 +32,8 @@ static gk_status choose_method(gk_context *context, const gk_array *keys, int ax
     view_as_rows(keys, axis, &rows);
     int64_t row_length = axis == GK_COUNTING_FLATTEN ? gk_array_size(keys) : keys->shape[axis];
     GK_TRY(gk_counting_open_input(context, &rows, row_length, descending, input));
+    if (wants_order && input->keys.fraction_mask) /* So that equal keys keep their order. */
+        GK_TRY(gk_counting_canonicalise(input));
     /* Outside a graph, many keys are worth a wait even in an asynchronous block. */
     if (!context->capturing && !gk_counting_is_few_to_sort(input->keys.count))
         context->never_waits = false;
@@ -112,8 +114,13 @@ gk_status gk_counting_sort(gk_context *context, const gk_array *keys, int axis, 
     GK_TRY(choose_method(context, keys, axis, descending, false, &input, &method));
     gk_array rows;
     view_as_rows(sorted, axis, &rows);
-    return method == COUNTING_SORT ? counting_sort(&input, &rows)
-                                   : radix_sort(&input, method, &rows);
+    if (method == COUNTING_SORT)
+        return counting_sort(&input, &rows);
+    gk_counting_keys window;
+    bool has_outliers;
+    GK_TRY(gk_counting_find_dense_window(&input, &window, &has_outliers));
+    return has_outliers ? gk_counting_outlier_sort(&input, window, &rows)
+                        : radix_sort(&input, method, &rows);
 }
 
 gk_status gk_counting_argsort(gk_context *context, const gk_array *keys, int axis,

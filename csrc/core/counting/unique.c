@@ -9,22 +9,10 @@
 /* The host scans the counts of this many tiles, in mapped memory, sooner than a kernel starts. */
 GK_TUNABLE(counting_max_mapped_tiles, 1024)
 
-/* Makes the items to encode. */
-static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counting_rle *rle) {
+static gk_status sort_items(gk_counting_input *input, bool inverse, bool is_fused,
+                            gk_counting_rle *rle) {
     gk_context *context = input->context;
-    bool is_fused =
-        gk_counting_prefers_fused_sort(input, inverse ? sizeof(uint32_t) + sizeof(int64_t) : 0);
-    if (!is_fused) {
-        GK_TRY(gk_counting_compute_key_stats(input, true));
-        gk_counting_drop_common_bits(input);
-    }
     *rle = (gk_counting_rle){.keys = input->keys};
-    if (!is_fused && gk_counting_is_narrow(input)) {
-        GK_TRY(gk_counting_ensure_counts(input));
-        rle->histogram = input->counts;
-        rle->items = gk_counting_bins(&input->keys);
-        return GK_OK;
-    }
     size_t count = (size_t)input->keys.count;
     void *sorted;
     int64_t *order = NULL;
@@ -36,6 +24,24 @@ static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counti
     rle->items = input->keys.count;
     return is_fused ? gk_counting_fused_sort(input, sorted, order, NULL)
                     : gk_counting_radix_sort(input, sorted, order);
+}
+
+/* Makes the items to encode. */
+static gk_status count_or_sort(gk_counting_input *input, bool inverse, gk_counting_rle *rle) {
+    bool is_float = input->keys.fraction_mask != 0;
+    if (inverse && is_float) /* So that NaNs are numbered in their order. */
+        GK_TRY(gk_counting_canonicalise(input));
+    if (gk_counting_prefers_fused_sort(input, inverse ? sizeof(uint32_t) + sizeof(int64_t) : 0))
+        return sort_items(input, inverse, true, rle);
+    GK_TRY(gk_counting_compute_key_stats(input, true));
+    gk_counting_drop_common_bits(input);
+    /* A histogram would tell the two zeros apart, and merge NaNs. */
+    if (is_float || !gk_counting_is_narrow(input))
+        return sort_items(input, inverse, false, rle);
+    GK_TRY(gk_counting_ensure_counts(input));
+    *rle = (gk_counting_rle){
+        .keys = input->keys, .histogram = input->counts, .items = gk_counting_bins(&input->keys)};
+    return GK_OK;
 }
 
 /* Steps 1 and 2 of run_length.h. */
@@ -74,6 +80,28 @@ static gk_status encode_with_inverse(gk_counting_input *input, gk_counting_rle *
         GK_TRY(input->ops->gather(context, &chunk, rle->run_indices, inverse + start));
     }
     return GK_OK;
+}
+
+gk_status gk_counting_factorise(gk_counting_input *input, gk_counting_keys *distinct,
+                                gk_counting_input *numbered) {
+    gk_context *context = input->context;
+    int64_t count = input->keys.count, *indices;
+    gk_counting_rle rle;
+    GK_TRY(sort_items(input, true, false, &rle));
+    *distinct = input->keys;
+    GK_TRY(count_runs(input, &rle, &distinct->count));
+    GK_TRY(gk_scratch(context, context->backend, (size_t)(distinct->count * distinct->key_size),
+                      &rle.values));
+    distinct->data = rle.values;
+    GK_TRY(GK_SCRATCH(context, context->backend, count, indices));
+    *numbered = (gk_counting_input){.context = context,
+                                    .ops = input->ops,
+                                    .reader = gk_chunked_input_of(indices, sizeof *indices, count),
+                                    .keys = {.key_size = sizeof *indices,
+                                             .count = count,
+                                             .row_length = count,
+                                             .max_bin = (uint64_t)distinct->count - 1}};
+    return encode_with_inverse(input, &rle, indices);
 }
 
 static gk_status make_results(gk_context *context, const gk_array *keys, int64_t runs, bool inverse,

@@ -30,7 +30,7 @@ static gk_xorwow_vector power(gk_xorwow_vector base, uint64_t exponent) {
     if (exponent == 0)
         return ONE;
     gk_xorwow_vector result = base;
-    for (int bit = GK_BIT_LENGTH(exponent) - 2; bit >= 0; bit--) {
+    for (int bit = gk_bit_length(exponent) - 2; bit >= 0; bit--) {
         result = gk_xorwow_multiply(result, result);
         result = exponent >> bit & 1 ? gk_xorwow_multiply(result, base) : result;
     }

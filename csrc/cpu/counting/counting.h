@@ -9,9 +9,8 @@ gk_status gk_counting_cpu_range_pass(gk_context *context, const gk_counting_keys
                                      gk_counting_range *range, gk_counting_range *report,
                                      int64_t *cyclic_counts, int64_t cyclic_bins);
 gk_status gk_counting_cpu_histogram(gk_context *context, const gk_counting_histogram_pass *pass);
-gk_status gk_counting_cpu_round_sums(gk_context *context, const uint32_t *max_exponents,
-                                     const gk_counting_accumulator *accumulators, int64_t count,
-                                     double *sums);
+gk_status gk_counting_cpu_copy_outliers(gk_context *context, const gk_counting_keys *keys,
+                                        void *outliers, int64_t count);
 gk_status gk_counting_cpu_exclusive_scan(gk_context *context, int64_t *values, int64_t count);
 gk_status gk_counting_cpu_expand_histogram(gk_context *context, const gk_counting_keys *keys,
                                            const int64_t *offsets, void *sorted);
@@ -21,6 +20,11 @@ gk_status gk_counting_cpu_count_runs(gk_context *context, const gk_counting_rle 
 gk_status gk_counting_cpu_encode_runs(gk_context *context, const gk_counting_rle *rle);
 gk_status gk_counting_cpu_gather(gk_context *context, const gk_counting_keys *keys,
                                  const int64_t *table, int64_t *gathered);
+
+#define GK_COUNTING_DECLARE(name, Arguments)                                                       \
+    gk_status gk_counting_cpu_##name(gk_context *context, const Arguments *arguments, int64_t count);
+GK_COUNTING_POINTWISE(GK_COUNTING_DECLARE)
+#undef GK_COUNTING_DECLARE
 
 /* Calls an inline function with an element's size as its first argument, and as a constant, so
  * that the compiler specialises the function for each size. */

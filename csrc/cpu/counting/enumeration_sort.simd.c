@@ -55,6 +55,7 @@ GK_INLINE void rank_vectorised(const uint64_t *bins, int64_t count, bool needs_6
 
 GK_INLINE void sort_rows(int size, gk_counting_keys keys, gk_counting_items source, int64_t rows,
                          int64_t row_length, int bits, gk_counting_items target) {
+    keys.key_size = size;
     uint64_t bins[MAX_ITEMS];
     int64_t indices[MAX_ITEMS];
     uint8_t ranks[MAX_ITEMS];

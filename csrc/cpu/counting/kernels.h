@@ -28,19 +28,39 @@ GK_SIMD_DECLARE(gk_counting_range_kernels, gk_counting_range_simd);
 
 /* ---- histogram.simd.c ---- */
 
-/* The entries of a histogram from `start` up to `end`. */
-typedef struct gk_counting_slice {
-    int64_t start, end;
-} gk_counting_slice;
+/* The entries that one worker updates: those of `slice`, whose first is at `histogram`. */
+typedef struct gk_counting_target {
+    char *histogram;
+    gk_counting_slice slice;
+} gk_counting_target;
 
 typedef struct gk_counting_histogram_kernels {
-    /* `histogram` is the pass's or a private one, and starts at the row of the chunk's first key.
-     * Unless `slice` is null, keys whose entries lie outside it are skipped. */
     void (*histogram)(const gk_counting_histogram_pass *pass, int64_t start, int64_t end,
-                      void *histogram, const gk_counting_slice *slice);
+                      const gk_counting_target *target);
 } gk_counting_histogram_kernels;
 
 GK_SIMD_DECLARE(gk_counting_histogram_kernels, gk_counting_histogram_simd);
+
+/* ---- lookup.simd.c ---- */
+
+enum { GK_COUNTING_BLOCK = 128 }; /* Keys or values, which stay in the L1 cache. */
+
+typedef struct gk_counting_lookup_kernels {
+    /* The entries of up to a block of keys, as if each had one value. A dropped key gets -1. */
+    void (*find_entries)(const gk_counting_histogram_pass *pass, int64_t start, int count,
+                         int64_t *entries);
+    /* Copies those of up to a block of keys that are outside the bins, and returns their number. */
+    int (*copy_outliers)(const gk_counting_keys *keys, int64_t start, int count, void *outliers);
+} gk_counting_lookup_kernels;
+
+GK_SIMD_DECLARE(gk_counting_lookup_kernels, gk_counting_lookup_simd);
+
+/* Fetches a block that is needed soon, since the short loops leave memory idle. */
+GK_INLINE void gk_counting_prefetch_block(const void *data, int64_t size, int64_t start) {
+    enum { DISTANCE = 4 * GK_COUNTING_BLOCK };
+    for (int64_t byte = 0; byte < GK_COUNTING_BLOCK * size; byte += GK_CACHE_LINE)
+        __builtin_prefetch((const char *)data + (start + DISTANCE) * size + byte);
+}
 
 /* ---- expand_histogram.simd.c ---- */
 

@@ -142,7 +142,7 @@ static gk_status parallel_msd_radix_sort(const gk_counting_sorter *sorter,
     GK_TRY(for_all_chunks(&job, count_digits_task));
     uint64_t varying_bits = job.varying_bits;
     if (varying_bits >> job.digit.shift == 0) {
-        bucket.bits = GK_BIT_LENGTH(varying_bits);
+        bucket.bits = gk_bit_length(varying_bits);
         return parallel_msd_radix_sort(sorter, bucket);
     }
 

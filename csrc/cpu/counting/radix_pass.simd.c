@@ -12,20 +12,32 @@
 
 /* Takes a key to its digit with one shift, which is the bin's and the digit's together. */
 typedef struct {
-    uint64_t flip_mask, min_code, digit_mask;
+    gk_counting_keys keys;
+    uint64_t digit_mask;
     int shift;
 } digit_extractor;
 
-GK_INLINE digit_extractor make_extractor(const gk_counting_keys *keys,
+GK_INLINE digit_extractor make_extractor(int size, bool is_float, const gk_counting_keys *keys,
                                          gk_counting_digit_field digit) {
-    return (digit_extractor){.flip_mask = keys->flip_mask,
-                             .min_code = keys->min_code,
-                             .digit_mask = gk_low_bits(digit.bits),
-                             .shift = keys->shift + digit.shift};
+    digit_extractor extractor = {
+        .keys = *keys, .digit_mask = gk_low_bits(digit.bits), .shift = keys->shift + digit.shift};
+    extractor.keys.key_size = size;
+    extractor.keys.fraction_mask = is_float ? keys->fraction_mask | 1 : 0;
+    return extractor;
 }
 
+/* Calls `function(size, extractor, ...)`, specialised for the size and for floats or integers. */
+#define WITH_KIND(size, is_float, function, keys, digit, ...)                                      \
+    function(size, make_extractor(size, is_float, keys, digit), __VA_ARGS__)
+#define WITH_INTEGERS(size, ...) WITH_KIND(size, false, __VA_ARGS__)
+#define WITH_FLOATS(size, ...) WITH_KIND(size, true, __VA_ARGS__)
+#define WITH_EXTRACTOR(function, keys, ...)                                                        \
+    ((keys)->fraction_mask                                                                         \
+         ? GK_COUNTING_WITH_SIZE((keys)->key_size, WITH_FLOATS, function, keys, __VA_ARGS__)       \
+         : GK_COUNTING_WITH_SIZE((keys)->key_size, WITH_INTEGERS, function, keys, __VA_ARGS__))
+
 GK_INLINE uint64_t unshifted_bin(digit_extractor extractor, uint64_t key) {
-    return (key ^ extractor.flip_mask) - extractor.min_code;
+    return gk_counting_code_of_key(&extractor.keys, key) - extractor.keys.min_code;
 }
 
 GK_INLINE uint64_t digit_of(digit_extractor extractor, uint64_t key) {
@@ -51,8 +63,7 @@ static uint64_t count_digits(const gk_counting_keys *keys, const char *source, i
                              const char *base_key, gk_counting_digit_field digit, int64_t *counts) {
     memset(counts, 0, sizeof *counts << digit.bits);
     uint64_t varying_bits =
-        GK_COUNTING_WITH_SIZE(keys->key_size, count_digits_sized, make_extractor(keys, digit),
-                              source, count, base_key, counts);
+        WITH_EXTRACTOR(count_digits_sized, keys, digit, source, count, base_key, counts);
     return varying_bits >> keys->shift;
 }
 
@@ -135,18 +146,17 @@ GK_INLINE void scatter_indexed(int size, digit_extractor extractor, gk_counting_
 static void scatter(const gk_counting_keys *keys, gk_counting_items source, int64_t count,
                     gk_counting_digit_field digit, int64_t *offsets, gk_counting_items target,
                     int64_t limit, gk_counting_write_buffers *buffers) {
-    digit_extractor extractor = make_extractor(keys, digit);
     if (target.indices && buffers)
-        GK_COUNTING_WITH_SIZE(keys->key_size, scatter_indexed, extractor, source, count, offsets,
+        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets,
                               target, limit, true);
     else if (target.indices)
-        GK_COUNTING_WITH_SIZE(keys->key_size, scatter_indexed, extractor, source, count, offsets,
+        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets,
                               target, limit, false);
     else if (buffers)
-        GK_COUNTING_WITH_SIZE(keys->key_size, scatter_buffered, extractor, source.keys, count,
+        WITH_EXTRACTOR(scatter_buffered, keys, digit, source.keys, count,
                               offsets, target.keys, limit, buffers);
     else
-        GK_COUNTING_WITH_SIZE(keys->key_size, scatter_keys, extractor, source.keys, count, offsets,
+        WITH_EXTRACTOR(scatter_keys, keys, digit, source.keys, count, offsets,
                               target.keys, limit);
 }
 

@@ -53,7 +53,7 @@ static void msd_radix_sort(const gk_counting_sorter *sorter, gk_counting_bucket 
     uint64_t varying_bits = sorter->pass_kernels->count_digits(
         sorter->keys, bucket.source.keys, bucket.count, bucket.source.keys, digit, counts);
     if (varying_bits >> digit.shift == 0) {
-        bucket.bits = GK_BIT_LENGTH(varying_bits);
+        bucket.bits = gk_bit_length(varying_bits);
         msd_radix_sort(sorter, bucket, worker, counts, in_cache);
         return;
     }

@@ -67,6 +67,43 @@ static gk_status allocate_scratch(gk_counting_sorter *sorter, gk_counting_bucket
     return allocate_items(sorter, keys->count, with_indices, &rows->ping_pong[1]);
 }
 
+/* ---- Keys that are sorted already ---- */
+
+typedef struct {
+    const gk_counting_keys *keys;
+    _Atomic bool has_descent;
+} order_check;
+
+GK_INLINE bool find_descent(int size, gk_counting_keys keys, int64_t start, int64_t end) {
+    keys.key_size = size;
+    for (int64_t i = start; i < end; i++)
+        if (gk_counting_code_of_key(&keys, gk_load(keys.data, size, i)) >
+            gk_counting_code_of_key(&keys, gk_load(keys.data, size, i + 1)))
+            return true;
+    return false;
+}
+
+static void check_order_task(void *argument, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    order_check *check = argument;
+    if (!check->has_descent &&
+        GK_COUNTING_WITH_SIZE(check->keys->key_size, find_descent, *check->keys, start, end))
+        check->has_descent = true;
+}
+
+/* Most keys show a descent at once, before any worker is woken. */
+static gk_status check_order(gk_context *context, const gk_counting_keys *keys, bool *is_sorted) {
+    order_check check = {.keys = keys};
+    check_order_task(&check, 0, gk_min(keys->count - 1, 64), 0);
+    if (!check.has_descent)
+        GK_TRY(gk_counting_parallel_loop(context, keys->count - 1, keys->key_size, check_order_task,
+                                         &check));
+    *is_sorted = !check.has_descent;
+    return GK_OK;
+}
+
+/* ---- The sort ---- */
+
 gk_status gk_counting_cpu_radix_sort(gk_context *context, const gk_counting_keys *keys,
                                      void *sorted, int64_t *order) {
     gk_counting_sorter sorter = {.context = context,
@@ -85,10 +122,13 @@ gk_status gk_counting_cpu_radix_sort(gk_context *context, const gk_counting_keys
     int64_t share = sorter.workers > 1 ? keys->count / (4 * (int64_t)sorter.workers) : keys->count;
     sorter.max_serial_items = gk_clamp(share, sorter.max_cached_items, 1 << 23);
 
+    bool is_sorted = false;
+    if (keys->row_length > GK_COUNTING_MAX_ENUMERATION_ITEMS)
+        GK_TRY(check_order(context, keys, &is_sorted));
     gk_counting_bucket rows = {.source = {.keys = (char *)keys->data},
                                .result = {.keys = sorted, .indices = order},
                                .count = keys->count,
-                               .bits = GK_BIT_LENGTH(keys->max_bin)};
+                               .bits = is_sorted ? 0 : gk_bit_length(keys->max_bin)};
     const struct gk_scratch_block *mark = context->scratch;
     GK_TRY(allocate_scratch(&sorter, &rows));
     GK_TRY(gk_counting_sort_parallel(&sorter, &rows));

@@ -94,7 +94,7 @@ static inline void gk_counting_copy_to_result(const gk_counting_sorter *sorter,
 
 /* The widest digit whose counts cost less than `count` items do. */
 static inline int gk_counting_max_digit_bits(int64_t count) {
-    return (int)gk_clamp(GK_BIT_LENGTH(count) - 1, 1, GK_COUNTING_MAX_DIGIT_BITS);
+    return (int)gk_clamp(gk_bit_length(count) - 1, 1, GK_COUNTING_MAX_DIGIT_BITS);
 }
 
 /* All the remaining bits if one digit holds them. Otherwise, enough high bits to leave buckets that
@@ -105,7 +105,7 @@ static inline gk_counting_digit_field gk_counting_msd_digit(const gk_counting_so
     int64_t wanted_items = bucket->count > sorter->max_cached_items
                                ? sorter->max_cached_items
                                : GK_COUNTING_MAX_ENUMERATION_ITEMS / 4;
-    int bits = (int)gk_clamp(GK_BIT_LENGTH(bucket->count / wanted_items) + 1, 1, max_bits);
+    int bits = (int)gk_clamp(gk_bit_length(bucket->count / wanted_items) + 1, 1, max_bits);
     bits = bucket->bits <= max_bits ? bucket->bits : bits;
     return (gk_counting_digit_field){.shift = bucket->bits - bits, .bits = bits};
 }

@@ -5,10 +5,12 @@
 enum { BLOCK_BYTES = 2048 };
 
 #define DEFINE_BLOCK_RANGE(Key)                                                                    \
-    GK_INLINE gk_counting_range block_range_##Key(const Key *keys, int64_t count, Key flip_mask) { \
+    GK_INLINE gk_counting_range block_range_##Key(const Key *block, int64_t count,                 \
+                                                  gk_counting_keys keys) {                         \
+        keys.key_size = sizeof(Key);                                                               \
         Key min = (Key)UINT64_MAX, max = 0, any = 0, all = (Key)UINT64_MAX;                        \
         for (int64_t i = 0; i < count; i++) {                                                      \
-            Key code = keys[i] ^ flip_mask;                                                        \
+            Key code = (Key)gk_counting_code_of_key(&keys, block[i]);                                                        \
             min = code < min ? code : min;                                                         \
             max = code > max ? code : max;                                                         \
             any |= code;                                                                           \
@@ -24,12 +26,12 @@ DEFINE_BLOCK_RANGE(uint16_t)
 DEFINE_BLOCK_RANGE(uint32_t)
 DEFINE_BLOCK_RANGE(uint64_t)
 
-GK_INLINE gk_counting_range block_range(int size, const void *keys, int64_t count,
-                                        uint64_t flip_mask) {
-    return size == 1   ? block_range_uint8_t(keys, count, (uint8_t)flip_mask)
-           : size == 2 ? block_range_uint16_t(keys, count, (uint16_t)flip_mask)
-           : size == 4 ? block_range_uint32_t(keys, count, (uint32_t)flip_mask)
-                       : block_range_uint64_t(keys, count, flip_mask);
+GK_INLINE gk_counting_range block_range(int size, const void *block, int64_t count,
+                                        const gk_counting_keys *keys) {
+    return size == 1   ? block_range_uint8_t(block, count, *keys)
+           : size == 2 ? block_range_uint16_t(block, count, *keys)
+           : size == 4 ? block_range_uint32_t(block, count, *keys)
+                       : block_range_uint64_t(block, count, *keys);
 }
 
 /* Prefetches the next block meanwhile, since memory would otherwise be idle. */
@@ -57,7 +59,7 @@ GK_INLINE void range_pass_sized(int size, const gk_counting_keys *keys, int64_t 
     for (; start < end; start += BLOCK_BYTES / size) {
         const char *block = (const char *)keys->data + start * size;
         int64_t count = gk_min(BLOCK_BYTES / size, end - start);
-        gk_counting_range of_block = block_range(size, block, count, keys->flip_mask);
+        gk_counting_range of_block = block_range(size, block, count, keys);
         gk_counting_merge_range(&range, &of_block);
         if (range.max_code - ~range.not_min_code >= (uint64_t)worker->bins)
             range.counts_incomplete = true;

@@ -58,7 +58,7 @@ LaunchShape choose_shape(const gk_context *context, const gk_fft_plan &plan,
     shape.values = gk_round_up(int64_t{plan.size} << shape.lane_bits, SWIZZLE_WIDTH);
     int64_t resident = gk_max(room / (shape.values * sizeof(complex_lanes)), 1);
     shape.threads =
-        static_cast<int>(gk_max(MAX_THREADS >> (GK_BIT_LENGTH(resident) - 1), MIN_THREADS));
+        static_cast<int>(gk_max(MAX_THREADS >> (gk_bit_length(resident) - 1), MIN_THREADS));
     shape.system_groups = gk_ceil_div(pairs, 1 << shape.lane_bits);
     shape.is_shared = pair_bytes <= room;
     shape.blocks = gk_min(lines.systems * shape.system_groups,

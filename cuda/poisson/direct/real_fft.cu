@@ -381,7 +381,7 @@ int choose_lanes(const gk_context *context, const gk_real_fft_plan &plan, int64_
         gk_min(MAX_THREADS / workers, real_fft_buffer_values(context) / plan.padded_length);
     int64_t wanted =
         gk_min(USUAL_THREADS / workers, pairs / (2 * hardware(context).multiprocessors));
-    return 1 << (GK_BIT_LENGTH(gk_max(gk_min(gk_max(wanted, least), most), 1)) - 1);
+    return 1 << (gk_bit_length(gk_max(gk_min(gk_max(wanted, least), most), 1)) - 1);
 }
 
 Layout choose_layout(const gk_context *context, const gk_real_fft_plan &plan,

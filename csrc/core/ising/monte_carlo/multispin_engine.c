@@ -38,7 +38,7 @@ static gk_status prepare_clusters(multispin_engine *self) {
     gk_mc_clusters *clusters = &self->pass.clusters;
     int64_t words = gk_mc_total_packed_words(layout);
     clusters->tile_rows = self->ops->cluster_tile_rows;
-    clusters->segment_bits = GK_BIT_LENGTH((uint64_t)gk_min(layout->columns, 32) - 1);
+    clusters->segment_bits = gk_bit_length((uint64_t)gk_min(layout->columns, 32) - 1);
     GK_TRY(allocate(self, words << clusters->segment_bits, sizeof(int64_t), &clusters->labels));
     for (int axis = 0; axis < GK_MC_AXES; axis++)
         if (gk_mc_has_axis(layout, axis))

@@ -1,0 +1,156 @@
+/* The kinds of histogram of core/counting/histogram.h, as a thread sees them.
+ *
+ * Each says what a batch of values contributes, how two contributions combine, and how one is added
+ * atomically to a slot in shared memory or to the global histogram. A contribution of zero changes
+ * nothing. A slot has 32-bit words, which are `stride` apart unless they make one 64-bit code.
+ */
+#pragma once
+
+#include "counting/counting.cuh"
+
+namespace gk::counting::histograms {
+
+using Pass = gk_counting_histogram_pass;
+
+constexpr int THREADS = 1024;
+
+/* What a thread has loaded in one step. An item that is dropped has the entry NONE. */
+template <class Entry, int N> struct Batch {
+    static constexpr Entry NONE = ~Entry{0};
+    Entry entries[N];
+    uint64_t values[N];
+    int64_t keys[N]; /* Their indices in the chunk. */
+};
+
+struct Counts {
+    static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_COUNTS;
+    static constexpr int WORDS = 1, ITEMS = 8;
+    using Value = uint32_t;
+
+    __device__ static void add_to_slot(uint32_t *words, int slot, int, Value value) {
+        atomicAdd(&words[slot], value);
+    }
+    __device__ static Value read_slot(const uint32_t *words, int slot, int) { return words[slot]; }
+    __device__ static void add_to_global(void *histogram, int64_t element, Value value) {
+        if (value)
+            atomic_add(static_cast<int64_t *>(histogram) + element, value);
+    }
+};
+
+/* Maxima and firsts. Shared memory has a native maximum only for a `Code` of 32 bits. */
+template <class Code> struct Maxima {
+    static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_MAXIMA;
+    static constexpr int WORDS = sizeof(Code) / 4, ITEMS = 4;
+    using Value = Code;
+
+    template <class Items>
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window, const Items &batch,
+                                               Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+        gk_counting_keys map = gk_counting_keys_of(pass.value_dtype, pass.descending);
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            indices[i] = 0;
+            if (WORDS == 1 || pass.kind == GK_COUNTING_MAXIMA)
+                values[i] = Code(gk_counting_maximum_code(&map, pass.value_dtype, batch.values[i]));
+            else if (batch.entries[i] != Items::NONE)
+                values[i] = Code(gk_counting_first_code(&pass, &map, batch.entries[i],
+                                                        batch.values[i], batch.keys[i]));
+        }
+    }
+    __device__ static Value combine(Value a, Value b) { return a > b ? a : b; }
+    __device__ static void add_to_slot(uint32_t *words, int slot, int, Value value) {
+        if (value)
+            atomicMax(reinterpret_cast<Code *>(words) + slot, value);
+    }
+    __device__ static Value read_slot(const uint32_t *words, int slot, int) {
+        return reinterpret_cast<const Code *>(words)[slot];
+    }
+    __device__ static void add_to_global(void *histogram, int64_t element, Value value) {
+        if (value)
+            atomicMax(static_cast<Atomic64 *>(histogram) + element, Atomic64{value});
+    }
+};
+
+/* Whichever atomic addition wraps a word carries into the next, so the total is exact in any order. */
+struct Sums {
+    static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_SUMS;
+    static constexpr int WORDS = 4, ITEMS = 4;
+    using Value = gk_counting_accumulator;
+
+    gk_counting_exponents exponents = {}; /* Of this thread's values. */
+
+    template <class Items>
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window, Items &batch,
+                                               Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+        if (pass.reference) {
+#pragma unroll
+            for (int i = 0; i < ITEMS; i++)
+                batch.values[i] = batch.entries[i] == Items::NONE
+                                      ? 0
+                                      : gk_counting_squared_distance(&pass, batch.entries[i], batch.values[i]);
+        }
+        gk_dtype dtype = gk_counting_summed_dtype(&pass);
+        if (dtype.kind == GK_FLOAT && dtype.size == 4)
+            make_terms({GK_FLOAT, 4}, window, batch.values, values, indices);
+        else if (dtype.kind == GK_FLOAT && dtype.size == 8)
+            make_terms({GK_FLOAT, 8}, window, batch.values, values, indices);
+        else
+            make_terms(dtype, window, batch.values, values, indices);
+    }
+    __device__ static Value combine(Value a, Value b) { return gk_counting_add(a, b); }
+    __device__ static void add_to_slot(uint32_t *words, int slot, int stride, Value value) {
+        uint64_t carry = 0;
+#pragma unroll
+        for (int word = 0; word < WORDS; word++) {
+            carry += uint32_t((word < 2 ? value.low : value.high) >> word % 2 * 32);
+            if (uint32_t addend = uint32_t(carry))
+                carry += atomicAdd(&words[word * stride + slot], addend);
+            carry >>= 32;
+        }
+    }
+    __device__ static Value read_slot(const uint32_t *words, int slot, int stride) {
+        return {.low = uint64_t{words[stride + slot]} << 32 | words[slot],
+                .high = uint64_t{words[3 * stride + slot]} << 32 | words[2 * stride + slot]};
+    }
+    __device__ static void add_to_global(void *histogram, int64_t element, Value value) {
+        Value *sum = static_cast<Value *>(histogram) + element;
+        if (value.low)
+            value.high += atomic_add(&sum->low, value.low) + value.low < value.low;
+        if (value.high)
+            atomic_add(&sum->high, value.high);
+    }
+
+  private:
+    __device__ __forceinline__ void make_terms(gk_dtype dtype, gk_counting_window window,
+                                               const uint64_t (&elements)[ITEMS],
+                                               Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            uint64_t element = dtype.size == 4 ? uint32_t(elements[i]) : elements[i];
+            gk_counting_note_exponent(&exponents, dtype, element);
+            gk_counting_term term = gk_counting_make_term(window, dtype, element);
+            values[i] = term.value;
+            indices[i] = term.index;
+        }
+        if (!exponents.has_specials)
+            return;
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            if (gk_counting_takes_special_term(window, dtype, elements[i])) {
+                gk_counting_term term = gk_counting_special_term(window, dtype, elements[i]);
+                values[i] = term.value;
+                indices[i] = term.index;
+            }
+        }
+    }
+};
+
+/* Every thread gives its own exponents, and gets those of the block. */
+__device__ __forceinline__ gk_counting_exponents reduce_exponents(gk_counting_exponents own) {
+    auto greater = [](uint32_t a, uint32_t b) { return a > b ? a : b; };
+    return {.max = block_reduce<THREADS>(own.max, greater),
+            .not_min = block_reduce<THREADS>(own.not_min, greater),
+            .has_specials = block_reduce<THREADS>(own.has_specials, greater)};
+}
+
+} // namespace gk::counting::histograms
