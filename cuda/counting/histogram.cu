@@ -15,6 +15,7 @@ using namespace histograms;
 /* Lowers the shared memory that a block may have. */
 GK_TUNABLE(counting_max_shared_bytes, INT64_MAX)
 
+GK_TUNABLE(counting_ahead, 2)
 /* ---- The kernel ---- */
 
 /* Every block takes the same sample. */
@@ -51,11 +52,13 @@ template <class Kind, class Lookup>
 __device__ __forceinline__ void fill_slice(const Pass &pass, const Layout &layout,
                                            const gk_counting_slice &slice, Lookup &lookup) {
     Kind kind;
-    for (int64_t index = blockIdx.x; index < layout.tiles; index += gridDim.x) {
-        add_tile(pass, layout, slice, index, kind, lookup);
-        __syncthreads();
+    int64_t max_span = INT32_MAX / (Kind::KIND == GK_COUNTING_SUMS ? slice.window.accumulators : 1);
+    for (int64_t start = slice.start; start < slice.end; start += max_span) {
+        for (int64_t index = blockIdx.x; index < layout.tiles; index += gridDim.x) {
+            add_tile(pass, layout, slice, start, gk_min(start + max_span, slice.end), index, kind, lookup);
+            __syncthreads();
+        }
     }
-    lookup.close(pass);
     if constexpr (Kind::KIND == GK_COUNTING_SUMS)
         if (gk_counting_exponents found = reduce_exponents(kind.exponents); threadIdx.x == 0)
             gk_counting_merge_exponents(pass.exponents, found);
@@ -108,7 +111,7 @@ template <class Kind> void share_memory(gk_context *context, const Pass &pass, L
                            gk_tunable_get(&counting_max_shared_bytes));
     layout.table_bytes = pass.tables_bytes <= bytes / 2 ? int(pass.tables_bytes) : 0;
     int64_t elements = Kind::KIND == GK_COUNTING_SUMS ? 4 * pass.entries : pass.entries;
-    int64_t wanted = pass.order ? 0 : gk_max(gk_min(elements, bytes) * Kind::WORDS, MIN_WORDS);
+    int64_t wanted = pass.order ? 0 : gk_max((gk_min(elements, bytes) + 1) * Kind::WORDS, MIN_WORDS);
     layout.words = int(gk_min(gk_round_up(wanted, 4), (bytes - layout.table_bytes) / 4));
 }
 
@@ -117,7 +120,7 @@ template <class Kind> void share_memory(gk_context *context, const Pass &pass, L
 template <class Kind> void divide_keys(gk_context *context, const Pass &pass, Layout &layout) {
     constexpr int STEP = Kind::ITEMS * THREADS, MAX_CACHED_TILE = 1 << 19;
     int multiprocessors = hardware(context).multiprocessors;
-    int64_t count = pass.keys.count, slots = layout.words / Kind::WORDS;
+    int64_t count = pass.keys.count, slots = layout.words / Kind::WORDS - 1;
     int64_t row_entries = pass.lookup == GK_COUNTING_BY_KEY ? gk_counting_bins(&pass.keys) : pass.entries;
     int64_t max_tile = row_entries > slots ? MAX_CACHED_TILE : MAX_TILE;
     if (row_entries < pass.entries && slots / row_entries > 1) {
@@ -125,7 +128,7 @@ template <class Kind> void divide_keys(gk_context *context, const Pass &pass, La
         max_tile = fitting_keys < STEP ? MAX_CACHED_TILE : gk_min(fitting_keys / STEP * STEP, MAX_TILE);
     }
     int64_t tiles = gk_round_up(gk_ceil_div(count, max_tile), multiprocessors);
-    layout.tile_keys = int(gk_round_up(gk_ceil_div(count, tiles), THREADS));
+    layout.tile_keys = int(gk_round_up(gk_ceil_div(count, tiles), count / tiles < STEP ? THREADS : STEP));
     layout.tiles = gk_ceil_div(count, layout.tile_keys);
 }
 
@@ -142,6 +145,7 @@ void divide_rows(gk_context *context, const Pass &pass, Layout &layout) {
 template <class Kind, class Lookup>
 gk_status launch_histogram(gk_context *context, const Pass &pass, bool is_fused) {
     Layout layout = {};
+    layout.ahead = int(gk_tunable_get(&counting_ahead));
     share_memory<Kind>(context, pass, layout);
     if (pass.width > 1)
         divide_rows(context, pass, layout);

@@ -14,13 +14,30 @@ using Pass = gk_counting_histogram_pass;
 
 constexpr int THREADS = 1024;
 
-/* What a thread has loaded in one step. An item that is dropped has the entry NONE. */
-template <class Entry, int N> struct Batch {
-    static constexpr Entry NONE = ~Entry{0};
-    Entry entries[N];
+/* The entries that a block updates now. Their elements are counted in 31 bits. */
+struct Span {
+    int64_t first;
+    uint32_t count;
+};
+
+constexpr uint32_t DROPPED = ~0u;
+
+/* What a thread has loaded in one step. */
+template <int N> struct Batch {
+    uint32_t entries[N]; /* From the span's first. An item whose entry is beyond it is dropped. */
     uint64_t values[N];
     int64_t keys[N]; /* Their indices in the chunk. */
 };
+
+/* Calls `function` with `dtype`, which is a constant if it is float32 or float64. */
+template <class Function> __device__ __forceinline__ void with_usual_floats(gk_dtype dtype, Function function) {
+    if (dtype.kind == GK_FLOAT && dtype.size == 4)
+        function(gk_dtype{GK_FLOAT, 4});
+    else if (dtype.kind == GK_FLOAT && dtype.size == 8)
+        function(gk_dtype{GK_FLOAT, 8});
+    else
+        function(dtype);
+}
 
 struct Counts {
     static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_COUNTS;
@@ -43,19 +60,22 @@ template <class Code> struct Maxima {
     static constexpr int WORDS = sizeof(Code) / 4, ITEMS = 4;
     using Value = Code;
 
-    template <class Items>
-    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window, const Items &batch,
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window, Span span, const Batch<ITEMS> &batch,
                                                Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
-        gk_counting_keys map = gk_counting_keys_of(pass.value_dtype, pass.descending);
+        auto make_codes = [&](gk_dtype dtype) {
+            gk_counting_keys map = gk_counting_keys_of(dtype, pass.descending);
 #pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            indices[i] = 0;
-            if (WORDS == 1 || pass.kind == GK_COUNTING_MAXIMA)
-                values[i] = Code(gk_counting_maximum_code(&map, pass.value_dtype, batch.values[i]));
-            else if (batch.entries[i] != Items::NONE)
-                values[i] = Code(gk_counting_first_code(&pass, &map, batch.entries[i],
-                                                        batch.values[i], batch.keys[i]));
-        }
+            for (int i = 0; i < ITEMS; i++) {
+                uint64_t value = dtype.size == 4 ? uint32_t(batch.values[i]) : batch.values[i];
+                indices[i] = 0;
+                if (WORDS == 1 || pass.kind == GK_COUNTING_MAXIMA)
+                    values[i] = Code(gk_counting_maximum_code(&map, dtype, value));
+                else if (batch.entries[i] < span.count)
+                    values[i] = Code(gk_counting_first_code(&pass, &map, span.first + batch.entries[i],
+                                                            value, batch.keys[i]));
+            }
+        };
+        with_usual_floats(pass.value_dtype, make_codes);
     }
     __device__ static Value combine(Value a, Value b) { return a > b ? a : b; }
     __device__ static void add_to_slot(uint32_t *words, int slot, int, Value value) {
@@ -79,23 +99,18 @@ struct Sums {
 
     gk_counting_exponents exponents = {}; /* Of this thread's values. */
 
-    template <class Items>
-    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window, Items &batch,
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window, Span span, Batch<ITEMS> &batch,
                                                Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
         if (pass.reference) {
 #pragma unroll
             for (int i = 0; i < ITEMS; i++)
-                batch.values[i] = batch.entries[i] == Items::NONE
+                batch.values[i] = batch.entries[i] >= span.count
                                       ? 0
-                                      : gk_counting_squared_distance(&pass, batch.entries[i], batch.values[i]);
+                                      : gk_counting_squared_distance(&pass, span.first + batch.entries[i], batch.values[i]);
         }
-        gk_dtype dtype = gk_counting_summed_dtype(&pass);
-        if (dtype.kind == GK_FLOAT && dtype.size == 4)
-            make_terms({GK_FLOAT, 4}, window, batch.values, values, indices);
-        else if (dtype.kind == GK_FLOAT && dtype.size == 8)
-            make_terms({GK_FLOAT, 8}, window, batch.values, values, indices);
-        else
+        with_usual_floats(gk_counting_summed_dtype(&pass), [&](gk_dtype dtype) {
             make_terms(dtype, window, batch.values, values, indices);
+        });
     }
     __device__ static Value combine(Value a, Value b) { return gk_counting_add(a, b); }
     __device__ static void add_to_slot(uint32_t *words, int slot, int stride, Value value) {

@@ -19,6 +19,7 @@ struct Layout {
     int tile_columns; /* For rows of values. */
     int table_bytes;  /* The axes' tables come first, or this is 0 if they stay in global memory. */
     int words;        /* Then come the slots. */
+    int ahead;
 };
 
 struct Tile {
@@ -27,78 +28,106 @@ struct Tile {
     int steps;
 };
 
-/* Loads elements of any size. `index(i)` is negative for an item that does not exist. */
+template <class Function> __device__ __forceinline__ void with_element(int size, Function function) {
+    if (size == 4)
+        function(uint32_t{});
+    else if (size == 8)
+        function(uint64_t{});
+    else if (size == 2)
+        function(uint16_t{});
+    else
+        function(uint8_t{});
+}
+
 template <int N, class Index>
-__device__ __forceinline__ void load_elements(const void *data, int size, int64_t start, Index index,
-                                              uint64_t (&loaded)[N]) {
-    auto load_all = [&](auto element) {
-        const auto *elements = static_cast<const decltype(element) *>(data) + start;
+__device__ __forceinline__ void gather(const void *data, int size, Index index, uint64_t (&loaded)[N]) {
+    with_element(size, [&](auto element) {
 #pragma unroll
         for (int i = 0; i < N; i++)
-            loaded[i] = index(i) < 0 ? 0 : elements[index(i)];
-    };
-    if (size == 4)
-        load_all(uint32_t{});
-    else if (size == 8)
-        load_all(uint64_t{});
-    else if (size == 2)
-        load_all(uint16_t{});
-    else
-        load_all(uint8_t{});
+            loaded[i] = static_cast<const decltype(element) *>(data)[index(i)];
+    });
+}
+
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDACC__
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
 }
 
 /* A tile of consecutive keys with one value each, which the threads take in turn. */
 template <int N> struct StripedTile {
+    static constexpr int STEP = N * THREADS;
+
     int64_t start;
-    int count;
+    int count, ahead;
 
     __device__ Tile open(const Pass &pass, const Layout &layout, int64_t index) {
         start = index * layout.tile_keys;
         count = int(gk_min(layout.tile_keys, pass.keys.count - start));
-        return {.first_entry = 0,
-                .end_entry = pass.entries,
-                .items = count,
-                .steps = (count + N * THREADS - 1) / (N * THREADS)};
+        ahead = layout.ahead;
+        return {.first_entry = 0, .end_entry = pass.entries, .items = count, .steps = (count + STEP - 1) / STEP};
     }
-    __device__ static int position(int step, int item) {
-        return (step * N + item) * THREADS + int(threadIdx.x);
+    __device__ bool is_full(int step) const { return (step + 1) * STEP <= count; }
+    /* An item past the tile's end repeats its last. */
+    __device__ int position(int step, int item) const {
+        return min(step * STEP + item * THREADS + int(threadIdx.x), count - 1);
     }
-    __device__ bool exists(int step, int item) const {
-        return item * THREADS < count - position(step, 0);
-    }
+
+    /* The loads of a full step share one address. The registers hold too few loads to keep the
+     * memory busy, so a later step is prefetched. */
     __device__ __forceinline__ void load(const void *data, int size, int step, uint64_t (&loaded)[N],
                                          int stride = 1) const {
-        int64_t first = (start + position(step, 0)) * stride;
-        load_elements(data, size, first, [&](int i) { return exists(step, i) ? i * THREADS * stride : -1; }, loaded);
+        if (!is_full(step) || stride > 1)
+            return gather(data, size, [&](int i) { return (start + position(step, i)) * stride; }, loaded);
+        with_element(size, [&](auto element) {
+            const auto *first = static_cast<const decltype(element) *>(data) + start + step * STEP;
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                loaded[i] = (first + threadIdx.x)[i * THREADS];
+            if (ahead && is_full(step + ahead))
+                prefetch(first + ahead * STEP + threadIdx.x * N);
+        });
+    }
+
+    __device__ __forceinline__ void drop_repeats(int step, Batch<N> &batch) const {
+        if (is_full(step))
+            return;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            if (step * STEP + i * THREADS + int(threadIdx.x) >= count)
+                batch.entries[i] = DROPPED;
     }
 };
 
-/* Finds keys' bins, and remembers one key that has none. */
-struct KeyBins {
-    gk_counting_stray stray = {};
+/* Finds keys' entries, and reports one key that has no bin. */
+struct KeyEntries {
+    bool has_reported = false;
 
-    __device__ __forceinline__ uint64_t bin_of(const Pass &pass, uint64_t key, bool exists) {
+    /* The entry is bin * scale + offset. */
+    __device__ __forceinline__ uint32_t entry_of(const Pass &pass, Span span, uint64_t key,
+                                                 int64_t scale, int64_t offset) {
         uint64_t bin = gk_counting_bin_of_key(&pass.keys, key);
-        if (exists && bin > pass.keys.max_bin)
-            stray = {.key = key, .is_found = true};
-        return exists && bin <= pass.keys.max_bin ? bin : ~uint64_t{0};
-    }
-    __device__ void close(const Pass &pass) const {
-        if (stray.is_found && pass.stray)
-            *pass.stray = stray;
+        if (bin > pass.keys.max_bin) {
+            if (pass.stray && !has_reported)
+                *pass.stray = {.key = key, .is_found = true};
+            has_reported = true;
+            return DROPPED;
+        }
+        uint64_t entry = bin * scale + (offset - span.first);
+        return entry < span.count ? uint32_t(entry) : DROPPED;
     }
 };
 
-template <class Kind> struct ByKey : KeyBins {
+template <class Kind> struct ByKey : KeyEntries {
     static constexpr int N = Kind::ITEMS;
-    using Items = Batch<uint64_t, N>;
 
     StripedTile<N> keys;
     /* Key i is in the tile's row (phase + i) / period. The period is the length of a row, capped so
      * that the division takes 32 bits. A tile crosses at most one end of a longer row, and `phase`
-     * puts the end of the capped row there too. It is 0 if the tile has just one row. */
+     * puts the end of the capped row there too. */
     uint32_t period, phase;
     int64_t first_entry;
+    bool has_one_row;
 
     __device__ ByKey(const Pass &, const Layout &) {}
 
@@ -109,38 +138,58 @@ template <class Kind> struct ByKey : KeyBins {
         period = uint32_t(gk_min(pass.keys.row_length, MAX_TILE));
         phase = period - uint32_t(gk_min((row + 1) * pass.keys.row_length - position, period));
         uint32_t rows = (phase + keys.count - 1) / period + 1;
-        period = rows == 1 ? 0 : period;
+        has_one_row = rows == 1;
         tile.first_entry = first_entry = row * bins;
         tile.end_entry = first_entry + rows * bins;
         return tile;
     }
 
-    __device__ __forceinline__ void load(const Pass &pass, int step, Items &batch) {
+    __device__ __forceinline__ void load(const Pass &pass, Span span, int step, Batch<N> &batch) {
         uint64_t loaded[N];
         keys.load(pass.keys.data, pass.keys.key_size, step, loaded);
         if constexpr (Kind::KIND != GK_COUNTING_COUNTS)
             keys.load(pass.values, pass.value_dtype.size, step, batch.values);
+        if (!find_plain(pass, span, step, loaded, batch)) {
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            batch.entries[i] = bin_of(pass, loaded[i], keys.exists(step, i));
+            for (int i = 0; i < N; i++) {
+                uint32_t row = has_one_row ? 0 : (phase + keys.position(step, i)) / period;
+                batch.entries[i] = entry_of(pass, span, loaded[i], 1, first_entry + row * gk_counting_bins(&pass.keys));
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < N; i++)
             batch.keys[i] = keys.start + keys.position(step, i);
-        }
-        if (period == 0 && first_entry == 0)
-            return;
+        keys.drop_repeats(step, batch);
+    }
+
+  private:
+    /* The usual case: integers that all have bins, in a span of whole rows. */
+    __device__ __forceinline__ bool find_plain(const Pass &pass, Span span, int step,
+                                               const uint64_t (&loaded)[N], Batch<N> &batch) const {
+        const gk_counting_keys &map = pass.keys;
+        if (map.fraction_mask || map.shift || span.first != first_entry || map.max_bin >= span.count)
+            return false;
+        bool has_stray = false;
 #pragma unroll
         for (int i = 0; i < N; i++) {
-            uint32_t row = period ? (phase + keys.position(step, i)) / period : 0;
-            if (batch.entries[i] != Items::NONE)
-                batch.entries[i] += first_entry + row * gk_counting_bins(&pass.keys);
+            uint64_t bin = (loaded[i] ^ map.flip_mask) - map.min_code;
+            has_stray |= bin > map.max_bin;
+            batch.entries[i] = uint32_t(bin);
         }
+        if (has_one_row)
+            return !has_stray;
+        uint64_t last_row = (phase + keys.count - 1) / period;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            batch.entries[i] += (phase + keys.position(step, i)) / period * (uint32_t(map.max_bin) + 1);
+        return !has_stray && (last_row + 1) * (map.max_bin + 1) <= span.count;
     }
 };
 
 /* By key, for rows of values. A thread keeps to one column, and the threads that cover the tile's
  * columns make a *walker*. Walkers take the keys in turn; or, in sorted order, a run of them each. */
-template <class Kind> struct ByKeyOfRow : KeyBins {
+template <class Kind> struct ByKeyOfRow : KeyEntries {
     static constexpr int N = Kind::ITEMS;
-    using Items = Batch<uint64_t, N>;
 
     int64_t start, column;
     int first, stride, end; /* This thread's keys, from the tile's start. */
@@ -159,36 +208,33 @@ template <class Kind> struct ByKeyOfRow : KeyBins {
         end = walker >= walkers || column >= pass.width ? 0
               : pass.order                              ? min(first + each, count)
                                                         : count;
+        column = gk_min(column, pass.width - 1);
         return {.first_entry = 0,
                 .end_entry = pass.entries,
                 .items = pass.order ? 0 : int64_t{count} * layout.tile_columns,
                 .steps = (each + N - 1) / N};
     }
 
-    __device__ __forceinline__ void load(const Pass &pass, int step, Items &batch) {
+    __device__ __forceinline__ void load(const Pass &pass, Span span, int step, Batch<N> &batch) {
+        auto position = [&](int i) { return first + (step * N + i) * stride; };
 #pragma unroll
         for (int i = 0; i < N; i++) {
-            int position = first + (step * N + i) * stride;
-            batch.keys[i] = position >= end ? -1 : pass.order ? pass.order[start + position] : start + position;
+            batch.keys[i] = start + (position(i) < end ? position(i) : 0);
+            if (pass.order) /* It is a permutation only if every key has a bin. */
+                batch.keys[i] = gk_min(pass.order[batch.keys[i]], pass.keys.count - 1);
         }
-#pragma unroll
-        for (int i = 0; i < N; i++) /* The order is a permutation only if no key is a stray. */
-            batch.keys[i] = gk_min(batch.keys[i], pass.keys.count - 1);
         uint64_t loaded[N];
-        load_elements(pass.keys.data, pass.keys.key_size, 0, [&](int i) { return batch.keys[i]; }, loaded);
-        load_elements(pass.values, pass.value_dtype.size, column,
-                      [&](int i) { return batch.keys[i] * pass.width; }, batch.values);
+        gather(pass.keys.data, pass.keys.key_size, [&](int i) { return batch.keys[i]; }, loaded);
+        gather(pass.values, pass.value_dtype.size,
+               [&](int i) { return batch.keys[i] * pass.width + column; }, batch.values);
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            uint64_t bin = bin_of(pass, loaded[i], batch.keys[i] >= 0);
-            batch.entries[i] = bin == Items::NONE ? bin : bin * pass.width + column;
-        }
+        for (int i = 0; i < N; i++)
+            batch.entries[i] = position(i) < end ? entry_of(pass, span, loaded[i], pass.width, column) : DROPPED;
     }
 };
 
 template <class Kind> struct ByEdges {
     static constexpr int N = Kind::ITEMS;
-    using Items = Batch<uint32_t, N>;
 
     StripedTile<N> points;
     const char *tables;
@@ -204,13 +250,13 @@ template <class Kind> struct ByEdges {
         return points.open(pass, layout, index);
     }
 
-    __device__ __forceinline__ void load(const Pass &pass, int step, Items &batch) {
+    /* A dropped point's entry has its top bit set. */
+    __device__ __forceinline__ void load(const Pass &pass, Span span, int step, Batch<N> &batch) {
         if constexpr (Kind::KIND != GK_COUNTING_COUNTS)
             points.load(pass.values, pass.value_dtype.size, step, batch.values);
-        int32_t flat[N];
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            flat[i] = points.exists(step, i) ? 0 : -1;
+        for (uint32_t &entry : batch.entries)
+            entry = 0;
         for (int a = 0; a < pass.axis_count; a++) {
             const gk_counting_axis &axis = pass.axes[a];
             uint64_t loaded[N];
@@ -224,14 +270,15 @@ template <class Kind> struct ByEdges {
                 find_bins<uint64_t>(GK_COUNTING_AS_ORDERED_INTEGER, axis, loaded, bins);
 #pragma unroll
             for (int i = 0; i < N; i++)
-                flat[i] = (flat[i] | bins[i]) < 0 ? -1 : flat[i] * axis.bins + bins[i];
+                batch.entries[i] = (batch.entries[i] * axis.bins + bins[i]) | ((batch.entries[i] | bins[i]) & 1u << 31);
         }
+        if (Kind::KIND == GK_COUNTING_SUMS) { /* Only their span may start elsewhere than at 0. */
 #pragma unroll
-        for (int i = 0; i < N; i++)
-            batch.entries[i] = uint32_t(flat[i]);
+            for (uint32_t &entry : batch.entries)
+                entry -= uint32_t(span.first);
+        }
+        points.drop_repeats(step, batch);
     }
-
-    __device__ void close(const Pass &) const {}
 
   private:
     template <class Bits>
@@ -253,7 +300,6 @@ template <class Kind> struct ByEdges {
 
 template <class Key> struct ByPrefix {
     static constexpr int N = Counts::ITEMS;
-    using Items = Batch<uint32_t, N>;
 
     StripedTile<N> keys;
 
@@ -264,7 +310,7 @@ template <class Key> struct ByPrefix {
     }
 
     /* The search is that of gk_counting_find_prefix, for all the items in step. */
-    __device__ __forceinline__ void load(const Pass &pass, int step, Items &batch) {
+    __device__ __forceinline__ void load(const Pass &pass, Span, int step, Batch<N> &batch) {
         using Bin = RegisterOf<Key>;
         uint64_t loaded[N];
         keys.load(pass.keys.data, sizeof(Key), step, loaded);
@@ -284,11 +330,10 @@ template <class Key> struct ByPrefix {
         for (int i = 0; i < N; i++) {
             bool matches = Bin(pass.prefixes[found[i]]) == bins[i] >> pass.digit_bits;
             uint32_t digit = uint32_t(bins[i]) & ((1u << pass.digit_bits) - 1);
-            batch.entries[i] = matches && keys.exists(step, i) ? found[i] << pass.digit_bits | digit : Items::NONE;
+            batch.entries[i] = matches ? found[i] << pass.digit_bits | digit : DROPPED;
         }
+        keys.drop_repeats(step, batch);
     }
-
-    __device__ void close(const Pass &) const {}
 };
 
 } // namespace gk::counting::histograms

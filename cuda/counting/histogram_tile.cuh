@@ -22,7 +22,7 @@ template <class Kind> struct PrivateHistogram {
     /* A cache needs no more slots than there are `items`. A barrier must follow. */
     __device__ PrivateHistogram(void *global, const Layout &layout, int64_t elements, int64_t items)
         : global(global), words(shared_memory<uint32_t>() + layout.table_bytes / 4),
-          is_cache(elements > layout.words / Kind::WORDS || items == 0) {
+          is_cache(elements >= layout.words / Kind::WORDS || items == 0) {
         slots = int(is_cache ? gk_min(layout.words / (Kind::WORDS + 1), items / 2) : elements);
         tags = words + Kind::WORDS * slots;
         for (int word = threadIdx.x; word < (Kind::WORDS + is_cache) * slots; word += THREADS)
@@ -36,29 +36,41 @@ template <class Kind> struct PrivateHistogram {
         return __umulhi((element ^ blockIdx.x * GOLDEN) * GOLDEN, uint32_t(slots));
     }
 
-    template <class Element>
-    __device__ __forceinline__ void add_to_cache(Element element, Value value, bool claims) const {
-        uint32_t slot = slot_of(uint32_t(element)), tag = UNCLAIMED;
-        bool may_be_cached = slots > 0 && element < UNCLAIMED;
-        if (may_be_cached && !claims) {
+    __device__ __forceinline__ void add_to_cache(uint32_t element, Value value, bool claims) const {
+        uint32_t slot = slot_of(element), tag = UNCLAIMED;
+        if (slots > 0 && !claims) {
             tag = tags[slot];
-        } else if (may_be_cached) {
-            tag = atomicCAS(&tags[slot], UNCLAIMED, uint32_t(element));
-            tag = tag == UNCLAIMED ? uint32_t(element) : tag;
+        } else if (slots > 0) {
+            tag = atomicCAS(&tags[slot], UNCLAIMED, element);
+            tag = tag == UNCLAIMED ? element : tag;
         }
-        if (may_be_cached && tag == element)
+        if (tag == element)
             Kind::add_to_slot(words, slot, slots, value);
         else
             Kind::add_to_global(global, element, value);
     }
 
     /* Threads may claim slots only until a barrier, after which they only read the tags. */
-    template <class Element>
-    __device__ __forceinline__ void add(Element element, Value value, bool claims) const {
+    __device__ __forceinline__ void add(uint32_t element, Value value, bool claims) const {
         if (is_cache)
             add_to_cache(element, value, claims);
         else
             Kind::add_to_slot(words, int(element), slots, value);
+    }
+
+    /* Dropped items go to one spare slot, which is cheaper than a branch. */
+    template <int N>
+    __device__ __forceinline__ void count(const uint32_t (&elements)[N], uint32_t end, bool claims) const {
+        if (is_cache) {
+#pragma unroll
+            for (uint32_t element : elements)
+                if (element < end)
+                    add_to_cache(element, 1, claims);
+        } else {
+#pragma unroll
+            for (uint32_t element : elements)
+                Kind::add_to_slot(words, int(element < end ? element : end), slots, 1);
+        }
     }
 
     /* Each branch has its own loop: nvcc 13.0 reads the wrong address if one chooses between a slot
@@ -73,56 +85,44 @@ template <class Kind> struct PrivateHistogram {
     }
 };
 
-/* Adds the items of a tile that lie in the slice. A barrier must come between two calls.
+/* Adds the items of a tile whose entries lie in the slice, from `start` up to `end`. A barrier must come between two calls.
  *
  * A thread first combines its own successive values that share an element, since the hardware
  * aggregates a warp's atomics on one address only for increments. */
 template <class Kind, class Lookup>
 __device__ __forceinline__ void add_tile(const Pass &pass, const Layout &layout,
-                                         const gk_counting_slice &slice, int64_t index, Kind &kind,
+                                         const gk_counting_slice &slice, int64_t start, int64_t end, int64_t index, Kind &kind,
                                          Lookup &lookup) {
-    using Items = typename Lookup::Items;
-    using Entry = std::remove_cv_t<decltype(Items::NONE)>;
     constexpr int N = Kind::ITEMS;
     Tile tile = lookup.open(pass, layout, index);
-    int64_t first = gk_max(tile.first_entry, slice.start);
-    int64_t span = gk_min(tile.end_entry, slice.end) - first;
-    if (span <= 0)
+    int64_t first = gk_max(tile.first_entry, start);
+    if (gk_min(tile.end_entry, end) <= first)
         return;
+    Span span = {.first = first, .count = uint32_t(gk_min(tile.end_entry, end) - first)};
     int per_entry = Kind::KIND == GK_COUNTING_SUMS ? slice.window.accumulators : 1;
     PrivateHistogram<Kind> histogram(static_cast<char *>(pass.histogram) +
                                          (first - slice.start) * per_entry * gk_counting_element_bytes(Kind::KIND),
-                                     layout, span * per_entry, tile.items);
+                                     layout, int64_t{span.count} * per_entry, tile.items);
     int claiming_steps = histogram.is_cache ? 2 * histogram.slots / (N * THREADS) + 1 : 0;
     __syncthreads();
 
-    uint64_t pending_element = 0;
+    uint32_t pending_element = 0;
     typename Kind::Value pending = {};
     for (int step = 0; step < tile.steps; step++) {
-        Items batch;
-        lookup.load(pass, step, batch);
+        Batch<N> batch;
+        lookup.load(pass, span, step, batch);
         bool claims = step < claiming_steps;
         if constexpr (Kind::KIND == GK_COUNTING_COUNTS) {
-            auto add_all = [&](auto add) {
-#pragma unroll
-                for (Entry entry : batch.entries)
-                    if (Entry(entry - Entry(first)) < Entry(span))
-                        add(Entry(entry - Entry(first)));
-            };
-            if (histogram.is_cache)
-                add_all([&](Entry element) { histogram.add_to_cache(element, 1, claims); });
-            else
-                add_all([&](Entry element) { Kind::add_to_slot(histogram.words, int(element), 0, 1); });
+            histogram.count(batch.entries, span.count, claims);
         } else {
             typename Kind::Value values[N] = {};
             uint32_t indices[N];
-            kind.contribute(pass, slice.window, batch, values, indices);
+            kind.contribute(pass, slice.window, span, batch, values, indices);
 #pragma unroll
             for (int i = 0; i < N; i++) {
-                Entry entry = batch.entries[i] - Entry(first);
-                if (entry >= Entry(span))
+                if (batch.entries[i] >= span.count)
                     continue;
-                uint64_t element = uint64_t{entry} * per_entry + indices[i];
+                uint32_t element = batch.entries[i] * per_entry + indices[i];
                 if (element == pending_element) {
                     pending = Kind::combine(pending, values[i]);
                 } else {

@@ -19,6 +19,7 @@ const gk_counting_ops counting_ops = {
     .select_digit = counting::select_digit,
     .interpolate = counting::interpolate,
     .copy_outliers = nullptr,
+    .sparse_sums = nullptr,
     .prefix_sort = counting::prefix_sort,
     .fused_sort = counting::fused_sort,
     .fused_histogram = counting::fused_histogram,
@@ -30,6 +31,7 @@ const gk_counting_ops counting_ops = {
     .max_histogram_bins = 1 << 21,
     /* So that no 32-bit count in shared memory can wrap. */
     .max_chunk_keys = int64_t{1} << 31,
+    .max_range_width = 127,
     .max_uninterruptible_keys = int64_t{1} << 30,
     .max_comparison_sort_length = counting::MAX_BITONIC_ROW_LENGTH,
 };

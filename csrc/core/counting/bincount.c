@@ -7,8 +7,8 @@
 
 /* With more keys, a wait is little beside the work that a wrong guess would waste. */
 GK_TUNABLE(counting_max_speculative_keys, 1 << 24)
-/* With more bins than this for each key, the CPU sums the weights of the distinct keys alone. */
-GK_TUNABLE(counting_max_dense_bins_per_key, 3)
+/* With more bins than this for each key, the CPU sums weights by sorting them. */
+GK_TUNABLE(counting_max_dense_bins_per_key, 1)
 
 /* Histograms that were complete before the host knew the range. */
 GK_COUNTER(counting_speculative_histograms)
@@ -38,40 +38,26 @@ static gk_status sum_weights(gk_counting_input *input, const bincount_call *call
 
 static bool is_sparse(const gk_counting_input *input) {
     const gk_counting_keys *keys = &input->keys;
-    return input->context->backend == &gk_cpu_backend && keys->row_length == keys->count &&
+    return input->ops->sparse_sums && keys->row_length == keys->count &&
            gk_counting_bins(keys) / gk_tunable_get(&counting_max_dense_bins_per_key) > keys->count;
 }
 
-typedef struct {
-    gk_counting_keys distinct;
-    const double *distinct_sums;
-    double *sums;
-    int64_t tasks;
-} scatter_job;
-
-static void scatter_task(void *argument, int64_t task, int worker) {
-    (void)worker;
-    const scatter_job *job = argument;
-    const gk_counting_keys *keys = &job->distinct;
-    int64_t length = gk_ceil_div(keys->count, job->tasks);
-    for (int64_t i = task * length; i < gk_min((task + 1) * length, keys->count); i++)
-        job->sums[gk_counting_clamped_bin(keys, gk_load(keys->data, keys->key_size, i))] =
-            job->distinct_sums[i];
-}
-
-/* Leaves untouched the pages of `sums`, which is cleared, that have no key. */
+/* Leaves untouched the pages of `sums`, which is cleared, that have no key. A window that holds many
+ * of the keys still takes a histogram. */
 static gk_status sum_sparse_weights(gk_counting_input *input, const bincount_call *call,
                                     double *sums) {
     gk_context *context = input->context;
-    scatter_job job = {.sums = sums};
-    gk_counting_input numbered;
-    GK_TRY(gk_counting_factorise(input, &job.distinct, &numbered));
-    double *distinct_sums;
-    GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, job.distinct.count, distinct_sums));
-    GK_TRY(sum_weights(&numbered, call, distinct_sums));
-    job.distinct_sums = distinct_sums;
-    job.tasks = gk_ceil_div(job.distinct.count, 1024); /* Each may fault in a page. */
-    return gk_parallel_for(context, job.tasks, gk_workers_for(job.tasks), scatter_task, &job);
+    gk_array rows;
+    gk_move_axis_last(call->weights, call->axis, &rows);
+    gk_counting_pairs pairs = {.keys = input->keys, .value_dtype = rows.dtype};
+    pairs.keys.data = input->reader.data;
+    GK_TRY(gk_stage_input(context, context->backend, &rows, &pairs.values));
+    gk_counting_input dense = *input;
+    bool has_window;
+    GK_TRY(gk_counting_find_dense_window(input, &dense.keys, &has_window));
+    if (has_window)
+        GK_TRY(sum_weights(&dense, call, sums + (dense.keys.min_code - input->keys.min_code)));
+    return input->ops->sparse_sums(context, &pairs, has_window ? &dense.keys : NULL, sums);
 }
 
 /* ---- The result ---- */

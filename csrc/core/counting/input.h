@@ -81,13 +81,6 @@ gk_status gk_counting_count_keys(gk_counting_input *input, int64_t *counts);
 /* The same, or copies `input->counts`. */
 gk_status gk_counting_write_counts(gk_counting_input *input, int64_t *counts);
 
-/* ---- unique.c ---- */
-
-/* For one row whose statistics are known: its sorted `distinct` keys, and an input that has each
- * key's index among those. */
-gk_status gk_counting_factorise(gk_counting_input *input, gk_counting_keys *distinct,
-                                gk_counting_input *numbered);
-
 /* ---- radix_sort.c ---- */
 
 /* The back end's `radix_sort` of every row of the input. */

@@ -182,6 +182,15 @@ GK_INLINE bool gk_counting_takes_special_term(gk_counting_window window, gk_dtyp
            (element >> gk_fraction_bits(dtype) & special) == special;
 }
 
+/* Adds any value to a sum that no other thread touches. */
+GK_INLINE void gk_counting_accumulate(gk_counting_accumulator *accumulators,
+                                      gk_counting_window window, gk_dtype dtype, uint64_t element) {
+    gk_counting_term term = gk_counting_takes_special_term(window, dtype, element)
+                                ? gk_counting_special_term(window, dtype, element)
+                                : gk_counting_make_term(window, dtype, element);
+    accumulators[term.index] = gk_counting_add(accumulators[term.index], term.value);
+}
+
 /* ---- Rounding ---- */
 
 /* A sum, as the arguments of gk_pack_float. It is zero if `significand` is. */
@@ -199,35 +208,50 @@ GK_INLINE uint64_t gk_counting_sticky_shift(gk_u128 high, uint64_t low, int shif
     return (uint64_t)(high >> (shift - 64)) | ((((uint64_t)high & gk_low_bits(shift - 64)) | low) != 0);
 }
 
+/* The total of one accumulator, whose last bit is worth 2**unit. It has no branch to mispredict. */
+GK_INLINE gk_counting_total gk_counting_total_of_one(gk_counting_accumulator sum, int unit) {
+    uint64_t sign = (uint64_t)((int64_t)sum.high >> 63);
+    uint64_t low = (sum.low ^ sign) - sign, high = (sum.high ^ sign) + (sign & (sum.low == 0));
+    uint64_t is_small = -(uint64_t)(high == 0);
+    high |= low & is_small;
+    low &= ~is_small;
+    int zeros = gk_leading_zeros(high | 1);
+    gk_counting_total total = {.significand = high << zeros | low >> 1 >> (63 - zeros) | (low << zeros != 0),
+                               .exponent = unit + 127 - (int)(is_small & 64) - zeros,
+                               .is_negative = sign != 0};
+    return total;
+}
+
 /* Propagates the carries twice: for the sign, and then for the digits of the magnitude, in base
  * 2**width. Of the digits below the leading one, 64 bits and a sticky bit are all that matter. */
 GK_INLINE gk_counting_total gk_counting_total_of(const gk_counting_accumulator *accumulators,
                                                  gk_counting_window window, gk_dtype dtype) {
+    int unit = gk_is_float(dtype)
+                   ? window.min_exponent - gk_special_exponent(dtype) / 2 - gk_fraction_bits(dtype)
+                   : 0;
+    if (window.ranges == 1)
+        return gk_counting_total_of_one(*accumulators, unit);
     __int128 carry = 0;
     for (int i = 0; i < window.ranges; i++)
         carry = (carry >> window.width) + (__int128)gk_counting_to_u128(accumulators[i]);
     gk_counting_total total = {.significand = 0, .exponent = 0, .is_negative = carry < 0};
 
-    int unit = gk_is_float(dtype)
-                   ? window.min_exponent - gk_special_exponent(dtype) / 2 - gk_fraction_bits(dtype)
-                   : 0;
     uint64_t fraction = 0;
     carry = 0;
     for (int i = 0; i < window.ranges; i++, unit += window.width) {
         __int128 term = (__int128)gk_counting_to_u128(accumulators[i]);
         carry += total.is_negative ? -term : term;
-        bool is_last = i == window.ranges - 1;
-        gk_u128 digit = is_last ? (gk_u128)carry : (gk_u128)carry & (((gk_u128)1 << window.width) - 1);
+        gk_u128 digit = (gk_u128)carry;
+        if (i < window.ranges - 1)
+            digit &= ((gk_u128)1 << window.width) - 1;
         if (digit) {
             int bits = digit >> 64 ? 64 + gk_bit_length((uint64_t)(digit >> 64))
                                    : gk_bit_length((uint64_t)digit);
             total.significand = gk_counting_sticky_shift(digit, fraction, bits);
             total.exponent = unit + bits - 1;
         }
-        if (!is_last) {
-            fraction = gk_counting_sticky_shift(digit, fraction, window.width);
-            carry >>= window.width;
-        }
+        fraction = gk_counting_sticky_shift(digit, fraction, window.width);
+        carry >>= window.width;
     }
     return total;
 }
@@ -242,10 +266,9 @@ GK_INLINE uint64_t gk_counting_round_sum(const gk_counting_accumulator *accumula
             return gk_from_double(result, !specials.high ? INFINITY : !specials.low ? -INFINITY : NAN);
     }
     gk_counting_total total = gk_counting_total_of(accumulators, window, dtype);
-    if (!total.significand)
-        return 0;
     if (divisor == 1)
-        return gk_pack_float(result, total.is_negative, total.significand, total.exponent);
+        return gk_pack_float(result, total.is_negative, total.significand, total.exponent) &
+               -(total.significand >> 63);
     /* The remainder corrects the quotient, so that the mean of equal values is that value. */
     double high = (double)(total.significand & ~gk_low_bits(11));
     double low = (double)(total.significand & gk_low_bits(11));

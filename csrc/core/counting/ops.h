@@ -9,6 +9,13 @@
 #include "core/counting/range_pass.h"
 #include "core/counting/run_length.h"
 
+/* One row of keys, with a value for each. */
+typedef struct gk_counting_pairs {
+    gk_counting_keys keys;
+    const void *values;
+    gk_dtype value_dtype;
+} gk_counting_pairs;
+
 typedef struct gk_counting_ops {
     /* Merges a chunk's codes into `range`, and tries to add each key to
      * cyclic_counts[code % cyclic_bins]. `cyclic_bins` is a power of two, or 0 for no counts.
@@ -45,9 +52,14 @@ typedef struct gk_counting_ops {
     GK_COUNTING_POINTWISE(GK_COUNTING_SLOT)
 #undef GK_COUNTING_SLOT
 
-    /* Only the CPU has this. It copies, in any order, the `count` keys that are outside the bins. */
+    /* Only the CPU has these two. */
+
+    /* Copies, in any order, the `count` keys that are outside the bins. */
     gk_status (*copy_outliers)(gk_context *context, const gk_counting_keys *keys, void *outliers,
                                int64_t count);
+    /* Writes the sum of each bin that has keys, unless it lies in `skipped`, which may be null. */
+    gk_status (*sparse_sums)(gk_context *context, const gk_counting_pairs *pairs,
+                             const gk_counting_keys *skipped, double *sums);
 
     /* Only the GPU has the rest, most of which spare the host waits and launches. */
 
@@ -73,6 +85,8 @@ typedef struct gk_counting_ops {
     int64_t max_histogram_bins;
     /* Keys in one call of `range_pass` or `histogram`. */
     int64_t max_chunk_keys;
+    /* The widest range of exponents in a long accumulator. */
+    int max_range_width;
     /* Any radix sort of this many keys takes well under a second, so Ctrl-C can wait for it. */
     int64_t max_uninterruptible_keys;
     /* Rows of 32-bit keys up to this length are sorted by comparisons, as fast in any range. */

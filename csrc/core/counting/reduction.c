@@ -177,13 +177,13 @@ static gk_status reduce_by_slices(const gk_counting_reduction *reduction,
     return GK_OK;
 }
 
-static void choose_capacity(gk_counting_histogram_pass *pass) {
+static void choose_capacity(const gk_counting_ops *ops, gk_counting_histogram_pass *pass) {
     pass->capacity = pass->entries;
     pass->slice.window = single_window(1);
     if (!sums_floats(pass))
         return;
     gk_dtype dtype = gk_counting_summed_dtype(pass);
-    int width = gk_counting_range_width(dtype, pass->keys.row_length);
+    int width = (int)gk_min(gk_counting_range_width(dtype, pass->keys.row_length), ops->max_range_width);
     int64_t most = gk_counting_max_accumulators(dtype, width);
     int64_t allowed = gk_max(gk_tunable_get(&counting_max_accumulators), most);
     pass->capacity = gk_max(2 * pass->entries, gk_min(gk_min(pass->entries, allowed) * most, allowed));
@@ -196,7 +196,7 @@ gk_status gk_counting_reduce(const gk_counting_reduction *reduction) {
     gk_counting_histogram_pass pass = reduction->pass;
     if (pass.entries == 0)
         return GK_OK;
-    choose_capacity(&pass);
+    choose_capacity(ops, &pass);
     if (!ops->fused_histogram || pass.keys.count == 0 || pass.keys.count > max_chunk(reduction))
         return reduce_by_slices(reduction, &pass);
     gk_counter_add(&counting_fused_histograms, 1);

@@ -82,28 +82,6 @@ static gk_status encode_with_inverse(gk_counting_input *input, gk_counting_rle *
     return GK_OK;
 }
 
-gk_status gk_counting_factorise(gk_counting_input *input, gk_counting_keys *distinct,
-                                gk_counting_input *numbered) {
-    gk_context *context = input->context;
-    int64_t count = input->keys.count, *indices;
-    gk_counting_rle rle;
-    GK_TRY(sort_items(input, true, false, &rle));
-    *distinct = input->keys;
-    GK_TRY(count_runs(input, &rle, &distinct->count));
-    GK_TRY(gk_scratch(context, context->backend, (size_t)(distinct->count * distinct->key_size),
-                      &rle.values));
-    distinct->data = rle.values;
-    GK_TRY(GK_SCRATCH(context, context->backend, count, indices));
-    *numbered = (gk_counting_input){.context = context,
-                                    .ops = input->ops,
-                                    .reader = gk_chunked_input_of(indices, sizeof *indices, count),
-                                    .keys = {.key_size = sizeof *indices,
-                                             .count = count,
-                                             .row_length = count,
-                                             .max_bin = (uint64_t)distinct->count - 1}};
-    return encode_with_inverse(input, &rle, indices);
-}
-
 static gk_status make_results(gk_context *context, const gk_array *keys, int64_t runs, bool inverse,
                               gk_array *values, gk_array *counts_or_inverse) {
     GK_TRY(gk_new_vector(context, "values", keys->dtype, runs, values));

@@ -10,7 +10,8 @@ enum {
 typedef struct {
     int count;
     int64_t entries[BLOCK]; /* Counted from the target's first, once it is filtered. */
-    uint64_t values[BLOCK];
+    const uint64_t *values; /* The input's own, or else `buffer`. */
+    uint64_t buffer[BLOCK];
     int64_t keys[BLOCK]; /* Only for firsts: the index of each value's key. */
 } block;
 
@@ -18,8 +19,9 @@ typedef struct {
 
 GK_INLINE void load_values(int size, const void *values, int64_t start, block *items) {
     gk_counting_prefetch_block(values, size, start);
-    for (int i = 0, count = items->count; i < count; i++)
-        items->values[i] = gk_load(values, size, start + i);
+    items->values = size == sizeof(uint64_t) ? (const uint64_t *)values + start : items->buffer;
+    for (int i = 0, count = items->count; size < (int)sizeof(uint64_t) && i < count; i++)
+        items->buffer[i] = gk_load(values, size, start + i);
 }
 
 /* For rows of values, from the one with index `start` on. */
@@ -52,78 +54,113 @@ static void filter(const gk_counting_histogram_pass *pass, gk_counting_slice sli
     for (int i = 0; inside < 0 && i < count; i++) {
         int64_t entry = items->entries[kept] = items->entries[i];
         if (pass->kind != GK_COUNTING_COUNTS)
-            items->values[kept] = items->values[i];
+            items->buffer[kept] = items->values[i];
         if (pass->kind == GK_COUNTING_FIRSTS)
             items->keys[kept] = items->keys[i];
         kept += (uint64_t)entry < (uint64_t)span;
     }
     items->count = kept;
+    items->values = items->buffer;
 }
 
-/* ---- Updating the histogram ---- */
+/* ---- Sums ----
+ *
+ * A normal float's term is its significand times a signed power of two, which a table gives for its
+ * sign and exponent. That is one multiplication, where a shift and a negation of 128 bits are slow.
+ */
 
-GK_INLINE void add_terms(gk_dtype dtype, gk_counting_window window, block *items,
-                         gk_counting_accumulator *sums, gk_counting_exponents *exponents) {
-    int count = items->count;
-    uint64_t low[BLOCK], high[BLOCK];
-    int64_t targets[BLOCK];
-    gk_counting_exponents found = *exponents;
-    found.has_specials = 0;
-    for (int i = 0; i < count; i++) {
-        gk_counting_term term = gk_counting_make_term(window, dtype, items->values[i]);
-        gk_counting_note_exponent(&found, dtype, items->values[i]);
-        low[i] = term.value.low;
-        high[i] = term.value.high;
-        targets[i] = items->entries[i] * window.accumulators + term.index;
+typedef struct {
+    int64_t factors[1 << 12]; /* 0 for any other float, and for one outside the window. */
+    uint8_t indices[1 << 12];
+    gk_counting_exponents exponents; /* Of the values so far; or wider, but within the window. */
+} term_table;
+
+static void fill_table(gk_dtype dtype, gk_counting_window window, term_table *table) {
+    table->exponents = (gk_counting_exponents){0};
+    if (!gk_is_float(dtype))
+        return;
+    int special = gk_special_exponent(dtype);
+    memset(table->factors, 0, 2 * (size_t)(special + 1) * sizeof *table->factors);
+    int first = (int)gk_max(window.min_exponent, 1);
+    int end = (int)gk_min(window.min_exponent + window.ranges * window.width, special);
+    for (int exponent = first; exponent < end; exponent++) {
+        int offset = exponent - window.min_exponent, negative = special + 1 + exponent;
+        table->factors[exponent] = (int64_t)1 << offset % window.width;
+        table->factors[negative] = -table->factors[exponent];
+        table->indices[exponent] = table->indices[negative] = (uint8_t)(offset / window.width);
     }
-    for (int i = 0; found.has_specials && i < count; i++) {
-        if (gk_counting_takes_special_term(window, dtype, items->values[i])) {
-            gk_counting_term term = gk_counting_special_term(window, dtype, items->values[i]);
-            low[i] = term.value.low;
-            high[i] = term.value.high;
-            targets[i] = items->entries[i] * window.accumulators + term.index;
-        }
-    }
-    found.has_specials |= exponents->has_specials;
-    *exponents = found;
+    if (first < end)
+        table->exponents = (gk_counting_exponents){.max = (uint32_t)end - 1, .not_min = ~(uint32_t)first};
+}
+
+GK_OUTLINE void add_any(gk_dtype dtype, const gk_counting_window *window, uint64_t value,
+                        gk_counting_accumulator *sum, term_table *table) {
+    gk_counting_note_exponent(&table->exponents, dtype, value);
+    gk_counting_accumulate(sum, *window, dtype, value);
+}
+
+GK_INLINE void add_floats(gk_dtype dtype, int accumulators, const gk_counting_window *window,
+                          const block *items, gk_counting_accumulator *sums, term_table *table) {
+    int fraction_bits = gk_fraction_bits(dtype);
+    const uint64_t *values = items->values;
 #pragma GCC unroll 4
-    for (int i = 0; i < count; i++)
-        sums[targets[i]] = gk_counting_add(sums[targets[i]],
-                                           (gk_counting_accumulator){.low = low[i], .high = high[i]});
+    for (int i = 0, count = items->count; i < count; i++) {
+        uint64_t value = values[i];
+        gk_counting_accumulator *sum = sums + items->entries[i] * accumulators;
+        int64_t factor = table->factors[value >> fraction_bits];
+        if (__builtin_expect(factor == 0, 0)) {
+            if (value)
+                add_any(dtype, window, value, sum, table);
+            continue;
+        }
+        int64_t significand = (int64_t)((value & gk_low_bits(fraction_bits)) | (uint64_t)1 << fraction_bits);
+        gk_u128 term = (gk_u128)((__int128)significand * factor);
+        sum += accumulators > 1 ? table->indices[value >> fraction_bits] : 0;
+        *sum = gk_counting_add(*sum, (gk_counting_accumulator){(uint64_t)term, (uint64_t)(term >> 64)});
+    }
 }
 
 static void update_sums(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                        block *items, gk_counting_exponents *exponents) {
-    static const gk_dtype FLOAT32 = {GK_FLOAT, 4}, FLOAT64 = {GK_FLOAT, 8};
-    for (int i = 0; pass->reference && i < items->count; i++)
-        items->values[i] = gk_counting_squared_distance(pass, target->slice.start + items->entries[i],
-                                                        items->values[i]);
+                        block *items, term_table *table) {
+    static const gk_dtype FLOAT64 = {GK_FLOAT, 8};
+    if (pass->reference) {
+        for (int i = 0; i < items->count; i++)
+            items->buffer[i] = gk_counting_squared_distance(
+                pass, target->slice.start + items->entries[i], items->values[i]);
+        items->values = items->buffer;
+    }
     gk_dtype dtype = gk_counting_summed_dtype(pass);
+    const gk_counting_window *window = &target->slice.window;
     gk_counting_accumulator *sums = (gk_counting_accumulator *)target->histogram;
-    if (dtype.kind == GK_FLOAT && dtype.size == 8)
-        add_terms(FLOAT64, target->slice.window, items, sums, exponents);
-    else if (dtype.kind == GK_FLOAT && dtype.size == 4)
-        add_terms(FLOAT32, target->slice.window, items, sums, exponents);
+    if (!gk_is_float(dtype))
+        for (int i = 0; i < items->count; i++)
+            gk_counting_accumulate(sums + items->entries[i] * window->accumulators, *window, dtype,
+                                   items->values[i]);
+    else if (dtype.size == 8 && window->accumulators == 1)
+        add_floats(FLOAT64, 1, window, items, sums, table);
     else
-        add_terms(dtype, target->slice.window, items, sums, exponents);
+        add_floats(dtype, window->accumulators, window, items, sums, table);
 }
+
+/* ---- The other kinds, and the loop ---- */
 
 static void update_maxima(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
                           block *items) {
     gk_dtype dtype = pass->value_dtype;
     gk_counting_keys map = gk_counting_keys_of(dtype, pass->descending);
     int count = items->count;
+    uint64_t codes[BLOCK];
     if (pass->kind == GK_COUNTING_MAXIMA)
         for (int i = 0; i < count; i++)
-            items->values[i] = gk_counting_maximum_code(&map, dtype, items->values[i]);
+            codes[i] = gk_counting_maximum_code(&map, dtype, items->values[i]);
     else
         for (int i = 0; i < count; i++)
-            items->values[i] = gk_counting_first_code(pass, &map, target->slice.start + items->entries[i],
-                                                      items->values[i], items->keys[i]);
+            codes[i] = gk_counting_first_code(pass, &map, target->slice.start + items->entries[i],
+                                              items->values[i], items->keys[i]);
     uint64_t *maxima = (uint64_t *)target->histogram;
     for (int i = 0; i < count; i++) {
         uint64_t held = maxima[items->entries[i]];
-        maxima[items->entries[i]] = items->values[i] > held ? items->values[i] : held;
+        maxima[items->entries[i]] = codes[i] > held ? codes[i] : held;
     }
 }
 
@@ -132,7 +169,9 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
     int64_t entry_bytes = gk_counting_element_bytes(pass->kind) * target->slice.window.accumulators;
     bool prefetches = (target->slice.end - target->slice.start) * entry_bytes > CACHED_BYTES &&
                       pass->width == 1;
-    gk_counting_exponents exponents = {0};
+    term_table table;
+    if (pass->kind == GK_COUNTING_SUMS)
+        fill_table(gk_counting_summed_dtype(pass), target->slice.window, &table);
     block items;
     for (start *= pass->width, end *= pass->width; start < end; start += BLOCK) {
         /* 1. Find the entries, and load the values. */
@@ -151,7 +190,7 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
 
         /* 2. Update the entries. */
         if (pass->kind == GK_COUNTING_SUMS) {
-            update_sums(pass, target, &items, &exponents);
+            update_sums(pass, target, &items, &table);
         } else if (pass->kind == GK_COUNTING_COUNTS) {
 #pragma GCC unroll 4
             for (int i = 0; i < items.count; i++)
@@ -161,7 +200,7 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
         }
     }
     if (pass->kind == GK_COUNTING_SUMS)
-        gk_counting_merge_exponents(pass->exponents, exponents);
+        gk_counting_merge_exponents(pass->exponents, table.exponents);
 }
 
 const gk_counting_histogram_kernels GK_SIMD_NAME(gk_counting_histogram_simd) = {

@@ -49,8 +49,8 @@ typedef struct gk_counting_lookup_kernels {
     /* The entries of up to a block of keys, as if each had one value. A dropped key gets -1. */
     void (*find_entries)(const gk_counting_histogram_pass *pass, int64_t start, int count,
                          int64_t *entries);
-    /* Copies those of up to a block of keys that are outside the bins, and returns their number. */
-    int (*copy_outliers)(const gk_counting_keys *keys, int64_t start, int count, void *outliers);
+    /* Lists those of up to a block of keys that are outside the bins, and returns their number. */
+    int (*find_outliers)(const gk_counting_keys *keys, int64_t start, int count, int64_t *indices);
 } gk_counting_lookup_kernels;
 
 GK_SIMD_DECLARE(gk_counting_lookup_kernels, gk_counting_lookup_simd);

@@ -51,23 +51,16 @@ static void find_by_key(const gk_counting_histogram_pass *pass, int64_t start, i
         add_row_offsets(&pass->keys, pass->chunk_start + start, count, entries);
 }
 
-GK_INLINE int compact_outliers(int size, const void *keys, const int64_t *bins, int count,
-                               void *outliers) {
-    int kept = 0;
-    for (int i = 0; i < count; i++) {
-        gk_store(outliers, size, kept, gk_load(keys, size, i));
-        kept += bins[i] < 0;
-    }
-    return kept;
-}
-
-static int copy_outliers(const gk_counting_keys *keys, int64_t start, int count, void *outliers) {
+static int find_outliers(const gk_counting_keys *keys, int64_t start, int count, int64_t *indices) {
     int64_t bins[BLOCK];
     if (!find_bins(keys, start, count, bins))
         return 0;
-    return GK_COUNTING_WITH_SIZE(keys->key_size, compact_outliers,
-                                 (const char *)keys->data + start * keys->key_size, bins, count,
-                                 outliers);
+    int found = 0;
+    for (int i = 0; i < count; i++) {
+        indices[found] = start + i;
+        found += bins[i] < 0;
+    }
+    return found;
 }
 
 /* ---- By edges ---- */
@@ -166,5 +159,5 @@ static void find_entries(const gk_counting_histogram_pass *pass, int64_t start, 
 
 const gk_counting_lookup_kernels GK_SIMD_NAME(gk_counting_lookup_simd) = {
     .find_entries = find_entries,
-    .copy_outliers = copy_outliers,
+    .find_outliers = find_outliers,
 };

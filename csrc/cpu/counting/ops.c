@@ -28,10 +28,12 @@ const gk_counting_ops gk_cpu_counting_ops = {
     .select_digit = gk_counting_cpu_select_digit,
     .interpolate = gk_counting_cpu_interpolate,
     .copy_outliers = gk_counting_cpu_copy_outliers,
+    .sparse_sums = gk_counting_cpu_sparse_sums,
 
     .max_range_pass_bins = 1 << 16, /* A worker's counts then fit in its L2 cache. */
     .max_histogram_bins = 1 << 20,  /* And these in its share of the L3. */
     .max_chunk_keys = 1 << 26,
+    .max_range_width = 63, /* So that a shift is a multiplication by an int64. */
     .max_uninterruptible_keys = 1 << 22,
     .max_comparison_sort_length = GK_COUNTING_MAX_ENUMERATION_ITEMS,
 };
