@@ -10,7 +10,7 @@
 namespace gk::counting {
 
 gk_status range_pass(gk_context *context, const gk_counting_keys *keys, gk_counting_range *range,
-                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins);
+                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins, bool exact);
 gk_status histogram(gk_context *context, const gk_counting_histogram_pass *pass);
 gk_status make_tables(gk_context *context, const gk_counting_table_plans *plans);
 gk_status exclusive_scan(gk_context *context, int64_t *values, int64_t count);

@@ -5,7 +5,7 @@
  * finishing, so that the host never learns which window the sums needed.
  */
 #include "cooperative.cuh"
-#include "counting/histogram_tile.cuh"
+#include "counting/histogram_sorted_rows.cuh"
 
 namespace gk::counting {
 namespace {
@@ -15,7 +15,6 @@ using namespace histograms;
 /* Lowers the shared memory that a block may have. */
 GK_TUNABLE(counting_max_shared_bytes, INT64_MAX)
 
-GK_TUNABLE(counting_ahead, 2)
 /* ---- The kernel ---- */
 
 /* Every block takes the same sample. */
@@ -23,12 +22,9 @@ __device__ __forceinline__ gk_counting_window guess_window(const Pass &pass) {
     static_assert(GK_COUNTING_SAMPLED_VALUES == THREADS);
     int64_t count = pass.keys.count * pass.width;
     gk_counting_exponents sample = {};
-    if (!pass.reference)
-        gk_counting_note_exponent(&sample, pass.value_dtype,
-                                  gk_load(pass.values, pass.value_dtype.size,
-                                          gk_counting_sampled_index(count, threadIdx.x)));
+    gk_counting_sample_value(&pass, gk_counting_sampled_index(count, threadIdx.x), &sample);
     return gk_counting_guess_window(gk_counting_summed_dtype(&pass), reduce_exponents(sample), count,
-                                    pass.slice.window.width);
+                                    pass.reference, pass.slice.window.width);
 }
 
 __device__ __forceinline__ int64_t grid_thread() { return int64_t{blockIdx.x} * THREADS + threadIdx.x; }
@@ -41,8 +37,7 @@ __device__ __forceinline__ void clear_slice(const Pass &pass, const gk_counting_
         static_cast<Element *>(pass.histogram)[i] = {};
 }
 
-/* Out of line, so that it takes no registers from the pass. */
-template <class Kind> __device__ __attribute__((noinline)) void finish_slice(const Pass &pass, gk_counting_slice slice) {
+template <class Kind> __device__ __forceinline__ void finish_slice(const Pass &pass, gk_counting_slice slice) {
     gk_counting_histogram_kind kind = Kind::KIND == GK_COUNTING_MAXIMA ? pass.kind : Kind::KIND;
     for (int64_t i = grid_thread(); i < slice.end - slice.start; i += int64_t{gridDim.x} * THREADS)
         gk_counting_finish_entry(kind, &pass, &slice, i);
@@ -52,16 +47,26 @@ template <class Kind, class Lookup>
 __device__ __forceinline__ void fill_slice(const Pass &pass, const Layout &layout,
                                            const gk_counting_slice &slice, Lookup &lookup) {
     Kind kind;
-    int64_t max_span = INT32_MAX / (Kind::KIND == GK_COUNTING_SUMS ? slice.window.accumulators : 1);
-    for (int64_t start = slice.start; start < slice.end; start += max_span) {
-        for (int64_t index = blockIdx.x; index < layout.tiles; index += gridDim.x) {
-            add_tile(pass, layout, slice, start, gk_min(start + max_span, slice.end), index, kind, lookup);
-            __syncthreads();
+    uint32_t max_span = INT32_MAX / elements_per_entry<Kind>(slice.window);
+    for (int64_t first = slice.start; first < slice.end; first += max_span) {
+        Span span = {.first = first, .count = uint32_t(gk_min(max_span, slice.end - first))};
+        if constexpr (std::is_same_v<Lookup, SortedRows>) {
+            for (int64_t index = grid_thread() / WARP; index < layout.tiles; index += gridDim.x * (THREADS / WARP))
+                add_run(pass, layout, slice, span, index, kind, lookup);
+        } else {
+            for (int64_t index = blockIdx.x; index < layout.tiles; index += gridDim.x) {
+                add_tile(pass, layout, slice, span, index, kind, lookup);
+                __syncthreads();
+            }
         }
     }
-    if constexpr (Kind::KIND == GK_COUNTING_SUMS)
-        if (gk_counting_exponents found = reduce_exponents(kind.exponents); threadIdx.x == 0)
+    if constexpr (Kind::KIND == GK_COUNTING_SUMS) {
+        gk_counting_exponents found = reduce_exponents(kind.exponents);
+        if (threadIdx.x == 0 && (found.max || found.has_specials))
             gk_counting_merge_exponents(pass.exponents, found);
+        if (grid_thread() == 0)
+            gk_counting_merge_exponents(pass.exponents, gk_counting_exponents_of(slice.window, gk_counting_summed_dtype(&pass)));
+    }
 }
 
 template <class Kind, class Lookup>
@@ -142,12 +147,23 @@ void divide_rows(gk_context *context, const Pass &pass, Layout &layout) {
     layout.tiles = strips * gk_ceil_div(pass.keys.count, layout.tile_keys);
 }
 
+/* Long runs make fewer atomic operations, and short ones balance better. */
+void divide_sorted_rows(gk_context *context, const Pass &pass, Layout &layout) {
+    constexpr int RUNS_PER_WARP = 8;
+    int64_t strips = gk_ceil_div(pass.width, WARP);
+    int64_t warps = hardware(context).multiprocessors * (THREADS / WARP);
+    int64_t run_keys = gk_ceil_div(pass.keys.count * strips, RUNS_PER_WARP * warps);
+    layout.tile_keys = int(gk_round_up(gk_min(run_keys, MAX_TILE), WARP));
+    layout.tiles = strips * gk_ceil_div(pass.keys.count, layout.tile_keys);
+}
+
 template <class Kind, class Lookup>
 gk_status launch_histogram(gk_context *context, const Pass &pass, bool is_fused) {
     Layout layout = {};
-    layout.ahead = int(gk_tunable_get(&counting_ahead));
     share_memory<Kind>(context, pass, layout);
-    if (pass.width > 1)
+    if (pass.order)
+        divide_sorted_rows(context, pass, layout);
+    else if (pass.width > 1)
         divide_rows(context, pass, layout);
     else
         divide_keys<Kind>(context, pass, layout);
@@ -160,6 +176,8 @@ gk_status launch_histogram(gk_context *context, const Pass &pass, bool is_fused)
 }
 
 template <class Kind> gk_status launch_by_key(gk_context *context, const Pass &pass, bool is_fused) {
+    if (pass.order)
+        return launch_histogram<Kind, SortedRows>(context, pass, is_fused);
     return pass.width > 1 ? launch_histogram<Kind, ByKeyOfRow<Kind>>(context, pass, is_fused)
                           : launch_histogram<Kind, ByKey<Kind>>(context, pass, is_fused);
 }

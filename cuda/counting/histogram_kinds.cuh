@@ -91,13 +91,27 @@ template <class Code> struct Maxima {
     }
 };
 
+/* An atomic addition in shared memory, which gives 0 if `addend` is. It needs no branch. */
+__device__ __forceinline__ uint32_t add_unless_zero(uint32_t *word, uint32_t addend) {
+#ifdef __CUDACC__
+    uint32_t old = 0;
+    asm volatile("{ .reg .pred adds; setp.ne.u32 adds, %2, 0; @adds atom.shared.add.u32 %0, [%1], %2; }"
+                 : "+r"(old)
+                 : "r"(uint32_t(__cvta_generic_to_shared(word))), "r"(addend)
+                 : "memory");
+    return old;
+#else
+    return addend ? atomicAdd(word, addend) : 0;
+#endif
+}
+
 /* Whichever atomic addition wraps a word carries into the next, so the total is exact in any order. */
 struct Sums {
     static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_SUMS;
     static constexpr int WORDS = 4, ITEMS = 4;
     using Value = gk_counting_accumulator;
 
-    gk_counting_exponents exponents = {}; /* Of this thread's values. */
+    gk_counting_exponents exponents = {}; /* Of this thread's values, but for the usual ones. */
 
     __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window, Span span, Batch<ITEMS> &batch,
                                                Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
@@ -108,9 +122,18 @@ struct Sums {
                                       ? 0
                                       : gk_counting_squared_distance(&pass, span.first + batch.entries[i], batch.values[i]);
         }
-        with_usual_floats(gk_counting_summed_dtype(&pass), [&](gk_dtype dtype) {
-            make_terms(dtype, window, batch.values, values, indices);
-        });
+        gk_dtype dtype = gk_counting_summed_dtype(&pass);
+        if (dtype.kind == GK_FLOAT && dtype.size == 4 && make_usual_terms<uint32_t>(window, batch, values, indices))
+            return;
+        if (dtype.kind == GK_FLOAT && dtype.size == 8 && make_usual_terms<uint64_t>(window, batch, values, indices))
+            return;
+#pragma unroll
+        for (int i = 0; i < ITEMS; i++) {
+            gk_counting_note_exponent(&exponents, dtype, batch.values[i]);
+            gk_counting_term term = gk_counting_make_term(window, dtype, batch.values[i]);
+            values[i] = term.value;
+            indices[i] = term.index;
+        }
     }
     __device__ static Value combine(Value a, Value b) { return gk_counting_add(a, b); }
     __device__ static void add_to_slot(uint32_t *words, int slot, int stride, Value value) {
@@ -118,8 +141,7 @@ struct Sums {
 #pragma unroll
         for (int word = 0; word < WORDS; word++) {
             carry += uint32_t((word < 2 ? value.low : value.high) >> word % 2 * 32);
-            if (uint32_t addend = uint32_t(carry))
-                carry += atomicAdd(&words[word * stride + slot], addend);
+            carry += add_unless_zero(&words[word * stride + slot], uint32_t(carry));
             carry >>= 32;
         }
     }
@@ -136,36 +158,40 @@ struct Sums {
     }
 
   private:
-    __device__ __forceinline__ void make_terms(gk_dtype dtype, gk_counting_window window,
-                                               const uint64_t (&elements)[ITEMS],
-                                               Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+    /* Fails unless all the values are zero, or normal and in the window. */
+    template <class Bits>
+    __device__ __forceinline__ static bool make_usual_terms(gk_counting_window window, const Batch<ITEMS> &batch,
+                                                            Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+        using Signed = std::make_signed_t<Bits>;
+        constexpr gk_dtype DTYPE = {GK_FLOAT, sizeof(Bits)};
+        gk_counting_exponents taken = gk_counting_exponents_of(window, DTYPE);
+        uint32_t least = ~taken.not_min, others = taken.max - least;
+        Bits leading_bit = Bits{1} << gk_fraction_bits(DTYPE);
+        bool are_usual = taken.max > 0;
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
-            uint64_t element = dtype.size == 4 ? uint32_t(elements[i]) : elements[i];
-            gk_counting_note_exponent(&exponents, dtype, element);
-            gk_counting_term term = gk_counting_make_term(window, dtype, element);
-            values[i] = term.value;
-            indices[i] = term.index;
+            Bits bits = Bits(batch.values[i]);
+            uint32_t exponent = uint32_t(bits >> gk_fraction_bits(DTYPE)) & gk_special_exponent(DTYPE);
+            bool is_inside = exponent - least <= others;
+            are_usual &= is_inside || bits == 0;
+            Signed magnitude = is_inside ? (bits & (leading_bit - 1)) | leading_bit : 0;
+            uint32_t offset = is_inside ? exponent - window.min_exponent : 0;
+            indices[i] = offset * window.reciprocal >> 20;
+            values[i] = gk_counting_shifted(Signed(bits) < 0 ? -magnitude : magnitude, offset - indices[i] * window.width);
         }
-        if (!exponents.has_specials)
-            return;
-#pragma unroll
-        for (int i = 0; i < ITEMS; i++) {
-            if (gk_counting_takes_special_term(window, dtype, elements[i])) {
-                gk_counting_term term = gk_counting_special_term(window, dtype, elements[i]);
-                values[i] = term.value;
-                indices[i] = term.index;
-            }
-        }
+        return are_usual;
     }
 };
 
-/* Every thread gives its own exponents, and gets those of the block. */
+/* Every thread gives its own exponents, and gets those of the block. They fit the fields of one
+ * word, each of which is reduced by itself. */
 __device__ __forceinline__ gk_counting_exponents reduce_exponents(gk_counting_exponents own) {
-    auto greater = [](uint32_t a, uint32_t b) { return a > b ? a : b; };
-    return {.max = block_reduce<THREADS>(own.max, greater),
-            .not_min = block_reduce<THREADS>(own.not_min, greater),
-            .has_specials = block_reduce<THREADS>(own.has_specials, greater)};
+    auto greater = [](uint32_t a, uint32_t b) {
+        uint32_t high = a >> 16 > b >> 16 ? a : b, low = (a & 0x7FFF) > (b & 0x7FFF) ? a : b;
+        return (high & 0xFFFF0000) | ((a | b) & 0x8000) | (low & 0x7FFF);
+    };
+    uint32_t all = block_reduce<THREADS>(own.not_min << 16 | own.has_specials << 15 | own.max, greater);
+    return {.max = all & 0x7FFF, .not_min = all >> 16 ? 0xFFFF0000 | all >> 16 : 0, .has_specials = all >> 15 & 1};
 }
 
 } // namespace gk::counting::histograms

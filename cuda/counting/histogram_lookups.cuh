@@ -19,7 +19,6 @@ struct Layout {
     int tile_columns; /* For rows of values. */
     int table_bytes;  /* The axes' tables come first, or this is 0 if they stay in global memory. */
     int words;        /* Then come the slots. */
-    int ahead;
 };
 
 struct Tile {
@@ -48,23 +47,16 @@ __device__ __forceinline__ void gather(const void *data, int size, Index index, 
     });
 }
 
-__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
-#ifdef __CUDACC__
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
-#endif
-}
-
 /* A tile of consecutive keys with one value each, which the threads take in turn. */
 template <int N> struct StripedTile {
     static constexpr int STEP = N * THREADS;
 
     int64_t start;
-    int count, ahead;
+    int count;
 
     __device__ Tile open(const Pass &pass, const Layout &layout, int64_t index) {
         start = index * layout.tile_keys;
         count = int(gk_min(layout.tile_keys, pass.keys.count - start));
-        ahead = layout.ahead;
         return {.first_entry = 0, .end_entry = pass.entries, .items = count, .steps = (count + STEP - 1) / STEP};
     }
     __device__ bool is_full(int step) const { return (step + 1) * STEP <= count; }
@@ -73,8 +65,7 @@ template <int N> struct StripedTile {
         return min(step * STEP + item * THREADS + int(threadIdx.x), count - 1);
     }
 
-    /* The loads of a full step share one address. The registers hold too few loads to keep the
-     * memory busy, so a later step is prefetched. */
+    /* The loads of a full step share one address. */
     __device__ __forceinline__ void load(const void *data, int size, int step, uint64_t (&loaded)[N],
                                          int stride = 1) const {
         if (!is_full(step) || stride > 1)
@@ -84,8 +75,6 @@ template <int N> struct StripedTile {
 #pragma unroll
             for (int i = 0; i < N; i++)
                 loaded[i] = (first + threadIdx.x)[i * THREADS];
-            if (ahead && is_full(step + ahead))
-                prefetch(first + ahead * STEP + threadIdx.x * N);
         });
     }
 
@@ -187,49 +176,43 @@ template <class Kind> struct ByKey : KeyEntries {
 };
 
 /* By key, for rows of values. A thread keeps to one column, and the threads that cover the tile's
- * columns make a *walker*. Walkers take the keys in turn; or, in sorted order, a run of them each. */
+ * columns make a *walker*. Walkers take the keys in turn. */
 template <class Kind> struct ByKeyOfRow : KeyEntries {
     static constexpr int N = Kind::ITEMS;
 
     int64_t start, column;
-    int first, stride, end; /* This thread's keys, from the tile's start. */
+    int walkers, walker, count;
 
     __device__ ByKeyOfRow(const Pass &, const Layout &) {}
 
     __device__ Tile open(const Pass &pass, const Layout &layout, int64_t index) {
         int64_t strips = gk_ceil_div(pass.width, layout.tile_columns);
-        int walkers = THREADS / layout.tile_columns, walker = int(threadIdx.x) / layout.tile_columns;
         start = index / strips * layout.tile_keys;
+        count = int(gk_min(layout.tile_keys, pass.keys.count - start));
         column = index % strips * layout.tile_columns + int(threadIdx.x) % layout.tile_columns;
-        int count = int(gk_min(layout.tile_keys, pass.keys.count - start));
-        int each = (count + walkers - 1) / walkers;
-        first = pass.order ? walker * each : walker;
-        stride = pass.order ? 1 : walkers;
-        end = walker >= walkers || column >= pass.width ? 0
-              : pass.order                              ? min(first + each, count)
-                                                        : count;
+        walkers = THREADS / layout.tile_columns;
+        walker = int(threadIdx.x) / layout.tile_columns;
+        walker = walker < walkers && column < pass.width ? walker : count; /* Then it is idle. */
         column = gk_min(column, pass.width - 1);
         return {.first_entry = 0,
                 .end_entry = pass.entries,
-                .items = pass.order ? 0 : int64_t{count} * layout.tile_columns,
-                .steps = (each + N - 1) / N};
+                .items = int64_t{count} * layout.tile_columns,
+                .steps = (count + N * walkers - 1) / (N * walkers)};
     }
 
     __device__ __forceinline__ void load(const Pass &pass, Span span, int step, Batch<N> &batch) {
-        auto position = [&](int i) { return first + (step * N + i) * stride; };
+        auto position = [&](int i) { return uint32_t(walker) + (step * N + i) * walkers; };
+        auto exists = [&](int i) { return position(i) < uint32_t(count); };
 #pragma unroll
-        for (int i = 0; i < N; i++) {
-            batch.keys[i] = start + (position(i) < end ? position(i) : 0);
-            if (pass.order) /* It is a permutation only if every key has a bin. */
-                batch.keys[i] = gk_min(pass.order[batch.keys[i]], pass.keys.count - 1);
-        }
+        for (int i = 0; i < N; i++)
+            batch.keys[i] = start + (exists(i) ? position(i) : 0);
         uint64_t loaded[N];
         gather(pass.keys.data, pass.keys.key_size, [&](int i) { return batch.keys[i]; }, loaded);
         gather(pass.values, pass.value_dtype.size,
                [&](int i) { return batch.keys[i] * pass.width + column; }, batch.values);
 #pragma unroll
         for (int i = 0; i < N; i++)
-            batch.entries[i] = position(i) < end ? entry_of(pass, span, loaded[i], pass.width, column) : DROPPED;
+            batch.entries[i] = exists(i) ? entry_of(pass, span, loaded[i], pass.width, column) : DROPPED;
     }
 };
 

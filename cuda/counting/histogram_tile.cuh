@@ -10,6 +10,17 @@
 
 namespace gk::counting::histograms {
 
+template <class Kind> __device__ __forceinline__ uint32_t elements_per_entry(gk_counting_window window) {
+    return Kind::KIND == GK_COUNTING_SUMS ? window.accumulators : 1;
+}
+
+/* Where the span starts in the global histogram. */
+template <class Kind>
+__device__ __forceinline__ void *elements_of(const Pass &pass, const gk_counting_slice &slice, Span span) {
+    int64_t element = (span.first - slice.start) * elements_per_entry<Kind>(slice.window);
+    return static_cast<char *>(pass.histogram) + element * gk_counting_element_bytes(Kind::KIND);
+}
+
 template <class Kind> struct PrivateHistogram {
     using Value = typename Kind::Value;
     static constexpr uint32_t UNCLAIMED = ~0u;
@@ -22,8 +33,8 @@ template <class Kind> struct PrivateHistogram {
     /* A cache needs no more slots than there are `items`. A barrier must follow. */
     __device__ PrivateHistogram(void *global, const Layout &layout, int64_t elements, int64_t items)
         : global(global), words(shared_memory<uint32_t>() + layout.table_bytes / 4),
-          is_cache(elements >= layout.words / Kind::WORDS || items == 0) {
-        slots = int(is_cache ? gk_min(layout.words / (Kind::WORDS + 1), items / 2) : elements);
+          is_cache(elements >= layout.words / Kind::WORDS) {
+        slots = int(is_cache ? gk_min(layout.words / (Kind::WORDS + 1), items / 2 + 1) : elements);
         tags = words + Kind::WORDS * slots;
         for (int word = threadIdx.x; word < (Kind::WORDS + is_cache) * slots; word += THREADS)
             words[word] = word < Kind::WORDS * slots ? 0 : UNCLAIMED;
@@ -36,26 +47,21 @@ template <class Kind> struct PrivateHistogram {
         return __umulhi((element ^ blockIdx.x * GOLDEN) * GOLDEN, uint32_t(slots));
     }
 
-    __device__ __forceinline__ void add_to_cache(uint32_t element, Value value, bool claims) const {
-        uint32_t slot = slot_of(element), tag = UNCLAIMED;
-        if (slots > 0 && !claims) {
-            tag = tags[slot];
-        } else if (slots > 0) {
-            tag = atomicCAS(&tags[slot], UNCLAIMED, element);
-            tag = tag == UNCLAIMED ? element : tag;
-        }
-        if (tag == element)
-            Kind::add_to_slot(words, slot, slots, value);
-        else
-            Kind::add_to_global(global, element, value);
+    /* Whether the element has that slot. Threads may claim slots only until a barrier, after which
+     * they only read the tags. */
+    __device__ __forceinline__ bool holds(uint32_t slot, uint32_t element, bool claims) const {
+        if (!claims)
+            return tags[slot] == element;
+        uint32_t tag = atomicCAS(&tags[slot], UNCLAIMED, element);
+        return tag == element || tag == UNCLAIMED;
     }
 
-    /* Threads may claim slots only until a barrier, after which they only read the tags. */
     __device__ __forceinline__ void add(uint32_t element, Value value, bool claims) const {
-        if (is_cache)
-            add_to_cache(element, value, claims);
+        uint32_t slot = is_cache ? slot_of(element) : element;
+        if (!is_cache || holds(slot, element, claims))
+            Kind::add_to_slot(words, int(slot), slots, value);
         else
-            Kind::add_to_slot(words, int(element), slots, value);
+            Kind::add_to_global(global, element, value);
     }
 
     /* Dropped items go to one spare slot, which is cheaper than a branch. */
@@ -65,7 +71,7 @@ template <class Kind> struct PrivateHistogram {
 #pragma unroll
             for (uint32_t element : elements)
                 if (element < end)
-                    add_to_cache(element, 1, claims);
+                    add(element, 1, claims);
         } else {
 #pragma unroll
             for (uint32_t element : elements)
@@ -85,58 +91,65 @@ template <class Kind> struct PrivateHistogram {
     }
 };
 
-/* Adds the items of a tile whose entries lie in the slice, from `start` up to `end`. A barrier must come between two calls.
- *
- * A thread first combines its own successive values that share an element, since the hardware
+/* A thread first combines its own successive values that share an element, since the hardware
  * aggregates a warp's atomics on one address only for increments. */
+template <class Kind> struct Combiner {
+    uint32_t element = 0;
+    typename Kind::Value pending = {};
+
+    /* Calls `add(element, value)` for what it no longer holds. */
+    template <class Add>
+    __device__ __forceinline__ void take(const Pass &pass, gk_counting_window window, Span span,
+                                         Kind &kind, Batch<Kind::ITEMS> &batch, Add add) {
+        typename Kind::Value values[Kind::ITEMS] = {};
+        uint32_t indices[Kind::ITEMS];
+        kind.contribute(pass, window, span, batch, values, indices);
+#pragma unroll
+        for (int i = 0; i < Kind::ITEMS; i++) {
+            if (batch.entries[i] >= span.count)
+                continue;
+            uint32_t own = batch.entries[i] * elements_per_entry<Kind>(window) + indices[i];
+            if (own != element)
+                add(element, pending);
+            pending = own == element ? Kind::combine(pending, values[i]) : values[i];
+            element = own;
+        }
+    }
+};
+
+/* Adds the items of a tile whose entries lie in `part` of the slice. A barrier must come between two
+ * calls. */
 template <class Kind, class Lookup>
 __device__ __forceinline__ void add_tile(const Pass &pass, const Layout &layout,
-                                         const gk_counting_slice &slice, int64_t start, int64_t end, int64_t index, Kind &kind,
-                                         Lookup &lookup) {
+                                         const gk_counting_slice &slice, Span part, int64_t index,
+                                         Kind &kind, Lookup &lookup) {
     constexpr int N = Kind::ITEMS;
     Tile tile = lookup.open(pass, layout, index);
-    int64_t first = gk_max(tile.first_entry, start);
-    if (gk_min(tile.end_entry, end) <= first)
+    int64_t first = gk_max(tile.first_entry, part.first);
+    int64_t end = gk_min(tile.end_entry, part.first + part.count);
+    if (end <= first)
         return;
-    Span span = {.first = first, .count = uint32_t(gk_min(tile.end_entry, end) - first)};
-    int per_entry = Kind::KIND == GK_COUNTING_SUMS ? slice.window.accumulators : 1;
-    PrivateHistogram<Kind> histogram(static_cast<char *>(pass.histogram) +
-                                         (first - slice.start) * per_entry * gk_counting_element_bytes(Kind::KIND),
-                                     layout, int64_t{span.count} * per_entry, tile.items);
+    Span span = {.first = first, .count = uint32_t(end - first)};
+    PrivateHistogram<Kind> histogram(elements_of<Kind>(pass, slice, span), layout,
+                                     span.count * elements_per_entry<Kind>(slice.window), tile.items);
     int claiming_steps = histogram.is_cache ? 2 * histogram.slots / (N * THREADS) + 1 : 0;
     __syncthreads();
 
-    uint32_t pending_element = 0;
-    typename Kind::Value pending = {};
+    [[maybe_unused]] Combiner<Kind> combiner;
     for (int step = 0; step < tile.steps; step++) {
         Batch<N> batch;
         lookup.load(pass, span, step, batch);
         bool claims = step < claiming_steps;
-        if constexpr (Kind::KIND == GK_COUNTING_COUNTS) {
+        if constexpr (Kind::KIND == GK_COUNTING_COUNTS)
             histogram.count(batch.entries, span.count, claims);
-        } else {
-            typename Kind::Value values[N] = {};
-            uint32_t indices[N];
-            kind.contribute(pass, slice.window, span, batch, values, indices);
-#pragma unroll
-            for (int i = 0; i < N; i++) {
-                if (batch.entries[i] >= span.count)
-                    continue;
-                uint32_t element = batch.entries[i] * per_entry + indices[i];
-                if (element == pending_element) {
-                    pending = Kind::combine(pending, values[i]);
-                } else {
-                    histogram.add(pending_element, pending, claims);
-                    pending_element = element;
-                    pending = values[i];
-                }
-            }
-        }
+        else
+            combiner.take(pass, slice.window, span, kind, batch,
+                          [&](uint32_t element, auto value) { histogram.add(element, value, claims); });
         if (step + 1 == claiming_steps)
             __syncthreads();
     }
-    if (Kind::KIND != GK_COUNTING_COUNTS)
-        histogram.add(pending_element, pending, tile.steps < claiming_steps);
+    if constexpr (Kind::KIND != GK_COUNTING_COUNTS)
+        histogram.add(combiner.element, combiner.pending, tile.steps < claiming_steps);
     __syncthreads();
     histogram.flush();
 }

@@ -1,8 +1,8 @@
 /* Run-length encoding: the two passes of core/counting/run_length.h, with a block for each tile.
  *
  * Ballots make a bit mask of the tile's run heads. The bits before an item give the index of its
- * run, and the next bit after a head gives the run's length. Only the tile's last run needs a
- * search.
+ * run, and the next bit after a head gives the run's length. Only a run that goes on past
+ * the tile needs a search.
  */
 #include "core/counting/run_length.h"
 #include "counting/counting.cuh"
@@ -57,8 +57,12 @@ template <class Key>
 __global__ void encode_runs_kernel(const __grid_constant__ gk_counting_rle given) {
     gk_counting_rle rle = specialised<Key>(given);
     __shared__ int64_t earlier_runs; /* Read once, since it may be in mapped memory. */
+    __shared__ bool last_run_ends;
+    int64_t end = (int64_t{blockIdx.x} + 1) * TILE;
     if (threadIdx.x == 0)
         earlier_runs = rle.tile_runs[blockIdx.x];
+    if (threadIdx.x == WARP)
+        last_run_ends = end < rle.items && gk_counting_is_run_head(&rle, end);
     uint32_t own_word = find_heads(rle);
 
     /* For this lane's word: the heads before it, and the first head after it, or 0. */
@@ -66,7 +70,7 @@ __global__ void encode_runs_kernel(const __grid_constant__ gk_counting_rle given
     uint32_t later_words = __ballot_sync(ALL_LANES, own_word != 0) & ~1u << lane_index();
     int next_word = later_words ? gk_lowest_bit(later_words) : 0;
     uint32_t next_heads = __shfl_sync(ALL_LANES, own_word, next_word);
-    int own_next = later_words ? next_word * WARP + gk_lowest_bit(next_heads) : 0;
+    int own_next = later_words ? next_word * WARP + gk_lowest_bit(next_heads) : last_run_ends ? TILE : 0;
 
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {

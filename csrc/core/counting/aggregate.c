@@ -39,12 +39,12 @@ static gk_status count_members(aggregation *job) {
 /* A GPU reads long rows of values in the order of their keys. A thread then combines a group's
  * values in its registers, where otherwise each would take an atomic operation in global memory. */
 static gk_status sort_if_faster(aggregation *job) {
-    enum { MIN_WIDTH = 8, MIN_KEYS_PER_GROUP = 4, MAX_PRIVATE_ENTRIES = 4096 };
+    enum { MIN_WIDTH = 16, MAX_WIDTH = 1 << 30, MIN_KEYS_PER_GROUP = 4, MAX_PRIVATE_ENTRIES = 4096 };
     gk_counting_histogram_pass *pass = &job->reduction.pass;
     gk_context *context = job->input.context;
     int64_t count = pass->keys.count, enough = gk_tunable_get(&counting_min_sorted_values);
     if (!gk_counting_is_ready_on_gpu(&job->input) || job->values.buffer ||
-        pass->width < MIN_WIDTH || count * pass->width < enough ||
+        pass->width < MIN_WIDTH || pass->width > MAX_WIDTH || count * pass->width < enough ||
         count / MIN_KEYS_PER_GROUP < gk_counting_bins(&pass->keys) ||
         pass->entries <= MAX_PRIVATE_ENTRIES || count > gk_counting_max_chunk_keys(context))
         return GK_OK;

@@ -7,8 +7,8 @@
 
 /* With more keys, a wait is little beside the work that a wrong guess would waste. */
 GK_TUNABLE(counting_max_speculative_keys, 1 << 24)
-/* With more bins than this for each key, the CPU sums weights by sorting them. */
-GK_TUNABLE(counting_max_dense_bins_per_key, 1)
+/* With fewer keys than this for each bin of a histogram that misses the cache, sorting is faster. */
+GK_TUNABLE(counting_min_keys_per_sum, 2)
 
 /* Histograms that were complete before the host knew the range. */
 GK_COUNTER(counting_speculative_histograms)
@@ -38,8 +38,11 @@ static gk_status sum_weights(gk_counting_input *input, const bincount_call *call
 
 static bool is_sparse(const gk_counting_input *input) {
     const gk_counting_keys *keys = &input->keys;
+    int64_t bins = gk_counting_bins(keys);
+    bool misses_cache = bins > gk_counting_max_histogram_bins(input) &&
+                        bins > keys->count / gk_tunable_get(&counting_min_keys_per_sum);
     return input->ops->sparse_sums && keys->row_length == keys->count &&
-           gk_counting_bins(keys) / gk_tunable_get(&counting_max_dense_bins_per_key) > keys->count;
+           (misses_cache || bins / 2 > keys->count);
 }
 
 /* Leaves untouched the pages of `sums`, which is cleared, that have no key. A window that holds many

@@ -110,6 +110,18 @@ GK_INLINE uint64_t gk_counting_squared_distance(const gk_counting_histogram_pass
     return gk_bits_of_double(distance * distance);
 }
 
+/* Notes the exponent of what one of a sample of the values would add. The pass has all the keys. */
+GK_INLINE void gk_counting_sample_value(const gk_counting_histogram_pass *pass, int64_t index,
+                                        gk_counting_exponents *exponents) {
+    uint64_t value = gk_load(pass->values, pass->value_dtype.size, index);
+    if (pass->reference) {
+        uint64_t key = gk_load(pass->keys.data, pass->keys.key_size, index / pass->width);
+        int64_t entry = gk_counting_clamped_bin(&pass->keys, key) * pass->width + index % pass->width;
+        value = gk_counting_squared_distance(pass, entry, value);
+    }
+    gk_counting_note_exponent(exponents, gk_counting_summed_dtype(pass), value);
+}
+
 /* `map` is for the values. NaN has the greatest code in either direction. A float's is raised by 1,
  * so that 0 means no value. */
 GK_INLINE uint64_t gk_counting_maximum_code(const gk_counting_keys *map, gk_dtype dtype,

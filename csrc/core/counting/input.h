@@ -16,6 +16,7 @@ typedef struct gk_counting_input {
     const gk_counting_ops *ops;
     gk_chunked_input reader;
     bool is_bool;
+    bool only_sorts; /* Then a wide range need not be exact. */
 
     /* The key statistics. Until they are computed, the range is that of the whole dtype. */
     gk_counting_keys keys; /* Without `data`, which comes from `reader`. */

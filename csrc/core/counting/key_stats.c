@@ -65,7 +65,7 @@ gk_status gk_counting_start_range_pass(gk_counting_input *input, int64_t max_bin
     for (int64_t start = 0; start < input->keys.count; start += chunk.count) {
         GK_TRY(gk_counting_read_chunk(input, start, INT64_MAX, &chunk));
         GK_TRY(input->ops->range_pass(context, &chunk, (gk_counting_range *)buffer, pending->report,
-                                      pending->cyclic_counts, cyclic_bins));
+                                      pending->cyclic_counts, cyclic_bins, !input->only_sorts));
     }
     return GK_OK;
 }

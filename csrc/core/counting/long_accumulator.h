@@ -85,17 +85,31 @@ GK_INLINE int64_t gk_counting_sampled_index(int64_t count, int sample) {
 }
 
 /* The window for `count` values, from the exponents of a sample. Where their density near zero is
- * finite, the least magnitude falls as 1 / count. */
+ * finite, the least magnitude falls as 1 / count, and their squares' as its square. */
 GK_INLINE gk_counting_window gk_counting_guess_window(gk_dtype dtype, gk_counting_exponents sample,
-                                                      int64_t count, int width) {
+                                                      int64_t count, bool are_squares, int width) {
     if (!gk_is_float(dtype))
         return gk_counting_make_window(0, width, 1, false);
     if (sample.max) {
         int margin = gk_bit_length((uint64_t)count / GK_COUNTING_SAMPLED_VALUES) + 4;
-        sample.max = (uint32_t)gk_min(sample.max + 6, gk_special_exponent(dtype) - 1);
+        margin *= are_squares ? 2 : 1;
+        sample.max = (uint32_t)gk_min(sample.max + (are_squares ? 10 : 5), gk_special_exponent(dtype) - 1);
         sample.not_min = ~(uint32_t)gk_max((int)~sample.not_min - margin, 1);
     }
     return gk_counting_fit_window(sample, width);
+}
+
+/* Those of the finite floats that the window takes. A pass may start from them, and then need only
+ * note the exponents of other values. */
+GK_INLINE gk_counting_exponents gk_counting_exponents_of(gk_counting_window window, gk_dtype dtype) {
+    int first = (int)gk_max(window.min_exponent, 1);
+    int end = (int)gk_min(window.min_exponent + window.ranges * window.width,
+                          gk_is_float(dtype) ? gk_special_exponent(dtype) : 0);
+    bool has_any = first < end;
+    gk_counting_exponents exponents = {.max = has_any ? (uint32_t)end - 1 : 0,
+                                       .not_min = has_any ? ~(uint32_t)first : 0,
+                                       .has_specials = 0};
+    return exponents;
 }
 
 GK_INLINE bool gk_counting_window_covers(gk_counting_window window, gk_counting_exponents found) {
@@ -113,11 +127,11 @@ GK_INLINE void gk_counting_note_exponent(gk_counting_exponents *exponents, gk_dt
         return;
     uint32_t special = (uint32_t)gk_special_exponent(dtype);
     uint32_t field = (uint32_t)(element >> gk_fraction_bits(dtype)) & special;
-    bool counts = (field != special) & ((element & gk_low_bits(8 * dtype.size - 1)) != 0);
-    uint32_t exponent = field + (field == 0), mask = -(uint32_t)counts;
-    exponents->max = (exponent & mask) > exponents->max ? exponent & mask : exponents->max;
-    exponents->not_min =
-        (~exponent & mask) > exponents->not_min ? ~exponent & mask : exponents->not_min;
+    uint32_t exponent = field + (field == 0);
+    if (field != special && (element & gk_low_bits(8 * dtype.size - 1))) {
+        exponents->max = exponent > exponents->max ? exponent : exponents->max;
+        exponents->not_min = ~exponent > exponents->not_min ? ~exponent : exponents->not_min;
+    }
     exponents->has_specials |= field == special;
 }
 
@@ -133,6 +147,15 @@ typedef struct gk_counting_term {
     gk_counting_accumulator value;
     uint32_t index;
 } gk_counting_term;
+
+/* significand * 2**shift, where `shift` is below 128. */
+GK_INLINE gk_counting_accumulator gk_counting_shifted(int64_t significand, uint32_t shift) {
+    uint64_t shifted = (uint64_t)significand << (shift & 63);
+    gk_counting_accumulator value = {
+        .low = shift < 64 ? shifted : 0,
+        .high = shift < 64 ? (uint64_t)(significand >> 1 >> (~shift & 63)) : shifted};
+    return value;
+}
 
 /* A value outside the window adds nothing. */
 GK_INLINE gk_counting_term gk_counting_make_term(gk_counting_window window, gk_dtype dtype,
@@ -150,44 +173,26 @@ GK_INLINE gk_counting_term gk_counting_make_term(gk_counting_window window, gk_d
     uint32_t special = (uint32_t)gk_special_exponent(dtype);
     uint32_t field = (uint32_t)(element >> fraction_bits) & special;
     uint64_t fraction = element & gk_low_bits(fraction_bits);
-    uint64_t is_negative = element >> (8 * dtype.size - 1);
-    uint32_t offset = field + (field == 0) - (uint32_t)window.min_exponent;
-    bool is_inside = (field != special) & (offset < (uint32_t)(window.ranges * window.width));
-    offset = is_inside ? offset : 0;
-    term.index = offset * window.reciprocal >> 20;
-    uint64_t shift = offset - term.index * (uint32_t)window.width;
-    uint64_t magnitude = is_inside ? fraction | (uint64_t)(field != 0) << fraction_bits : 0;
-    uint64_t significand = (magnitude ^ -is_negative) + is_negative;
-    uint64_t shifted = significand << (shift & 63);
-    term.value.low = shift < 64 ? shifted : 0;
-    term.value.high =
-        shift < 64 ? (uint64_t)((int64_t)significand >> 1 >> (~shift & 63)) : shifted;
-    return term;
-}
-
-/* For an infinity or a NaN, in a window that has room for them. */
-GK_INLINE gk_counting_term gk_counting_special_term(gk_counting_window window, gk_dtype dtype,
-                                                    uint64_t element) {
-    bool is_nan = element & gk_low_bits(gk_fraction_bits(dtype));
     bool is_negative = element >> (8 * dtype.size - 1);
-    gk_counting_term term = {.value = {.low = is_nan || !is_negative, .high = is_nan || is_negative},
-                             .index = (uint32_t)window.ranges};
+    uint32_t offset = field + (field == 0) - (uint32_t)window.min_exponent;
+    if (field == special && window.accumulators > window.ranges) {
+        term.value.low = fraction || !is_negative;
+        term.value.high = fraction || is_negative;
+        term.index = (uint32_t)window.ranges;
+    }
+    if (field == special || offset >= (uint32_t)(window.ranges * window.width))
+        return term;
+    int64_t magnitude = (int64_t)(fraction | (uint64_t)(field != 0) << fraction_bits);
+    term.index = offset * window.reciprocal >> 20;
+    term.value = gk_counting_shifted(is_negative ? -magnitude : magnitude,
+                                     offset - term.index * (uint32_t)window.width);
     return term;
 }
 
-GK_INLINE bool gk_counting_takes_special_term(gk_counting_window window, gk_dtype dtype,
-                                              uint64_t element) {
-    uint64_t special = (uint64_t)gk_special_exponent(dtype);
-    return window.accumulators > window.ranges && gk_is_float(dtype) &&
-           (element >> gk_fraction_bits(dtype) & special) == special;
-}
-
-/* Adds any value to a sum that no other thread touches. */
+/* Adds a value to a sum that no other thread touches. */
 GK_INLINE void gk_counting_accumulate(gk_counting_accumulator *accumulators,
                                       gk_counting_window window, gk_dtype dtype, uint64_t element) {
-    gk_counting_term term = gk_counting_takes_special_term(window, dtype, element)
-                                ? gk_counting_special_term(window, dtype, element)
-                                : gk_counting_make_term(window, dtype, element);
+    gk_counting_term term = gk_counting_make_term(window, dtype, element);
     accumulators[term.index] = gk_counting_add(accumulators[term.index], term.value);
 }
 

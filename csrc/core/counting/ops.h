@@ -19,10 +19,11 @@ typedef struct gk_counting_pairs {
 typedef struct gk_counting_ops {
     /* Merges a chunk's codes into `range`, and tries to add each key to
      * cyclic_counts[code % cyclic_bins]. `cyclic_bins` is a power of two, or 0 for no counts.
-     * `report`, in mapped memory, gets a copy of the merged range. */
+     * `report`, in mapped memory, gets a copy of the merged range. Unless it must be `exact`, a
+     * range that covers most of the dtype may be given as all of it. */
     gk_status (*range_pass)(gk_context *context, const gk_counting_keys *keys,
                             gk_counting_range *range, gk_counting_range *report,
-                            int64_t *cyclic_counts, int64_t cyclic_bins);
+                            int64_t *cyclic_counts, int64_t cyclic_bins, bool exact);
     /* Adds a chunk of keys, or their values, to the slice of a histogram. */
     gk_status (*histogram)(gk_context *context, const gk_counting_histogram_pass *pass);
     /* Makes the tables of binning.h. */

@@ -108,21 +108,21 @@ static bool sums_floats(const gk_counting_histogram_pass *pass) {
            pass->keys.count > 0;
 }
 
-/* Without a sample the window is empty, and the first pass only finds the exponents. */
+/* If the host cannot take a sample, the window is empty and the first pass only finds exponents. */
 static gk_counting_window guess_window(const gk_counting_reduction *reduction, int width) {
-    const gk_counting_histogram_pass *pass = &reduction->pass;
-    if (!sums_floats(pass))
+    gk_counting_histogram_pass whole = reduction->pass;
+    if (!sums_floats(&whole))
         return single_window(width);
-    const gk_chunked_input *values = reduction->values;
-    bool is_on_host = reduction->context->backend == &gk_cpu_backend || values->buffer;
-    int samples = (int)gk_min(values->count, GK_COUNTING_SAMPLED_VALUES);
+    int64_t count = reduction->values->count;
+    whole.values = reduction->values->data;
+    whole.keys.data = reduction->keys ? reduction->keys->data : NULL;
+    bool can_read = reduction->context->backend == &gk_cpu_backend ||
+                    (reduction->values->buffer && !whole.reference);
     gk_counting_exponents sample = {0};
-    for (int i = 0; is_on_host && !pass->reference && i < samples; i++) {
-        int64_t index = samples == values->count ? i : gk_counting_sampled_index(values->count, i);
-        gk_counting_note_exponent(&sample, pass->value_dtype,
-                                  gk_load(values->data, values->item_size, index));
-    }
-    return gk_counting_guess_window(gk_counting_summed_dtype(pass), sample, values->count, width);
+    for (int i = 0; can_read && i < gk_min(count, GK_COUNTING_SAMPLED_VALUES); i++)
+        gk_counting_sample_value(
+            &whole, count < GK_COUNTING_SAMPLED_VALUES ? i : gk_counting_sampled_index(count, i), &sample);
+    return gk_counting_guess_window(gk_counting_summed_dtype(&whole), sample, count, whole.reference, width);
 }
 
 /* Scratch for `elements`, unless the output can be the histogram. The exponents come first. */

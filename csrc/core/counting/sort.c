@@ -32,6 +32,7 @@ static gk_status choose_method(gk_context *context, const gk_array *keys, int ax
     view_as_rows(keys, axis, &rows);
     int64_t row_length = axis == GK_COUNTING_FLATTEN ? gk_array_size(keys) : keys->shape[axis];
     GK_TRY(gk_counting_open_input(context, &rows, row_length, descending, input));
+    input->only_sorts = true;
     if (wants_order && input->keys.fraction_mask) /* So that equal keys keep their order. */
         GK_TRY(gk_counting_canonicalise(input));
     /* Outside a graph, many keys are worth a wait even in an asynchronous block. */

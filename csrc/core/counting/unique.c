@@ -99,6 +99,7 @@ gk_status gk_counting_unique(gk_context *context, const gk_array *keys, bool inv
         return make_results(context, keys, 0, inverse, &values, &counts_or_inverse);
     gk_counting_input input;
     GK_TRY(gk_counting_open_input(context, keys, gk_array_size(keys), false, &input));
+    input.only_sorts = true;
     gk_counting_rle rle;
     int64_t runs;
     GK_TRY(count_or_sort(&input, inverse, &rle));

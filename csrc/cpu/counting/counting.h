@@ -7,7 +7,7 @@
 
 gk_status gk_counting_cpu_range_pass(gk_context *context, const gk_counting_keys *keys,
                                      gk_counting_range *range, gk_counting_range *report,
-                                     int64_t *cyclic_counts, int64_t cyclic_bins);
+                                     int64_t *cyclic_counts, int64_t cyclic_bins, bool exact);
 gk_status gk_counting_cpu_histogram(gk_context *context, const gk_counting_histogram_pass *pass);
 gk_status gk_counting_cpu_copy_outliers(gk_context *context, const gk_counting_keys *keys,
                                         void *outliers, int64_t count);

@@ -40,27 +40,53 @@ static void find_row_entries(const gk_counting_histogram_pass *pass, int64_t sta
     }
 }
 
+GK_INLINE void compact(gk_counting_histogram_kind kind, int64_t span, block *items) {
+    const uint64_t *values = items->values;
+    int64_t kept = 0;
+    for (int i = 0, count = items->count; i < count; i++) {
+        int64_t entry = items->entries[kept] = items->entries[i];
+        if (kind != GK_COUNTING_COUNTS)
+            items->buffer[kept] = values[i];
+        if (kind == GK_COUNTING_FIRSTS)
+            items->keys[kept] = items->keys[i];
+        kept += (uint64_t)entry < (uint64_t)span;
+    }
+    items->count = (int)kept;
+    items->values = items->buffer;
+}
+
 /* Keeps the items whose entries lie in the slice. */
-static void filter(const gk_counting_histogram_pass *pass, gk_counting_slice slice, block *items) {
-    int count = items->count, kept = 0;
+static void filter(gk_counting_histogram_kind kind, gk_counting_slice slice, block *items) {
     int64_t span = slice.end - slice.start, outside = 0, inside = 0;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0, count = items->count; i < count; i++) {
         int64_t entry = items->entries[i] -= slice.start;
         outside |= entry | (span - 1 - entry);
         inside |= ~(entry | (span - 1 - entry));
     }
-    if (outside >= 0)
-        return;
-    for (int i = 0; inside < 0 && i < count; i++) {
-        int64_t entry = items->entries[kept] = items->entries[i];
-        if (pass->kind != GK_COUNTING_COUNTS)
-            items->buffer[kept] = items->values[i];
-        if (pass->kind == GK_COUNTING_FIRSTS)
-            items->keys[kept] = items->keys[i];
-        kept += (uint64_t)entry < (uint64_t)span;
-    }
-    items->count = kept;
+    if (inside >= 0)
+        items->count = 0;
+    else if (outside < 0 && kind == GK_COUNTING_COUNTS)
+        compact(GK_COUNTING_COUNTS, span, items);
+    else if (outside < 0 && kind == GK_COUNTING_FIRSTS)
+        compact(GK_COUNTING_FIRSTS, span, items);
+    else if (outside < 0)
+        compact(GK_COUNTING_SUMS, span, items);
+}
+
+/* The block from the value with index `start` on. */
+static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice slice, int64_t start,
+                       int64_t end, block *items) {
+    items->count = (int)gk_min(BLOCK, end - start);
     items->values = items->buffer;
+    if (pass->width > 1)
+        find_row_entries(pass, start, items);
+    else
+        GK_SIMD_NAME(gk_counting_lookup_simd).find_entries(pass, start, items->count, items->entries);
+    for (int i = 0; pass->kind == GK_COUNTING_FIRSTS && pass->width == 1 && i < items->count; i++)
+        items->keys[i] = start + i;
+    if (pass->kind != GK_COUNTING_COUNTS)
+        GK_COUNTING_WITH_SIZE(pass->value_dtype.size, load_values, pass->values, start, items);
+    filter(pass->kind, slice, items);
 }
 
 /* ---- Sums ----
@@ -72,25 +98,21 @@ static void filter(const gk_counting_histogram_pass *pass, gk_counting_slice sli
 typedef struct {
     int64_t factors[1 << 12]; /* 0 for any other float, and for one outside the window. */
     uint8_t indices[1 << 12];
-    gk_counting_exponents exponents; /* Of the values so far; or wider, but within the window. */
+    gk_counting_exponents exponents;
 } term_table;
 
 static void fill_table(gk_dtype dtype, gk_counting_window window, term_table *table) {
-    table->exponents = (gk_counting_exponents){0};
+    gk_counting_exponents taken = table->exponents = gk_counting_exponents_of(window, dtype);
     if (!gk_is_float(dtype))
         return;
     int special = gk_special_exponent(dtype);
     memset(table->factors, 0, 2 * (size_t)(special + 1) * sizeof *table->factors);
-    int first = (int)gk_max(window.min_exponent, 1);
-    int end = (int)gk_min(window.min_exponent + window.ranges * window.width, special);
-    for (int exponent = first; exponent < end; exponent++) {
+    for (int exponent = (int)~taken.not_min; taken.max && exponent <= (int)taken.max; exponent++) {
         int offset = exponent - window.min_exponent, negative = special + 1 + exponent;
         table->factors[exponent] = (int64_t)1 << offset % window.width;
         table->factors[negative] = -table->factors[exponent];
         table->indices[exponent] = table->indices[negative] = (uint8_t)(offset / window.width);
     }
-    if (first < end)
-        table->exponents = (gk_counting_exponents){.max = (uint32_t)end - 1, .not_min = ~(uint32_t)first};
 }
 
 GK_OUTLINE void add_any(gk_dtype dtype, const gk_counting_window *window, uint64_t value,
@@ -164,6 +186,21 @@ static void update_maxima(const gk_counting_histogram_pass *pass, const gk_count
     }
 }
 
+static void update(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
+                   block *items, term_table *table) {
+    if (pass->kind == GK_COUNTING_SUMS) {
+        update_sums(pass, target, items, table);
+    } else if (pass->kind == GK_COUNTING_COUNTS) {
+        int64_t *counts = (int64_t *)target->histogram;
+#pragma GCC unroll 4
+        for (int i = 0, count = items->count; i < count; i++)
+            counts[items->entries[i]]++;
+    } else {
+        update_maxima(pass, target, items);
+    }
+}
+
+/* Each block is loaded, and its entries prefetched, while the one before is still to be added. */
 static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int64_t end,
                       const gk_counting_target *target) {
     int64_t entry_bytes = gk_counting_element_bytes(pass->kind) * target->slice.window.accumulators;
@@ -172,33 +209,18 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
     term_table table;
     if (pass->kind == GK_COUNTING_SUMS)
         fill_table(gk_counting_summed_dtype(pass), target->slice.window, &table);
-    block items;
-    for (start *= pass->width, end *= pass->width; start < end; start += BLOCK) {
-        /* 1. Find the entries, and load the values. */
-        items.count = (int)gk_min(BLOCK, end - start);
-        if (pass->width > 1)
-            find_row_entries(pass, start, &items);
-        else
-            GK_SIMD_NAME(gk_counting_lookup_simd).find_entries(pass, start, items.count, items.entries);
-        for (int i = 0; pass->kind == GK_COUNTING_FIRSTS && pass->width == 1 && i < items.count; i++)
-            items.keys[i] = start + i;
-        if (pass->kind != GK_COUNTING_COUNTS)
-            GK_COUNTING_WITH_SIZE(pass->value_dtype.size, load_values, pass->values, start, &items);
-        filter(pass, target->slice, &items);
-        for (int i = 0; prefetches && i < items.count; i++)
-            __builtin_prefetch(target->histogram + items.entries[i] * entry_bytes, 1);
-
-        /* 2. Update the entries. */
-        if (pass->kind == GK_COUNTING_SUMS) {
-            update_sums(pass, target, &items, &table);
-        } else if (pass->kind == GK_COUNTING_COUNTS) {
-#pragma GCC unroll 4
-            for (int i = 0; i < items.count; i++)
-                ((int64_t *)target->histogram)[items.entries[i]]++;
-        } else {
-            update_maxima(pass, target, &items);
-        }
+    block blocks[2];
+    int last = 0;
+    blocks[last].count = 0;
+    blocks[last].values = NULL;
+    for (start *= pass->width, end *= pass->width; start < end; start += BLOCK, last = !last) {
+        block *next = &blocks[!last];
+        load_block(pass, target->slice, start, end, next);
+        for (int i = 0; prefetches && i < next->count; i++)
+            __builtin_prefetch(target->histogram + next->entries[i] * entry_bytes, 1);
+        update(pass, target, &blocks[last], &table);
     }
+    update(pass, target, &blocks[last], &table);
     if (pass->kind == GK_COUNTING_SUMS)
         gk_counting_merge_exponents(pass->exponents, table.exponents);
 }

@@ -37,7 +37,8 @@ static void merge_task(void *argument, int64_t start, int64_t end, int worker) {
 
 gk_status gk_counting_cpu_range_pass(gk_context *context, const gk_counting_keys *keys,
                                      gk_counting_range *range, gk_counting_range *report,
-                                     int64_t *cyclic_counts, int64_t cyclic_bins) {
+                                     int64_t *cyclic_counts, int64_t cyclic_bins, bool exact) {
+    (void)exact;
     int64_t bins = range->counts_incomplete ? 0 : cyclic_bins;
     int64_t task_keys = gk_ceil_div(gk_cpu_task_bytes(), 4);
     int workers = gk_workers_for(keys->count / task_keys);

@@ -1,7 +1,7 @@
 /* Sums for more bins than there are keys, where a histogram's memory would cost more than a sort.
  *
  * The keys are radix sorted with their values. Each run of equal keys then takes a long accumulator
- * of its own, but most runs are a single value.
+ * of its own, but most runs have only one or two values.
  */
 #include "cpu/counting/counting.h"
 
@@ -15,12 +15,9 @@ typedef struct {
     double *sums;
 } run_job;
 
-static uint64_t sum_run(gk_dtype dtype, const uint64_t *values, int64_t count) {
-    static const gk_dtype FLOAT64 = {GK_FLOAT, 8};
-    if (count == 1) {
-        double value = gk_to_double(dtype, *values) + 0.0; /* A sum is never -0.0. */
-        return value == value ? gk_bits_of_double(value) : gk_from_double(FLOAT64, value);
-    }
+static const gk_dtype FLOAT64 = {GK_FLOAT, 8};
+
+static uint64_t sum_long_run(gk_dtype dtype, const uint64_t *values, int64_t count) {
     gk_counting_exponents exponents = {0};
     for (int64_t i = 0; i < count; i++)
         gk_counting_note_exponent(&exponents, dtype, values[i]);
@@ -35,16 +32,29 @@ static uint64_t sum_run(gk_dtype dtype, const uint64_t *values, int64_t count) {
     return gk_counting_round_sum(accumulators, window, dtype, 1, FLOAT64);
 }
 
+/* One addition of floats is correctly rounded already. */
+GK_INLINE uint64_t sum_run(gk_dtype dtype, const uint64_t *values, int64_t count) {
+    if (count > 1 + gk_is_float(dtype))
+        return sum_long_run(dtype, values, count);
+    uint64_t second = values[count - 1] & -(uint64_t)(count - 1);
+    double sum = gk_to_double(dtype, *values) + gk_to_double(dtype, second) + 0.0; /* Never -0.0. */
+    return sum == sum ? gk_bits_of_double(sum) : gk_from_double(FLOAT64, sum);
+}
+
 /* A task takes the runs that start in its range. */
 GK_INLINE void sum_runs(int size, const run_job *job, int64_t start, int64_t end) {
     const void *keys = job->keys.data;
     while (start > 0 && start < end && gk_load(keys, size, start) == gk_load(keys, size, start - 1))
         start++;
-    for (int64_t next = start; start < end; start = next) {
+    gk_counting_keys map = job->keys;
+    int64_t last = map.count - 1;
+    for (int64_t next; start < end; start = next) {
         uint64_t key = gk_load(keys, size, start);
-        while (next < job->keys.count && gk_load(keys, size, next) == key)
+        next = start + 1;
+        next += (next <= last) & (gk_load(keys, size, gk_min(next, last)) == key); /* No branch. */
+        while (next <= last && gk_load(keys, size, next) == key)
             next++;
-        gk_store(job->sums, sizeof *job->sums, gk_counting_clamped_bin(&job->keys, key),
+        gk_store(job->sums, sizeof *job->sums, gk_counting_clamped_bin(&map, key),
                  sum_run(job->dtype, job->values + start, next - start));
     }
 }
