@@ -15,7 +15,7 @@ from gpukit._core import DeviceArray
 from gpukit._dispatch import parse_gpu
 from gpukit._frameworks import capturing_stream
 from gpukit._messages import shortened
-from gpukit._places import constant_on_gpu, Operand, copy_to, copy_to_host, home_of
+from gpukit._places import Operand, constant_on_gpu, copy_to, copy_to_host, home_of
 from gpukit._runtime import backends
 
 

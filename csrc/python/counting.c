@@ -182,7 +182,7 @@ static PyObject *histogram(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *number_of(gk_dtype dtype, uint64_t element) {
-    return gk_is_float(dtype)      ? PyFloat_FromDouble(gk_to_double(dtype, element))
+    return gk_is_float(dtype)     ? PyFloat_FromDouble(gk_to_double(dtype, element))
            : dtype.kind == GK_INT ? PyLong_FromLongLong(gk_to_signed(dtype.size, element))
                                   : PyLong_FromUnsignedLongLong(element);
 }
@@ -207,11 +207,12 @@ static int parse_output(PyObject *record, void *address) {
     gk_counting_output *output = address;
     PyObject *fill;
     *output = (gk_counting_output){0};
-    if (!gk_parse_record(record, "O&O", GK_KEYS("dtype", "fill"), gk_dtype_from_name, &output->dtype,
-                         &fill))
+    if (!gk_parse_record(record, "O&O", GK_KEYS("dtype", "fill"), gk_dtype_from_name,
+                         &output->dtype, &fill))
         return false;
-    output->fill = gk_is_float(output->dtype) ? gk_from_double(output->dtype, PyFloat_AsDouble(fill))
-                                              : PyLong_AsUnsignedLongLongMask(fill);
+    output->fill = gk_is_float(output->dtype)
+                       ? gk_from_double(output->dtype, PyFloat_AsDouble(fill))
+                       : PyLong_AsUnsignedLongLongMask(fill);
     return !PyErr_Occurred();
 }
 
@@ -224,8 +225,9 @@ static bool import_groups(gk_call *call, PyObject *keys_object, PyObject *values
 
 static PyObject *aggregate(PyObject *Py_UNUSED(module), PyObject *args) {
     static const char *const STATISTICS[] = {
-        [GK_COUNTING_SUM] = "sum",       [GK_COUNTING_MEAN] = "mean", [GK_COUNTING_VAR] = "var",
-        [GK_COUNTING_MIN] = "min",       [GK_COUNTING_MAX] = "max",   [GK_COUNTING_ARGMIN] = "argmin",
+        [GK_COUNTING_SUM] = "sum",      [GK_COUNTING_MEAN] = "mean",
+        [GK_COUNTING_VAR] = "var",      [GK_COUNTING_MIN] = "min",
+        [GK_COUNTING_MAX] = "max",      [GK_COUNTING_ARGMIN] = "argmin",
         [GK_COUNTING_ARGMAX] = "argmax"};
     gk_call call;
     PyObject *keys_object, *values_object;
@@ -234,7 +236,8 @@ static PyObject *aggregate(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_counting_output output;
     gk_array keys, values;
     if (!PyArg_ParseTuple(args, "O&OOsO&O&", gk_call_from_dispatch, &call, &keys_object,
-                          &values_object, &name, parse_num_groups, &num_groups, parse_output, &output) ||
+                          &values_object, &name, parse_num_groups, &num_groups, parse_output,
+                          &output) ||
         !import_groups(&call, keys_object, values_object, &keys, &values))
         return NULL;
     int statistic = GK_ENUM_FROM_NAME(name, STATISTICS);
@@ -250,8 +253,8 @@ static PyObject *partial_sums(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *keys_object, *values_object, *means_object;
     long long num_groups;
     gk_array keys, values, given_means;
-    if (!PyArg_ParseTuple(args, "O&OOO&O", gk_call_from_dispatch, &call, &keys_object, &values_object,
-                          parse_num_groups, &num_groups, &means_object) ||
+    if (!PyArg_ParseTuple(args, "O&OOO&O", gk_call_from_dispatch, &call, &keys_object,
+                          &values_object, parse_num_groups, &num_groups, &means_object) ||
         !import_groups(&call, keys_object, values_object, &keys, &values))
         return NULL;
     gk_array *means = means_object == Py_None ? NULL : &given_means;
@@ -269,18 +272,21 @@ static PyObject *round_sums(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_dtype summed;
     gk_counting_output output;
     gk_array sums, given_counts;
-    if (!PyArg_ParseTuple(args, "O&OiO&OpO&", gk_call_from_dispatch, &call, &sums_object, &first_range,
-                          gk_dtype_from_name, &summed, &counts_object, &divides, parse_output, &output) ||
+    if (!PyArg_ParseTuple(args, "O&OiO&OpO&", gk_call_from_dispatch, &call, &sums_object,
+                          &first_range, gk_dtype_from_name, &summed, &counts_object, &divides,
+                          parse_output, &output) ||
         !import_real(&call, "accumulators", sums_object, &sums) ||
-        !gk_expect(sums.dtype.size == 8 && sums.ndim == 3 && sums.shape[1] > 0 && sums.shape[2] == 2,
+        !gk_expect(sums.dtype.size == 8 && sums.ndim == 3 && sums.shape[1] > 0 &&
+                       sums.shape[2] == 2,
                    "accumulators"))
         return NULL;
     output.divides = divides;
     gk_array *counts = counts_object == Py_None ? NULL : &given_counts;
-    if (counts && !(import_real(&call, "counts", counts_object, counts) &&
-                    gk_expect(counts->dtype.size == 8 && counts->ndim == 1 &&
-                                  (counts->shape[0] ? sums.shape[0] % counts->shape[0] : sums.shape[0]) == 0,
-                              "a count for each group")))
+    if (counts &&
+        !(import_real(&call, "counts", counts_object, counts) &&
+          gk_expect(counts->dtype.size == 8 && counts->ndim == 1 &&
+                        (counts->shape[0] ? sums.shape[0] % counts->shape[0] : sums.shape[0]) == 0,
+                    "a count for each group")))
         return NULL;
     return GK_RUN_FOR_RESULTS(
         &call, gk_counting_round_sums(&call.context, &sums, first_range, summed, counts, output));
@@ -296,11 +302,12 @@ static PyObject *quantile(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *name;
     gk_dtype dtype;
     gk_array rows, levels, model, quantiles;
-    if (!PyArg_ParseTuple(args, "O&OLOsOO&", gk_call_from_dispatch, &call, &rows_object, &row_length,
-                          &levels_object, &name, &shape, gk_dtype_from_name, &dtype) ||
+    if (!PyArg_ParseTuple(args, "O&OLOsOO&", gk_call_from_dispatch, &call, &rows_object,
+                          &row_length, &levels_object, &name, &shape, gk_dtype_from_name, &dtype) ||
         !import_real(&call, "a", rows_object, &rows) ||
         !import_real(&call, "levels", levels_object, &levels) ||
-        !gk_expect(levels.gpu == GK_NO_GPU && levels.ndim == 2 && (levels.shape[0] == 0 || gk_is_clean(&levels)) &&
+        !gk_expect(levels.gpu == GK_NO_GPU && levels.ndim == 2 &&
+                       (levels.shape[0] == 0 || gk_is_clean(&levels)) &&
                        levels.shape[1] * levels.dtype.size == sizeof(gk_counting_level),
                    "levels") ||
         !gk_import_shape(shape, dtype, &model))
@@ -312,8 +319,9 @@ static PyObject *quantile(PyObject *Py_UNUSED(module), PyObject *args) {
                    "a quantile for each level and row"))
         return NULL;
     PyObject *result = gk_result_new(&call, &model, &quantiles);
-    return gk_result_if(result && GK_RUN(&call, gk_counting_quantile(&call.context, &rows, row_length,
-                                                                     &levels, rule, &quantiles)),
+    return gk_result_if(result &&
+                            GK_RUN(&call, gk_counting_quantile(&call.context, &rows, row_length,
+                                                               &levels, rule, &quantiles)),
                         result);
 }
 

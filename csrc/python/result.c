@@ -6,7 +6,8 @@
 
 bool gk_import_shape(PyObject *shape, gk_dtype dtype, gk_array *model) {
     npy_intp lengths[GK_MAX_DIMS];
-    *model = (gk_array){.dtype = dtype, .ndim = PyArray_IntpFromSequence(shape, lengths, GK_MAX_DIMS)};
+    *model =
+        (gk_array){.dtype = dtype, .ndim = PyArray_IntpFromSequence(shape, lengths, GK_MAX_DIMS)};
     if (model->ndim < 0 || !gk_expect(model->ndim <= GK_MAX_DIMS, "a shape"))
         return false;
     memcpy(model->shape, lengths, (size_t)model->ndim * sizeof *lengths);

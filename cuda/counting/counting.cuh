@@ -10,7 +10,8 @@
 namespace gk::counting {
 
 gk_status range_pass(gk_context *context, const gk_counting_keys *keys, gk_counting_range *range,
-                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins, bool exact);
+                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins,
+                     bool exact);
 gk_status histogram(gk_context *context, const gk_counting_histogram_pass *pass);
 gk_status make_tables(gk_context *context, const gk_counting_table_plans *plans);
 gk_status exclusive_scan(gk_context *context, int64_t *values, int64_t count);
@@ -89,8 +90,8 @@ template <class Key> struct BinMap {
 
   private:
     __device__ Register flip_negative(Register key) const {
-        return key ^ (Register(std::make_signed_t<Key>(key) >> (8 * sizeof(Key) - 1)) &
-                      magnitude_mask);
+        return key ^
+               (Register(std::make_signed_t<Key>(key) >> (8 * sizeof(Key) - 1)) & magnitude_mask);
     }
 };
 

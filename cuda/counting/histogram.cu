@@ -19,15 +19,17 @@ GK_TUNABLE(counting_max_shared_bytes, INT64_MAX)
 
 /* Every block takes the same sample. */
 __device__ __forceinline__ gk_counting_window guess_window(const Pass &pass) {
-    static_assert(GK_COUNTING_SAMPLED_VALUES == THREADS);
     int64_t count = pass.keys.count * pass.width;
     gk_counting_exponents sample = {};
-    gk_counting_sample_value(&pass, gk_counting_sampled_index(count, threadIdx.x), &sample);
-    return gk_counting_guess_window(gk_counting_summed_dtype(&pass), reduce_exponents(sample), count,
-                                    pass.reference, pass.slice.window.width);
+    if (threadIdx.x < GK_COUNTING_SAMPLED_VALUES)
+        gk_counting_sample_value(&pass, gk_counting_sampled_index(count, threadIdx.x), &sample);
+    return gk_counting_guess_window(gk_counting_summed_dtype(&pass), reduce_exponents(sample),
+                                    count, pass.reference, pass.slice.window.width);
 }
 
-__device__ __forceinline__ int64_t grid_thread() { return int64_t{blockIdx.x} * THREADS + threadIdx.x; }
+__device__ __forceinline__ int64_t grid_thread() {
+    return int64_t{blockIdx.x} * THREADS + threadIdx.x;
+}
 
 template <class Kind>
 __device__ __forceinline__ void clear_slice(const Pass &pass, const gk_counting_slice &slice) {
@@ -37,7 +39,8 @@ __device__ __forceinline__ void clear_slice(const Pass &pass, const gk_counting_
         static_cast<Element *>(pass.histogram)[i] = {};
 }
 
-template <class Kind> __device__ __forceinline__ void finish_slice(const Pass &pass, gk_counting_slice slice) {
+template <class Kind>
+__device__ __forceinline__ void finish_slice(const Pass &pass, gk_counting_slice slice) {
     gk_counting_histogram_kind kind = Kind::KIND == GK_COUNTING_MAXIMA ? pass.kind : Kind::KIND;
     for (int64_t i = grid_thread(); i < slice.end - slice.start; i += int64_t{gridDim.x} * THREADS)
         gk_counting_finish_entry(kind, &pass, &slice, i);
@@ -51,7 +54,8 @@ __device__ __forceinline__ void fill_slice(const Pass &pass, const Layout &layou
     for (int64_t first = slice.start; first < slice.end; first += max_span) {
         Span span = {.first = first, .count = uint32_t(gk_min(max_span, slice.end - first))};
         if constexpr (std::is_same_v<Lookup, SortedRows>) {
-            for (int64_t index = grid_thread() / WARP; index < layout.tiles; index += gridDim.x * (THREADS / WARP))
+            for (int64_t index = grid_thread() / WARP; index < layout.tiles;
+                 index += gridDim.x * (THREADS / WARP))
                 add_run(pass, layout, slice, span, index, kind, lookup);
         } else {
             for (int64_t index = blockIdx.x; index < layout.tiles; index += gridDim.x) {
@@ -65,7 +69,9 @@ __device__ __forceinline__ void fill_slice(const Pass &pass, const Layout &layou
         if (threadIdx.x == 0 && (found.max || found.has_specials))
             gk_counting_merge_exponents(pass.exponents, found);
         if (grid_thread() == 0)
-            gk_counting_merge_exponents(pass.exponents, gk_counting_exponents_of(slice.window, gk_counting_summed_dtype(&pass)));
+            gk_counting_merge_exponents(
+                pass.exponents,
+                gk_counting_exponents_of(slice.window, gk_counting_summed_dtype(&pass)));
     }
 }
 
@@ -77,7 +83,8 @@ __global__ void __launch_bounds__(THREADS, 1)
     Lookup lookup(pass, layout);
     gk_counting_slice slice = pass.slice;
     if (is_fused) {
-        slice = gk_counting_make_slice(&pass, 0, pass.entries, IS_SUMS ? guess_window(pass) : slice.window);
+        slice = gk_counting_make_slice(&pass, 0, pass.entries,
+                                       IS_SUMS ? guess_window(pass) : slice.window);
         if (IS_SUMS && grid_thread() == 0)
             *pass.exponents = {};
     }
@@ -116,24 +123,29 @@ template <class Kind> void share_memory(gk_context *context, const Pass &pass, L
                            gk_tunable_get(&counting_max_shared_bytes));
     layout.table_bytes = pass.tables_bytes <= bytes / 2 ? int(pass.tables_bytes) : 0;
     int64_t elements = Kind::KIND == GK_COUNTING_SUMS ? 4 * pass.entries : pass.entries;
-    int64_t wanted = pass.order ? 0 : gk_max((gk_min(elements, bytes) + 1) * Kind::WORDS, MIN_WORDS);
+    int64_t wanted =
+        pass.order ? 0 : gk_max((gk_min(elements, bytes) + 1) * Kind::WORDS, MIN_WORDS);
     layout.words = int(gk_min(gk_round_up(wanted, 4), (bytes - layout.table_bytes) / 4));
 }
 
 /* Each tile flushes its slots, so there are the fewest that make whole waves of blocks. But a cache
- * goes stale if the keys drift, and short rows want few enough to a tile that all their entries fit. */
+ * goes stale if the keys drift, and short rows want few enough to a tile that all their entries
+ * fit. */
 template <class Kind> void divide_keys(gk_context *context, const Pass &pass, Layout &layout) {
     constexpr int STEP = Kind::ITEMS * THREADS, MAX_CACHED_TILE = 1 << 19;
     int multiprocessors = hardware(context).multiprocessors;
     int64_t count = pass.keys.count, slots = layout.words / Kind::WORDS - 1;
-    int64_t row_entries = pass.lookup == GK_COUNTING_BY_KEY ? gk_counting_bins(&pass.keys) : pass.entries;
+    int64_t row_entries =
+        pass.lookup == GK_COUNTING_BY_KEY ? gk_counting_bins(&pass.keys) : pass.entries;
     int64_t max_tile = row_entries > slots ? MAX_CACHED_TILE : MAX_TILE;
     if (row_entries < pass.entries && slots / row_entries > 1) {
         int64_t fitting_keys = (slots / row_entries - 1) * pass.keys.row_length;
-        max_tile = fitting_keys < STEP ? MAX_CACHED_TILE : gk_min(fitting_keys / STEP * STEP, MAX_TILE);
+        max_tile =
+            fitting_keys < STEP ? MAX_CACHED_TILE : gk_min(fitting_keys / STEP * STEP, MAX_TILE);
     }
     int64_t tiles = gk_round_up(gk_ceil_div(count, max_tile), multiprocessors);
-    layout.tile_keys = int(gk_round_up(gk_ceil_div(count, tiles), count / tiles < STEP ? THREADS : STEP));
+    layout.tile_keys =
+        int(gk_round_up(gk_ceil_div(count, tiles), count / tiles < STEP ? THREADS : STEP));
     layout.tiles = gk_ceil_div(count, layout.tile_keys);
 }
 
@@ -175,11 +187,19 @@ gk_status launch_histogram(gk_context *context, const Pass &pass, bool is_fused)
     return launch(context, histogram_kernel<Kind, Lookup>, grid, pass, layout, is_fused);
 }
 
-template <class Kind> gk_status launch_by_key(gk_context *context, const Pass &pass, bool is_fused) {
+template <class Kind>
+gk_status launch_by_key(gk_context *context, const Pass &pass, bool is_fused) {
     if (pass.order)
         return launch_histogram<Kind, SortedRows>(context, pass, is_fused);
     return pass.width > 1 ? launch_histogram<Kind, ByKeyOfRow<Kind>>(context, pass, is_fused)
                           : launch_histogram<Kind, ByKey<Kind>>(context, pass, is_fused);
+}
+
+template <class Kind>
+gk_status launch_by_edges(gk_context *context, const Pass &pass, bool is_fused) {
+    return pass.axis_count == 1
+               ? launch_histogram<Kind, ByEdges<Kind, true>>(context, pass, is_fused)
+               : launch_histogram<Kind, ByEdges<Kind, false>>(context, pass, is_fused);
 }
 
 gk_status launch_any(gk_context *context, const Pass &pass, bool is_fused) {
@@ -189,10 +209,10 @@ gk_status launch_any(gk_context *context, const Pass &pass, bool is_fused) {
         });
     bool by_edges = pass.lookup == GK_COUNTING_BY_EDGES;
     if (pass.kind == GK_COUNTING_COUNTS)
-        return by_edges ? launch_histogram<Counts, ByEdges<Counts>>(context, pass, is_fused)
+        return by_edges ? launch_by_edges<Counts>(context, pass, is_fused)
                         : launch_histogram<Counts, ByKey<Counts>>(context, pass, is_fused);
     if (pass.kind == GK_COUNTING_SUMS)
-        return by_edges ? launch_histogram<Sums, ByEdges<Sums>>(context, pass, is_fused)
+        return by_edges ? launch_by_edges<Sums>(context, pass, is_fused)
                         : launch_by_key<Sums>(context, pass, is_fused);
     return pass.kind == GK_COUNTING_MAXIMA && pass.value_dtype.size <= 4
                ? launch_by_key<Maxima<uint32_t>>(context, pass, is_fused)

@@ -30,7 +30,8 @@ template <int N> struct Batch {
 };
 
 /* Calls `function` with `dtype`, which is a constant if it is float32 or float64. */
-template <class Function> __device__ __forceinline__ void with_usual_floats(gk_dtype dtype, Function function) {
+template <class Function>
+__device__ __forceinline__ void with_usual_floats(gk_dtype dtype, Function function) {
     if (dtype.kind == GK_FLOAT && dtype.size == 4)
         function(gk_dtype{GK_FLOAT, 4});
     else if (dtype.kind == GK_FLOAT && dtype.size == 8)
@@ -60,8 +61,9 @@ template <class Code> struct Maxima {
     static constexpr int WORDS = sizeof(Code) / 4, ITEMS = 4;
     using Value = Code;
 
-    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window, Span span, const Batch<ITEMS> &batch,
-                                               Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window, Span span,
+                                               const Batch<ITEMS> &batch, Value (&values)[ITEMS],
+                                               uint32_t (&indices)[ITEMS]) {
         auto make_codes = [&](gk_dtype dtype) {
             gk_counting_keys map = gk_counting_keys_of(dtype, pass.descending);
 #pragma unroll
@@ -71,8 +73,8 @@ template <class Code> struct Maxima {
                 if (WORDS == 1 || pass.kind == GK_COUNTING_MAXIMA)
                     values[i] = Code(gk_counting_maximum_code(&map, dtype, value));
                 else if (batch.entries[i] < span.count)
-                    values[i] = Code(gk_counting_first_code(&pass, &map, span.first + batch.entries[i],
-                                                            value, batch.keys[i]));
+                    values[i] = Code(gk_counting_first_code(
+                        &pass, &map, span.first + batch.entries[i], value, batch.keys[i]));
             }
         };
         with_usual_floats(pass.value_dtype, make_codes);
@@ -91,21 +93,8 @@ template <class Code> struct Maxima {
     }
 };
 
-/* An atomic addition in shared memory, which gives 0 if `addend` is. It needs no branch. */
-__device__ __forceinline__ uint32_t add_unless_zero(uint32_t *word, uint32_t addend) {
-#ifdef __CUDACC__
-    uint32_t old = 0;
-    asm volatile("{ .reg .pred adds; setp.ne.u32 adds, %2, 0; @adds atom.shared.add.u32 %0, [%1], %2; }"
-                 : "+r"(old)
-                 : "r"(uint32_t(__cvta_generic_to_shared(word))), "r"(addend)
-                 : "memory");
-    return old;
-#else
-    return addend ? atomicAdd(word, addend) : 0;
-#endif
-}
-
-/* Whichever atomic addition wraps a word carries into the next, so the total is exact in any order. */
+/* Whichever atomic addition wraps a word carries into the next, so the total is exact in any order.
+ */
 struct Sums {
     static constexpr gk_counting_histogram_kind KIND = GK_COUNTING_SUMS;
     static constexpr int WORDS = 4, ITEMS = 4;
@@ -113,19 +102,23 @@ struct Sums {
 
     gk_counting_exponents exponents = {}; /* Of this thread's values, but for the usual ones. */
 
-    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window, Span span, Batch<ITEMS> &batch,
+    __device__ __forceinline__ void contribute(const Pass &pass, gk_counting_window window,
+                                               Span span, Batch<ITEMS> &batch,
                                                Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
         if (pass.reference) {
 #pragma unroll
             for (int i = 0; i < ITEMS; i++)
                 batch.values[i] = batch.entries[i] >= span.count
                                       ? 0
-                                      : gk_counting_squared_distance(&pass, span.first + batch.entries[i], batch.values[i]);
+                                      : gk_counting_squared_distance(
+                                            &pass, span.first + batch.entries[i], batch.values[i]);
         }
         gk_dtype dtype = gk_counting_summed_dtype(&pass);
-        if (dtype.kind == GK_FLOAT && dtype.size == 4 && make_usual_terms<uint32_t>(window, batch, values, indices))
+        if (dtype.kind == GK_FLOAT && dtype.size == 4 &&
+            make_usual_terms<uint32_t>(window, batch, values, indices))
             return;
-        if (dtype.kind == GK_FLOAT && dtype.size == 8 && make_usual_terms<uint64_t>(window, batch, values, indices))
+        if (dtype.kind == GK_FLOAT && dtype.size == 8 &&
+            make_usual_terms<uint64_t>(window, batch, values, indices))
             return;
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
@@ -141,7 +134,8 @@ struct Sums {
 #pragma unroll
         for (int word = 0; word < WORDS; word++) {
             carry += uint32_t((word < 2 ? value.low : value.high) >> word % 2 * 32);
-            carry += add_unless_zero(&words[word * stride + slot], uint32_t(carry));
+            if (uint32_t addend = uint32_t(carry))
+                carry += atomicAdd(&words[word * stride + slot], addend);
             carry >>= 32;
         }
     }
@@ -160,8 +154,9 @@ struct Sums {
   private:
     /* Fails unless all the values are zero, or normal and in the window. */
     template <class Bits>
-    __device__ __forceinline__ static bool make_usual_terms(gk_counting_window window, const Batch<ITEMS> &batch,
-                                                            Value (&values)[ITEMS], uint32_t (&indices)[ITEMS]) {
+    __device__ __forceinline__ static bool
+    make_usual_terms(gk_counting_window window, const Batch<ITEMS> &batch, Value (&values)[ITEMS],
+                     uint32_t (&indices)[ITEMS]) {
         using Signed = std::make_signed_t<Bits>;
         constexpr gk_dtype DTYPE = {GK_FLOAT, sizeof(Bits)};
         gk_counting_exponents taken = gk_counting_exponents_of(window, DTYPE);
@@ -171,13 +166,15 @@ struct Sums {
 #pragma unroll
         for (int i = 0; i < ITEMS; i++) {
             Bits bits = Bits(batch.values[i]);
-            uint32_t exponent = uint32_t(bits >> gk_fraction_bits(DTYPE)) & gk_special_exponent(DTYPE);
+            uint32_t exponent =
+                uint32_t(bits >> gk_fraction_bits(DTYPE)) & gk_special_exponent(DTYPE);
             bool is_inside = exponent - least <= others;
             are_usual &= is_inside || bits == 0;
             Signed magnitude = is_inside ? (bits & (leading_bit - 1)) | leading_bit : 0;
             uint32_t offset = is_inside ? exponent - window.min_exponent : 0;
             indices[i] = offset * window.reciprocal >> 20;
-            values[i] = gk_counting_shifted(Signed(bits) < 0 ? -magnitude : magnitude, offset - indices[i] * window.width);
+            values[i] = gk_counting_shifted(Signed(bits) < 0 ? -magnitude : magnitude,
+                                            offset - indices[i] * window.width);
         }
         return are_usual;
     }
@@ -190,8 +187,11 @@ __device__ __forceinline__ gk_counting_exponents reduce_exponents(gk_counting_ex
         uint32_t high = a >> 16 > b >> 16 ? a : b, low = (a & 0x7FFF) > (b & 0x7FFF) ? a : b;
         return (high & 0xFFFF0000) | ((a | b) & 0x8000) | (low & 0x7FFF);
     };
-    uint32_t all = block_reduce<THREADS>(own.not_min << 16 | own.has_specials << 15 | own.max, greater);
-    return {.max = all & 0x7FFF, .not_min = all >> 16 ? 0xFFFF0000 | all >> 16 : 0, .has_specials = all >> 15 & 1};
+    uint32_t all =
+        block_reduce<THREADS>(own.not_min << 16 | own.has_specials << 15 | own.max, greater);
+    return {.max = all & 0x7FFF,
+            .not_min = all >> 16 ? 0xFFFF0000 | all >> 16 : 0,
+            .has_specials = all >> 15 & 1};
 }
 
 } // namespace gk::counting::histograms

@@ -1,7 +1,7 @@
 /* The lookups of core/counting/histogram.h, as a block sees them.
  *
- * A lookup opens a *tile* of keys, which gives the entries that the tile may touch and the steps that
- * it takes. In each step, every thread then loads a batch of items and finds their entries.
+ * A lookup opens a *tile* of keys, which gives the entries that the tile may touch and the steps
+ * that it takes. In each step, every thread then loads a batch of items and finds their entries.
  */
 #pragma once
 
@@ -27,7 +27,8 @@ struct Tile {
     int steps;
 };
 
-template <class Function> __device__ __forceinline__ void with_element(int size, Function function) {
+template <class Function>
+__device__ __forceinline__ void with_element(int size, Function function) {
     if (size == 4)
         function(uint32_t{});
     else if (size == 8)
@@ -39,7 +40,8 @@ template <class Function> __device__ __forceinline__ void with_element(int size,
 }
 
 template <int N, class Index>
-__device__ __forceinline__ void gather(const void *data, int size, Index index, uint64_t (&loaded)[N]) {
+__device__ __forceinline__ void gather(const void *data, int size, Index index,
+                                       uint64_t (&loaded)[N]) {
     with_element(size, [&](auto element) {
 #pragma unroll
         for (int i = 0; i < N; i++)
@@ -57,7 +59,10 @@ template <int N> struct StripedTile {
     __device__ Tile open(const Pass &pass, const Layout &layout, int64_t index) {
         start = index * layout.tile_keys;
         count = int(gk_min(layout.tile_keys, pass.keys.count - start));
-        return {.first_entry = 0, .end_entry = pass.entries, .items = count, .steps = (count + STEP - 1) / STEP};
+        return {.first_entry = 0,
+                .end_entry = pass.entries,
+                .items = count,
+                .steps = (count + STEP - 1) / STEP};
     }
     __device__ bool is_full(int step) const { return (step + 1) * STEP <= count; }
     /* An item past the tile's end repeats its last. */
@@ -66,10 +71,11 @@ template <int N> struct StripedTile {
     }
 
     /* The loads of a full step share one address. */
-    __device__ __forceinline__ void load(const void *data, int size, int step, uint64_t (&loaded)[N],
-                                         int stride = 1) const {
+    __device__ __forceinline__ void load(const void *data, int size, int step,
+                                         uint64_t (&loaded)[N], int stride = 1) const {
         if (!is_full(step) || stride > 1)
-            return gather(data, size, [&](int i) { return (start + position(step, i)) * stride; }, loaded);
+            return gather(
+                data, size, [&](int i) { return (start + position(step, i)) * stride; }, loaded);
         with_element(size, [&](auto element) {
             const auto *first = static_cast<const decltype(element) *>(data) + start + step * STEP;
 #pragma unroll
@@ -142,7 +148,8 @@ template <class Kind> struct ByKey : KeyEntries {
 #pragma unroll
             for (int i = 0; i < N; i++) {
                 uint32_t row = has_one_row ? 0 : (phase + keys.position(step, i)) / period;
-                batch.entries[i] = entry_of(pass, span, loaded[i], 1, first_entry + row * gk_counting_bins(&pass.keys));
+                batch.entries[i] = entry_of(pass, span, loaded[i], 1,
+                                            first_entry + row * gk_counting_bins(&pass.keys));
             }
         }
 #pragma unroll
@@ -156,7 +163,8 @@ template <class Kind> struct ByKey : KeyEntries {
     __device__ __forceinline__ bool find_plain(const Pass &pass, Span span, int step,
                                                const uint64_t (&loaded)[N], Batch<N> &batch) const {
         const gk_counting_keys &map = pass.keys;
-        if (map.fraction_mask || map.shift || span.first != first_entry || map.max_bin >= span.count)
+        if (map.fraction_mask || map.shift || span.first != first_entry ||
+            map.max_bin >= span.count)
             return false;
         bool has_stray = false;
 #pragma unroll
@@ -170,7 +178,8 @@ template <class Kind> struct ByKey : KeyEntries {
         uint64_t last_row = (phase + keys.count - 1) / period;
 #pragma unroll
         for (int i = 0; i < N; i++)
-            batch.entries[i] += (phase + keys.position(step, i)) / period * (uint32_t(map.max_bin) + 1);
+            batch.entries[i] +=
+                (phase + keys.position(step, i)) / period * (uint32_t(map.max_bin) + 1);
         return !has_stray && (last_row + 1) * (map.max_bin + 1) <= span.count;
     }
 };
@@ -208,15 +217,18 @@ template <class Kind> struct ByKeyOfRow : KeyEntries {
             batch.keys[i] = start + (exists(i) ? position(i) : 0);
         uint64_t loaded[N];
         gather(pass.keys.data, pass.keys.key_size, [&](int i) { return batch.keys[i]; }, loaded);
-        gather(pass.values, pass.value_dtype.size,
-               [&](int i) { return batch.keys[i] * pass.width + column; }, batch.values);
+        gather(
+            pass.values, pass.value_dtype.size,
+            [&](int i) { return batch.keys[i] * pass.width + column; }, batch.values);
 #pragma unroll
         for (int i = 0; i < N; i++)
-            batch.entries[i] = exists(i) ? entry_of(pass, span, loaded[i], pass.width, column) : DROPPED;
+            batch.entries[i] =
+                exists(i) ? entry_of(pass, span, loaded[i], pass.width, column) : DROPPED;
     }
 };
 
-template <class Kind> struct ByEdges {
+/* With `ONE_AXIS`, no entries are held while bins are found, which spares registers. */
+template <class Kind, bool ONE_AXIS> struct ByEdges {
     static constexpr int N = Kind::ITEMS;
 
     StripedTile<N> points;
@@ -240,11 +252,12 @@ template <class Kind> struct ByEdges {
 #pragma unroll
         for (uint32_t &entry : batch.entries)
             entry = 0;
-        for (int a = 0; a < pass.axis_count; a++) {
+        for (int a = 0; a < (ONE_AXIS ? 1 : pass.axis_count); a++) {
             const gk_counting_axis &axis = pass.axes[a];
             uint64_t loaded[N];
             int32_t bins[N];
-            points.load(axis.coordinates, axis.dtype.size, step, loaded, axis.stride);
+            points.load(axis.coordinates, axis.dtype.size, step, loaded,
+                        ONE_AXIS ? 1 : axis.stride);
             if (axis.comparison == GK_COUNTING_AS_FLOAT32)
                 find_bins<uint32_t>(GK_COUNTING_AS_FLOAT32, axis, loaded, bins);
             else if (axis.comparison == GK_COUNTING_AS_FLOAT64)
@@ -253,7 +266,8 @@ template <class Kind> struct ByEdges {
                 find_bins<uint64_t>(GK_COUNTING_AS_ORDERED_INTEGER, axis, loaded, bins);
 #pragma unroll
             for (int i = 0; i < N; i++)
-                batch.entries[i] = (batch.entries[i] * axis.bins + bins[i]) | ((batch.entries[i] | bins[i]) & 1u << 31);
+                batch.entries[i] = (batch.entries[i] * axis.bins + bins[i]) |
+                                   ((batch.entries[i] | bins[i]) & 1u << 31);
         }
         if (Kind::KIND == GK_COUNTING_SUMS) { /* Only their span may start elsewhere than at 0. */
 #pragma unroll
@@ -265,9 +279,9 @@ template <class Kind> struct ByEdges {
 
   private:
     template <class Bits>
-    __device__ __forceinline__ void find_bins(gk_counting_comparison comparison,
-                                              const gk_counting_axis &axis,
-                                              const uint64_t (&loaded)[N], int32_t (&bins)[N]) const {
+    __device__ __forceinline__ void
+    find_bins(gk_counting_comparison comparison, const gk_counting_axis &axis,
+              const uint64_t (&loaded)[N], int32_t (&bins)[N]) const {
         Bits x[N];
 #pragma unroll
         for (int i = 0; i < N; i++)

@@ -1,7 +1,8 @@
 /* A segmented reduction of rows of values, in the order that sorts their keys.
  *
- * A warp takes a run of that order and a strip of columns, with a lane for each. So a thread combines
- * a group's values in its registers, and makes one atomic operation where the group or the run ends.
+ * A warp takes a run of that order and a strip of columns, with a lane for each. So a thread
+ * combines a group's values in its registers, and makes one atomic operation where the group or the
+ * run ends.
  */
 #pragma once
 
@@ -29,14 +30,21 @@ __device__ __forceinline__ void add_run(const Pass &pass, const Layout &layout,
         Kind::add_to_global(global, element, value);
     };
 
+    /* The order is a permutation only if all keys have bins. */
+    auto row_at = [&](int64_t first) {
+        return gk_min(pass.order[gk_min(first + lane_index(), end - 1)], pass.keys.count - 1);
+    };
     Combiner<Kind> combiner;
-    for (; start < end; start += WARP) {
-        /* 1. Each lane finds one row and its bin. The order is a permutation only if all have bins. */
-        int64_t own_row = gk_min(pass.order[gk_min(start + lane_index(), end - 1)], pass.keys.count - 1);
+    for (int64_t own_row = row_at(start), next_row; start < end;
+         start += WARP, own_row = next_row) {
+        /* 1. Each lane finds the bin of one row. */
         uint64_t key = gk_load(pass.keys.data, pass.keys.key_size, own_row);
+        next_row = row_at(start + WARP);
         /* The entry of its first column may come before the span, by less than a row. */
-        Span wider = {.first = span.first - pass.width + 1, .count = uint32_t(span.count + pass.width - 1)};
-        uint32_t own_entry = start + lane_index() < end ? rows.entry_of(pass, wider, key, pass.width, 0) : DROPPED;
+        Span wider = {.first = span.first - pass.width + 1,
+                      .count = uint32_t(span.count + pass.width - 1)};
+        uint32_t own_entry =
+            start + lane_index() < end ? rows.entry_of(pass, wider, key, pass.width, 0) : DROPPED;
 
         /* 2. The warp takes those rows in turn. */
 #pragma unroll 1
@@ -46,15 +54,18 @@ __device__ __forceinline__ void add_run(const Pass &pass, const Layout &layout,
 #pragma unroll
             for (int i = 0; i < LOADS; i++)
                 row[i] = __shfl_sync(ALL_LANES, uint32_t(own_row), first + i);
-            gather(pass.values, pass.value_dtype.size,
-                   [&](int i) { return uint64_t{row[i]} * uint32_t(pass.width) + column; }, loaded);
+            gather(
+                pass.values, pass.value_dtype.size,
+                [&](int i) { return uint64_t{row[i]} * uint32_t(pass.width) + column; }, loaded);
 #pragma unroll
             for (int half = 0; half < LOADS; half += N) {
                 Batch<N> batch;
 #pragma unroll
                 for (int i = 0; i < N; i++) {
                     uint32_t entry = __shfl_sync(ALL_LANES, own_entry, first + half + i);
-                    batch.entries[i] = entry != DROPPED && has_column ? entry + uint32_t(column - pass.width + 1) : DROPPED;
+                    batch.entries[i] = entry != DROPPED && has_column
+                                           ? entry + uint32_t(column - pass.width + 1)
+                                           : DROPPED;
                     batch.values[i] = loaded[half + i];
                     batch.keys[i] = row[half + i];
                 }

@@ -1,8 +1,9 @@
 /* A block's part of a histogram pass of any size, privatised in shared memory.
  *
- * If the elements that a tile may touch are no more than shared memory has slots, each gets its own.
- * Otherwise the slots are a direct-mapped cache: the tile's first items claim them, and the other
- * elements take global atomics. Frequent keys tend to come first, so no global address is contended.
+ * If the elements that a tile may touch are no more than shared memory has slots, each gets its
+ * own. Otherwise the slots are a direct-mapped cache: the tile's first items claim them, and the
+ * other elements take global atomics. Frequent keys tend to come first, so no global address is
+ * contended.
  */
 #pragma once
 
@@ -10,13 +11,15 @@
 
 namespace gk::counting::histograms {
 
-template <class Kind> __device__ __forceinline__ uint32_t elements_per_entry(gk_counting_window window) {
+template <class Kind>
+__device__ __forceinline__ uint32_t elements_per_entry(gk_counting_window window) {
     return Kind::KIND == GK_COUNTING_SUMS ? window.accumulators : 1;
 }
 
 /* Where the span starts in the global histogram. */
 template <class Kind>
-__device__ __forceinline__ void *elements_of(const Pass &pass, const gk_counting_slice &slice, Span span) {
+__device__ __forceinline__ void *elements_of(const Pass &pass, const gk_counting_slice &slice,
+                                             Span span) {
     int64_t element = (span.first - slice.start) * elements_per_entry<Kind>(slice.window);
     return static_cast<char *>(pass.histogram) + element * gk_counting_element_bytes(Kind::KIND);
 }
@@ -66,7 +69,8 @@ template <class Kind> struct PrivateHistogram {
 
     /* Dropped items go to one spare slot, which is cheaper than a branch. */
     template <int N>
-    __device__ __forceinline__ void count(const uint32_t (&elements)[N], uint32_t end, bool claims) const {
+    __device__ __forceinline__ void count(const uint32_t (&elements)[N], uint32_t end,
+                                          bool claims) const {
         if (is_cache) {
 #pragma unroll
             for (uint32_t element : elements)
@@ -117,8 +121,8 @@ template <class Kind> struct Combiner {
     }
 };
 
-/* Adds the items of a tile whose entries lie in `part` of the slice. A barrier must come between two
- * calls. */
+/* Adds the items of a tile whose entries lie in `part` of the slice. A barrier must come between
+ * two calls. */
 template <class Kind, class Lookup>
 __device__ __forceinline__ void add_tile(const Pass &pass, const Layout &layout,
                                          const gk_counting_slice &slice, Span part, int64_t index,
@@ -131,7 +135,8 @@ __device__ __forceinline__ void add_tile(const Pass &pass, const Layout &layout,
         return;
     Span span = {.first = first, .count = uint32_t(end - first)};
     PrivateHistogram<Kind> histogram(elements_of<Kind>(pass, slice, span), layout,
-                                     span.count * elements_per_entry<Kind>(slice.window), tile.items);
+                                     span.count * elements_per_entry<Kind>(slice.window),
+                                     tile.items);
     int claiming_steps = histogram.is_cache ? 2 * histogram.slots / (N * THREADS) + 1 : 0;
     __syncthreads();
 
@@ -143,8 +148,9 @@ __device__ __forceinline__ void add_tile(const Pass &pass, const Layout &layout,
         if constexpr (Kind::KIND == GK_COUNTING_COUNTS)
             histogram.count(batch.entries, span.count, claims);
         else
-            combiner.take(pass, slice.window, span, kind, batch,
-                          [&](uint32_t element, auto value) { histogram.add(element, value, claims); });
+            combiner.take(pass, slice.window, span, kind, batch, [&](uint32_t element, auto value) {
+                histogram.add(element, value, claims);
+            });
         if (step + 1 == claiming_steps)
             __syncthreads();
     }

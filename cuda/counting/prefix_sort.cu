@@ -1,5 +1,5 @@
-/* A radix sort of only the high bits of 64-bit keys, their *prefix*, and then an enumeration sort of
- * each run of keys that share one.
+/* A radix sort of only the high bits of 64-bit keys, their *prefix*, and then an enumeration sort
+ * of each run of keys that share one.
  *
  * A key moves left past the greater keys of its run, and right past the lesser. A run of more than
  * MAX_RUN keys must be in order already, as one of equal keys is, and else the sort fails.
@@ -13,15 +13,18 @@ constexpr int MAX_RUN = 128;
 constexpr int ITEMS = 8, TILE = ITEMS * BLOCK_THREADS;
 static_assert(2 * MAX_RUN == BLOCK_THREADS); /* Each thread loads one key of the halo. */
 
-/* The keys from `first` up to `end` exist, counted from the tile's start. Returns whether it did. */
-__device__ __forceinline__ bool sort_runs(const uint64_t *bins, int first, int end, BinMap<uint64_t> map,
-                                          int low_bits, uint64_t *sorted) {
+/* The keys from `first` up to `end` exist, counted from the tile's start. Returns whether it did.
+ */
+__device__ __forceinline__ bool sort_runs(const uint64_t *bins, int first, int end,
+                                          BinMap<uint64_t> map, int low_bits, uint64_t *sorted) {
     uint64_t prefix_mask = ~gk_low_bits(low_bits);
     bool fails = false;
 #pragma unroll 2
     for (int i = threadIdx.x; i < min(end, TILE); i += BLOCK_THREADS) {
         uint64_t own = bins[i];
-        auto in_run = [&](int j) { return j >= first && j < end && !((bins[j] ^ own) & prefix_mask); };
+        auto in_run = [&](int j) {
+            return j >= first && j < end && !((bins[j] ^ own) & prefix_mask);
+        };
         int position = i;
         if (in_run(i - 1) | in_run(i + 1)) {
             bool is_long = in_run(i - MAX_RUN) | in_run(i + MAX_RUN);
@@ -57,7 +60,8 @@ __global__ void sort_runs_kernel(gk_counting_keys keys, int low_bits, uint64_t *
         for (int item = 0; item <= ITEMS; item++)
             room[item * BLOCK_THREADS + threadIdx.x] = map.bin(loaded[item]);
         __syncthreads();
-        if (!sort_runs(room + MAX_RUN, is_whole ? INT32_MIN : first, is_whole ? INT32_MAX : end, map, low_bits, sorted + start))
+        if (!sort_runs(room + MAX_RUN, is_whole ? INT32_MIN : first, is_whole ? INT32_MAX : end,
+                       map, low_bits, sorted + start))
             *has_failed = true;
     };
     if (start > 0 && keys.count - start >= TILE + MAX_RUN) /* A copy of the code without bounds. */

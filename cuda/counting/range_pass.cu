@@ -38,7 +38,8 @@ template <class Key> __device__ RangeOf<Key> take_sample(const gk_counting_keys 
 
 /* Whether a radix sort would have to cover all but a bit or two of the dtype. */
 template <class Key> __device__ bool is_wide(RangeOf<Key> sample) {
-    return gk_bit_length(sample.max - sample.min) > 8 * int(sizeof(Key)) - 3 && (sample.any & ~sample.all & 1);
+    return gk_bit_length(sample.max - sample.min) > 8 * int(sizeof(Key)) - 3 &&
+           (sample.any & ~sample.all & 1);
 }
 
 /* The least power of two of slices that covers the range of a sample, or 0 if that is too many. */
@@ -121,7 +122,8 @@ __global__ void __launch_bounds__(THREADS, 1)
 } // namespace
 
 gk_status range_pass(gk_context *context, const gk_counting_keys *keys, gk_counting_range *range,
-                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins, bool exact) {
+                     gk_counting_range *report, int64_t *cyclic_counts, int64_t cyclic_bins,
+                     bool exact) {
     const Hardware &gpu = hardware(context);
     /* The greatest power of two that leaves room for the block's other shared data. */
     int64_t max_slice_bins = 1 << (gk_bit_length(gpu.shared_bytes / sizeof(uint32_t) - 1024) - 1);

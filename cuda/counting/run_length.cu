@@ -70,7 +70,9 @@ __global__ void encode_runs_kernel(const __grid_constant__ gk_counting_rle given
     uint32_t later_words = __ballot_sync(ALL_LANES, own_word != 0) & ~1u << lane_index();
     int next_word = later_words ? gk_lowest_bit(later_words) : 0;
     uint32_t next_heads = __shfl_sync(ALL_LANES, own_word, next_word);
-    int own_next = later_words ? next_word * WARP + gk_lowest_bit(next_heads) : last_run_ends ? TILE : 0;
+    int own_next = later_words     ? next_word * WARP + gk_lowest_bit(next_heads)
+                   : last_run_ends ? TILE
+                                   : 0;
 
 #pragma unroll
     for (int item = 0; item < ITEMS; item++) {

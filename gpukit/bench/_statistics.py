@@ -62,7 +62,9 @@ def _histograms(torch: Any, cupy: Any, values: Any) -> Iterator[_Work]:
     yield _Work("histogram, {} float32, 1000 uneven bins", call, "cupy.histogram", peer, peer)
     arguments = (values[:half], values[half:], 256, [_RANGE] * 2)
     call, peer = (partial(module.histogram2d, *arguments) for module in (counting, cupy))
-    yield _Work("histogram2d, {} float32 in pairs, 256^2 bins", call, "cupy.histogram2d", peer, peer)
+    yield _Work(
+        "histogram2d, {} float32 in pairs, 256^2 bins", call, "cupy.histogram2d", peer, peer
+    )
 
 
 def _order_statistics(cupy: Any, values: Any) -> Iterator[_Work]:
@@ -180,7 +182,10 @@ def _cpu_works(size: int) -> Iterator[_Work]:
 
 def _cpu_rows(works: Callable[[int], Iterator[_Work]], size: int, quick: bool) -> Iterator[Row]:
     for work in works(size):
-        name, seconds = f"cpu: {work.name.format(_size_name(size))}", median_seconds(work.call, quick)
+        name, seconds = (
+            f"cpu: {work.name.format(_size_name(size))}",
+            median_seconds(work.call, quick),
+        )
         peer_seconds = None if work.peer_call is None else median_seconds(work.peer_call, quick)
         yield Row(name, seconds, work.peer, peer_seconds, _agrees(work, np))
 

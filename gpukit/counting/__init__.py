@@ -12,7 +12,14 @@ from gpukit.counting._functions import (
 )
 from gpukit.counting._histograms import histogram, histogram2d, histogramdd
 from gpukit.counting._quantiles import median, quantile
-from gpukit.counting._results import Groups, Histogram, Histogram2D, HistogramDD, UniqueCounts, UniqueInverse
+from gpukit.counting._results import (
+    Groups,
+    Histogram,
+    Histogram2D,
+    HistogramDD,
+    UniqueCounts,
+    UniqueInverse,
+)
 from gpukit.counting._traits import TRAITS as _TRAITS
 
 __all__ = [

@@ -115,7 +115,9 @@ def _even_bins(count: int, low: Any, high: Any, dtype: np.dtype[Any] | None) -> 
         if dtype is not None:
             edges = np.histogram_bin_edges(np.empty(0, dtype), count, (low, high))
         else:
-            edges = np.linspace(*((low - 0.5, high + 0.5) if low == high else (low, high)), count + 1)
+            edges = np.linspace(
+                *((low - 0.5, high + 0.5) if low == high else (low, high)), count + 1
+            )
     if not np.isfinite(edges).all():
         raise ValueError(f"the range [{low}, {high}] is too wide for edges of {edges.dtype}")
     return Bins(edges, None if dtype is None else _integer_cuts(edges, low, high, dtype))
@@ -203,7 +205,9 @@ def flat_bins(
 def _for_each_axis(name: str, value: Any, axes: int) -> Sequence[Any]:
     if (length := length_of(value)) != axes:
         given = brief(value) if length is None else length
-        raise ValueError(f"{name} must have one entry for each of the {axes} dimensions, not {given}")
+        raise ValueError(
+            f"{name} must have one entry for each of the {axes} dimensions, not {given}"
+        )
     return value if is_sequence(value) else list(host_if_array(name, value))
 
 

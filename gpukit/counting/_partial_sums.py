@@ -48,7 +48,9 @@ def _widened(sums: PartialSums, count: int, first_range: int, end_range: int) ->
     own = wide[: len(sums.accumulators)]
     own[:, -1] = sums.accumulators[:, -1]
     if sums.end_range > sums.first_range:
-        own[:, sums.first_range - first_range : sums.end_range - first_range] = sums.accumulators[:, :-1]
+        own[:, sums.first_range - first_range : sums.end_range - first_range] = sums.accumulators[
+            :, :-1
+        ]
     return wide
 
 

@@ -17,7 +17,11 @@ from gpukit.counting._levels import Levels, median_levels, quantile_levels, redu
 
 
 def _order_statistics(
-    a: Any, levels_for: Callable[[int, str], Levels], axis: object, keepdims: object, backend: object
+    a: Any,
+    levels_for: Callable[[int, str], Levels],
+    axis: object,
+    keepdims: object,
+    backend: object,
 ) -> Any:
     call = Call()
     array = checked_real("a", call.input("a", a))

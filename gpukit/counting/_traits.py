@@ -17,7 +17,9 @@ def _order_type(arguments: Mapping[str, Any]) -> ArrayType:
     return _sorted_type(arguments)._replace(dtype="int64")
 
 
-def _is_unweighted(a: Any, bins: Any = 0, range: Any = None, density: Any = False, weights: Any = None, **_: Any) -> bool:
+def _is_unweighted(
+    a: Any, bins: Any = 0, range: Any = None, density: Any = False, weights: Any = None, **_: Any
+) -> bool:
     return weights is None
 
 

@@ -15,6 +15,17 @@ except ModuleNotFoundError as error:
     error.add_note('gpukit.distributed needs Dask: pip install "gpukit[dask]"')
     raise
 
-__all__ = ["Generator", "aggregate", "bincount", "default_rng", "evolve", "histogram", "histogramdd", "matmul", "scan", "sort"]
+__all__ = [
+    "Generator",
+    "aggregate",
+    "bincount",
+    "default_rng",
+    "evolve",
+    "histogram",
+    "histogramdd",
+    "matmul",
+    "scan",
+    "sort",
+]
 
 _public.publish(globals(), {"Generator": _tracing.STATEFUL, "scan": _tracing.STATEFUL})

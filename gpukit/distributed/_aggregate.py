@@ -30,7 +30,9 @@ class _Sums(NamedTuple):
     shape: tuple[int, ...]  # Of the statistics.
 
 
-def _sum_block(keys: Any, values: Any, means: Any = None, *, groups: int, backend: str | None) -> _Sums:
+def _sum_block(
+    keys: Any, values: Any, means: Any = None, *, groups: int, backend: str | None
+) -> _Sums:
     keys = keys.ravel()
     sums = _partial_sums.sum_by_key(keys, values, groups, means, backend)
     counts = to_numpy(counting.bincount(keys, minlength=groups, backend=backend))
@@ -97,7 +99,9 @@ class _Graph(NamedTuple):
     def _reduce(self, each: Any, more: Any, merge: Any, finish: Any, output: Output) -> Any:
         meta = kind_of(output["dtype"], self.keys, self.values)
         each = partial(each, groups=self.groups, backend=self.backend)
-        parts = da.map_blocks(each, self.keys, self.values, *more, chunks=self.values.chunks, meta=meta)
+        parts = da.map_blocks(
+            each, self.keys, self.values, *more, chunks=self.values.chunks, meta=meta
+        )
         chunks = (self.groups, *self.values.chunks[1:])
         finish = partial(finish, output=output, like=meta)
         return merged(parts, merge, 0).map_blocks(finish, chunks=chunks, meta=meta)
@@ -161,4 +165,6 @@ def aggregate(
     graph = _Graph(column, values, groups, backend)
     if how == "var":
         return graph.sums(output, True, graph.sums({"dtype": "float64", "fill": 0}, True))
-    return graph.sums(output, how == "mean") if how in ("sum", "mean") else graph.extremes(how, output)
+    return (
+        graph.sums(output, how == "mean") if how in ("sum", "mean") else graph.extremes(how, output)
+    )

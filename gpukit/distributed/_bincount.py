@@ -60,7 +60,9 @@ def _sum_block(keys: Any, weights: Any, backend: str | None) -> _RowSums:
         bins = counting.bincount(keys, axis=-1, backend=backend).shape[-1]
         row_numbers = np.arange(count, like=keys).reshape(*rows, 1)
         numbers = keys.astype(np.int64) * count + row_numbers
-        sums = _partial_sums.sum_by_key(numbers.ravel(), weights.ravel(), bins * count, None, backend)
+        sums = _partial_sums.sum_by_key(
+            numbers.ravel(), weights.ravel(), bins * count, None, backend
+        )
     else:
         sums = _partial_sums.sum_by_key(keys.ravel(), weights.ravel(), None, None, backend)
     return _RowSums(sums, rows)
@@ -125,9 +127,13 @@ def bincount(
     if weights is None:
         count = partial(counting.bincount, axis=-1, backend=backend)
         histograms = rows.map_blocks(count, meta=kind_of(np.int64, keys))
-        return da.moveaxis(_with_known_bins(merged(histograms, _add_histograms), minlength), -1, axis)
+        return da.moveaxis(
+            _with_known_bins(merged(histograms, _add_histograms), minlength), -1, axis
+        )
 
     weights = as_blocks("weights", weights)
     check_weights(outline(weights), keys.shape)
     weight_rows = da.moveaxis(weights.rechunk(keys.chunks), axis, -1)
-    return da.moveaxis(_with_known_bins(_sum_weights(rows, weight_rows, backend), minlength), -1, axis)
+    return da.moveaxis(
+        _with_known_bins(_sum_weights(rows, weight_rows, backend), minlength), -1, axis
+    )

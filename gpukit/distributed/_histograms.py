@@ -62,12 +62,16 @@ def _density(hist: NDArray[Any], bins: Sequence[Bins]) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         for axis, each in enumerate(bins):
             edges = on_host(each.edges)
-            widths = np.diff(edges.astype(f"u{edges.itemsize}") if edges.dtype.kind in "biu" else edges)
+            widths = np.diff(
+                edges.astype(f"u{edges.itemsize}") if edges.dtype.kind in "biu" else edges
+            )
             density /= widths.astype(np.float64).reshape(-1, *[1] * (hist.ndim - axis - 1))
         return density / total
 
 
-def _finish(total: Any, bins: Sequence[Bins], summed: str | None, dtype: str, is_density: bool, like: Any) -> Any:
+def _finish(
+    total: Any, bins: Sequence[Bins], summed: str | None, dtype: str, is_density: bool, like: Any
+) -> Any:
     if summed is not None:
         total = _partial_sums.rounded(total, summed, {"dtype": dtype, "fill": 0})
     hist = total.astype(dtype).reshape([each.edges.size - 1 for each in bins])
@@ -75,7 +79,12 @@ def _finish(total: Any, bins: Sequence[Bins], summed: str | None, dtype: str, is
 
 
 def _reduce(
-    columns: list[Any], bins: list[Bins], weights: Any, dtype: str, is_density: bool, backend: str | None
+    columns: list[Any],
+    bins: list[Bins],
+    weights: Any,
+    dtype: str,
+    is_density: bool,
+    backend: str | None,
 ) -> Any:
     """`columns` and `weights` have one shape."""
     arrays = [each.rechunk(columns[0].chunks) for each in (*columns, weights) if each is not None]
@@ -83,7 +92,9 @@ def _reduce(
     parts = da.map_blocks(partial(_fill_block, bins=bins, backend=backend), *arrays, meta=meta)
     total = merged(parts, operator.add if weights is None else _partial_sums.add, None)
     summed = None if weights is None else summed_dtype(weights)
-    finish = partial(_finish, bins=bins, summed=summed, dtype=dtype, is_density=is_density, like=meta)
+    finish = partial(
+        _finish, bins=bins, summed=summed, dtype=dtype, is_density=is_density, like=meta
+    )
     shape = tuple(each.edges.size - 1 for each in bins)
     meta = np.empty_like(meta, shape=(0,) * len(shape))
     return da.from_delayed(delayed(finish, pure=True)(total.to_delayed().item()), shape, meta=meta)
@@ -136,7 +147,9 @@ def histogram(
     return Histogram(hist, np.array(edges.edges))
 
 
-def _histogram_of_points(sample: Any, bins: Any, limits: Any, density: object, weights: Any, backend: str | None) -> HistogramDD:
+def _histogram_of_points(
+    sample: Any, bins: Any, limits: Any, density: object, weights: Any, backend: str | None
+) -> HistogramDD:
     columns = read_sample(_read_real, sample)
     if columns[0].ndim == 2:
         columns = [columns[0][:, axis] for axis in range(columns[0].shape[1])]

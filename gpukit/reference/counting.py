@@ -29,7 +29,20 @@ from gpukit.counting._results import (
 )
 from gpukit.counting._statistics import output_of
 
-__all__ = ["aggregate", "argsort", "bincount", "group", "histogram", "histogram2d", "histogramdd", "median", "quantile", "sort", "unique_counts", "unique_inverse"]
+__all__ = [
+    "aggregate",
+    "argsort",
+    "bincount",
+    "group",
+    "histogram",
+    "histogram2d",
+    "histogramdd",
+    "median",
+    "quantile",
+    "sort",
+    "unique_counts",
+    "unique_inverse",
+]
 
 _EPS = np.finfo(np.float64).eps
 
@@ -128,7 +141,9 @@ def unique_inverse(keys: ArrayLike) -> UniqueInverse:
     """See `gpukit.counting.unique_inverse`."""
     array = _read_sort_keys(keys)
     found = np.unique_all(_widened(array))  # Its sort is stable, and so numbers NaNs in order.
-    return UniqueInverse(found.values.astype(array.dtype), found.inverse_indices.reshape(array.shape))
+    return UniqueInverse(
+        found.values.astype(array.dtype), found.inverse_indices.reshape(array.shape)
+    )
 
 
 def group(keys: ArrayLike, num_groups: int | None = None) -> Groups:
@@ -167,7 +182,9 @@ def aggregate(
     return result
 
 
-def _aggregate_tolerance(keys: ArrayLike, values: ArrayLike, how: str = "sum", **options: Any) -> Any:
+def _aggregate_tolerance(
+    keys: ArrayLike, values: ArrayLike, how: str = "sum", **options: Any
+) -> Any:
     result = aggregate(keys, values, how, **options)
     if how not in ("sum", "mean", "var") or "float" not in result.dtype.name:
         return 0
@@ -198,7 +215,9 @@ def histogram(
     """See `gpukit.counting.histogram`. The last bits of NumPy's weighted sums may differ."""
     values = _widened(_native(a))
     hist, edges = np.histogram(values, bins, range, density, _float64_weights(weights))
-    return Histogram(hist if weights is None or density else hist.astype(_native(weights).dtype), edges)
+    return Histogram(
+        hist if weights is None or density else hist.astype(_native(weights).dtype), edges
+    )
 
 
 def histogramdd(
@@ -258,7 +277,11 @@ def _without_wrapping(array: NDArray[Any]) -> NDArray[Any]:
     wraps = array.dtype.kind == "b" or (
         array.dtype.kind == "i" and int(array.max()) - int(array.min()) > np.iinfo(array.dtype).max
     )
-    return array.astype(object if array.itemsize == 8 else f"i{2 * array.itemsize}") if wraps else array
+    return (
+        array.astype(object if array.itemsize == 8 else f"i{2 * array.itemsize}")
+        if wraps
+        else array
+    )
 
 
 def quantile(

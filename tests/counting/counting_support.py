@@ -172,7 +172,9 @@ def counting_backend(request, tunables, take_path):
         )
     elif path == "cuda-cached":
         tunables(
-            counting_max_shared_bytes=2048, counting_max_accumulators=0, counting_min_sorted_values=0
+            counting_max_shared_bytes=2048,
+            counting_max_accumulators=0,
+            counting_min_sorted_values=0,
         )
     elif path == "cuda-chunked":
         tunables(

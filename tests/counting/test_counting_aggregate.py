@@ -106,7 +106,10 @@ def test_the_same_bits_everywhere_and_in_any_order(counting_backend, put, thread
     order = rng.permutation(len(keys))
     got = counting.aggregate(put(keys[order]), put(values[order]), how, backend=counting_backend)
     threads(1)
-    assert gpukit.to_numpy(got).tobytes() == counting.aggregate(keys, values, how, backend="cpu").tobytes()
+    assert (
+        gpukit.to_numpy(got).tobytes()
+        == counting.aggregate(keys, values, how, backend="cpu").tobytes()
+    )
 
 
 def test_a_variance_survives_an_offset_and_is_zero_for_equal_values(backend):
@@ -148,7 +151,9 @@ def test_nothing_to_aggregate(backend, how):
 def test_arrays_as_users_bring_them(backend, layout):
     rng = np.random.default_rng(0)
     keys, values = rng.integers(0, 5, 40), rng.normal(size=(40, 3))
-    got = counting.aggregate(LAYOUTS[layout](np.c_[keys, keys])[:, 0], LAYOUTS[layout](values), "min", backend=backend)
+    got = counting.aggregate(
+        LAYOUTS[layout](np.c_[keys, keys])[:, 0], LAYOUTS[layout](values), "min", backend=backend
+    )
     assert_same(got, by_numpy(keys, values, "min", 5, 0))
 
 
@@ -156,7 +161,10 @@ def test_arrays_as_users_bring_them(backend, layout):
 def test_any_byte_but_zero_is_true(backend, groups):
     mask = np.uint8([255, 0, 7, 1]).view(bool)
     for how, expected in (("sum", [0, 3]), ("max", [False, True]), ("argmax", [1, 0])):
-        assert counting.aggregate(mask, mask, how, num_groups=groups, backend=backend).tolist() == expected
+        assert (
+            counting.aggregate(mask, mask, how, num_groups=groups, backend=backend).tolist()
+            == expected
+        )
 
 
 @pytest.mark.parametrize(("dtype", "groups"), [("int8", 200), ("int64", 70)])
@@ -166,7 +174,9 @@ def test_rows_in_the_order_of_their_keys(gpu, tunables, dtype, groups):
     keys, values = rng.integers(0, 70, 900, dtype), rng.integers(-99, 99, (900, 65)) / 4
 
     def check(how):
-        got = counting.aggregate(gpukit.to_device(keys), gpukit.to_device(values), how, num_groups=groups)
+        got = counting.aggregate(
+            gpukit.to_device(keys), gpukit.to_device(values), how, num_groups=groups
+        )
         assert_same(got, by_numpy(keys, values, how, groups, 0))
 
     for how in ("sum", "argmax"):
@@ -182,7 +192,12 @@ def test_rows_in_the_order_of_their_keys(gpu, tunables, dtype, groups):
     [
         ([[0.0], [1]], {}, TypeError, "keys must have an integer or bool dtype"),
         ([[[0]], [1]], {}, ValueError, "keys must be 1-D"),
-        ([[0, 1], [1]], {}, ValueError, r"first axis of 2, the number of keys, but have shape \(1,\)"),
+        (
+            [[0, 1], [1]],
+            {},
+            ValueError,
+            r"first axis of 2, the number of keys, but have shape \(1,\)",
+        ),
         ([[0], 1], {}, ValueError, "first axis of 1"),
         ([[0], [1j]], {}, TypeError, "values must have .* not complex128"),
         ([[0], [1], "std"], {}, ValueError, "how must be one of 'sum'"),
@@ -206,7 +221,9 @@ def test_bad_arguments(module, arguments, options, error, message):
 def test_a_key_out_of_range(backend, how, dtype, key, groups):
     for values in (np.ones(3), np.ones((3, 2))):
         with pytest.raises(ValueError, match=f"but one is {key}$"):
-            counting.aggregate(np.array([1, key, 0], dtype), values, how, num_groups=groups, backend=backend)
+            counting.aggregate(
+                np.array([1, key, 0], dtype), values, how, num_groups=groups, backend=backend
+            )
 
 
 def test_too_many_groups(backend):

@@ -39,7 +39,15 @@ def test_sort_keeps_the_bits_of_every_16_bit_float(tunables, backend, name, desc
 def test_zeros_are_equal_and_nans_are_last_and_distinct(backend):
     keys = np.array([-np.nan, 0.0, np.inf, -0.0, np.nan, 0.0, -np.inf])
     assert counting.argsort(keys, backend=backend).tolist() == [6, 1, 3, 5, 2, 0, 4]
-    assert counting.argsort(keys, descending=True, backend=backend).tolist() == [2, 1, 3, 5, 6, 0, 4]
+    assert counting.argsort(keys, descending=True, backend=backend).tolist() == [
+        2,
+        1,
+        3,
+        5,
+        6,
+        0,
+        4,
+    ]
     assert counting.unique_counts(keys, backend=backend).counts.tolist() == [1, 3, 1, 1, 1]
     for function in (counting.sort, counting.unique_counts, counting.unique_inverse):
         assert gpukit.validate(function, keys, backend=backend)
@@ -76,9 +84,17 @@ def test_keys_that_are_sorted_already_or_nearly(counting_backend, shape, swapped
 
 @pytest.mark.parametrize(
     ("run", "are_equal", "succeeds"),
-    [(2, False, True), (127, False, True), (128, False, True), (129, False, False), (900, True, True)],
+    [
+        (2, False, True),
+        (127, False, True),
+        (128, False, True),
+        (129, False, False),
+        (900, True, True),
+    ],
 )
-def test_a_prefix_sort_fails_only_for_a_long_run_out_of_order(gpu, tunables, run, are_equal, succeeds):
+def test_a_prefix_sort_fails_only_for_a_long_run_out_of_order(
+    gpu, tunables, run, are_equal, succeeds
+):
     """The run lies between the sampled keys, and crosses the end of a tile once it is sorted."""
     tunables(counting_min_prefix_sort_keys=1, counting_max_fused_sort_keys=0)
     rng = np.random.default_rng(0)

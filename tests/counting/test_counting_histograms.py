@@ -46,7 +46,9 @@ def near_edges(rng, edges, dtype, count=3000):
 def test_any_edges(counting_backend, put, dtype, seed):
     rng = np.random.default_rng([seed, len(dtype), np.dtype(dtype).itemsize])
     values = near_edges(rng, edges := draw_edges(rng), dtype)
-    got = counting.histogram(put(values), put(edges) if seed % 2 else edges, backend=counting_backend)
+    got = counting.histogram(
+        put(values), put(edges) if seed % 2 else edges, backend=counting_backend
+    )
     with np.errstate(invalid="ignore"):
         assert_all_same(got, np.histogram(values, edges))
 
@@ -70,7 +72,9 @@ def test_the_range_of_the_values(backend, place, dtype):
     rng = np.random.default_rng(0)
     for values in (rng.normal(60, 9, (20, 30)), np.full(9, 3), np.zeros(0)):
         values = values.astype(dtype)
-        assert_all_same(counting.histogram(place(values), 7, backend=backend), np.histogram(values, 7))
+        assert_all_same(
+            counting.histogram(place(values), 7, backend=backend), np.histogram(values, 7)
+        )
 
 
 def test_data_with_two_decimals(counting_backend, put):
@@ -98,7 +102,9 @@ def test_bfloat16_is_binned_as_float32(backend):
 def test_weights_are_summed_exactly(counting_backend, put, seed):
     rng = np.random.default_rng(seed)
     values, weights = rng.normal(size=4000), draw_any_values(rng, 4000)
-    got = counting.histogram(put(values), 9, (-2, 2), weights=put(weights), backend=counting_backend)
+    got = counting.histogram(
+        put(values), 9, (-2, 2), weights=put(weights), backend=counting_backend
+    )
     inside = abs(values) < 2
     keys = np.digitize(values[inside], np.linspace(-2, 2, 10)) - 1
     if weights.dtype.kind == "f":
@@ -119,11 +125,15 @@ def test_points(counting_backend, put, seed):
     weights = [None, rng.integers(-9, 99, 3000) / 4][seed // 2 % 2]
     expected = np.histogramdd(points, bins, limits, seed % 2, weights)
     for sample in (put(points), np.asfortranarray(points), [put(column) for column in points.T]):
-        got = counting.histogramdd(sample, bins, limits, seed % 2, weights, backend=counting_backend)
+        got = counting.histogramdd(
+            sample, bins, limits, seed % 2, weights, backend=counting_backend
+        )
         assert_all_same(got, expected)
 
 
-@pytest.mark.parametrize("bins", [4, [3, 5], [0, 1, 5], [2, [0, 0.5, 4]], np.array([[0, 1], [1, 9]])])
+@pytest.mark.parametrize(
+    "bins", [4, [3, 5], [0, 1, 5], [2, [0, 0.5, 4]], np.array([[0, 1], [1, 9]])]
+)
 def test_the_forms_of_bins_in_two_dimensions(backend, place, bins):
     rng = np.random.default_rng(0)
     x, y = rng.integers(0, 5, 300, "int16"), rng.random(300, "float32") * 4
@@ -135,14 +145,20 @@ def test_the_forms_of_bins_in_two_dimensions(backend, place, bins):
 def test_arrays_as_users_bring_them(backend, layout):
     values, weights = np.random.default_rng(0).integers(0, 99, (2, 20, 3)) / 8
     edges, moved = np.array([0, 3, 4, 9.5]), LAYOUTS[layout]
-    got = counting.histogram(moved(values), moved(np.c_[edges, edges])[:, 0], weights=weights, backend=backend)
+    got = counting.histogram(
+        moved(values), moved(np.c_[edges, edges])[:, 0], weights=weights, backend=backend
+    )
     assert_all_same(got, np.histogram(values, edges, weights=weights))
-    assert_all_same(counting.histogramdd(moved(values), 3, backend=backend), np.histogramdd(values, 3))
+    assert_all_same(
+        counting.histogramdd(moved(values), 3, backend=backend), np.histogramdd(values, 3)
+    )
 
 
 def test_changing_the_edges_that_came_back_spoils_no_later_call(backend):
     counting.histogram([1.0], 2, (0, 2), backend=backend).bin_edges[:] = 0
-    assert_all_same(counting.histogram([1.0], 2, (0, 2), backend=backend), np.histogram([1.0], 2, (0, 2)))
+    assert_all_same(
+        counting.histogram([1.0], 2, (0, 2), backend=backend), np.histogram([1.0], 2, (0, 2))
+    )
 
 
 @pytest.mark.parametrize("density", [False, True])
@@ -173,7 +189,12 @@ def test_validate(backend, place, density, dtype):
         ("histogram", [[1], 2, 5], ValueError, "range must be a pair"),
         ("histogram", [[1, math.nan]], ValueError, "not finite: pass range="),
         ("histogram", [[1j]], TypeError, "a must have .* not complex128"),
-        ("histogram", [[1], 2, None, False, [1, 2]], ValueError, "weights must have the same shape"),
+        (
+            "histogram",
+            [[1], 2, None, False, [1, 2]],
+            ValueError,
+            "weights must have the same shape",
+        ),
         ("histogram2d", [[1], [1, 2]], ValueError, "x and y must have the same length"),
         ("histogram2d", [[1], [1], 2**16], ValueError, "too many bins"),
         ("histogramdd", [[[1], [1, 2]]], ValueError, "of one length"),

@@ -227,8 +227,12 @@ def test_keys_larger_than_the_card(gpu, tunables):
     assert_same(counting.bincount(keys, backend="cuda"), np.bincount(keys))
     assert_same(counting.bincount(keys, keys / 4, backend="cuda"), np.bincount(keys, keys / 4))
     assert_same(counting.unique_counts(keys, backend="cuda").counts, np.bincount(keys))
-    assert_same(counting.histogram(keys, 7, (0, 700), backend="cuda").hist, np.bincount(keys // 100))
-    assert_same(counting.aggregate(keys % 3, keys, "max", backend="cuda"), np.array([699, 697, 698]))
+    assert_same(
+        counting.histogram(keys, 7, (0, 700), backend="cuda").hist, np.bincount(keys // 100)
+    )
+    assert_same(
+        counting.aggregate(keys % 3, keys, "max", backend="cuda"), np.array([699, 697, 698])
+    )
     assert counting.median(keys**3, backend="cuda") == np.median(keys**3)
     with pytest.raises(MemoryError, match="800000 bytes"):
         counting.sort(keys**3, backend="cuda")

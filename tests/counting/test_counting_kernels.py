@@ -45,7 +45,9 @@ def test_histograms(tunables, shared_bytes):
 def test_a_cache_that_is_claimed_and_then_only_read(tunables):
     tunables(counting_max_shared_bytes=2048)
     keys = draw_keys(np.random.default_rng(0), 1_200_000, "int16", 700)
-    assert gpukit.validate(counting.aggregate, gpukit.to_device(keys), gpukit.to_device(keys), "min")
+    assert gpukit.validate(
+        counting.aggregate, gpukit.to_device(keys), gpukit.to_device(keys), "min"
+    )
 
 
 @pytest.mark.parametrize("bins", [30, np.geomspace(1, 99, 30)], ids=["even", "with a guide"])

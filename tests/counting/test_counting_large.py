@@ -52,9 +52,13 @@ def test_millions_of_floats(backend, dtype):
         moved = map(gpukit.to_device, (keys, rows)) if backend == "cuda" else (keys, rows)
         arrays, largest = list(moved), np.full((groups, *rows.shape[1:]), -np.inf, dtype)
         np.maximum.at(largest, keys, rows)
-        assert_same(counting.aggregate(*arrays, "max", num_groups=groups, fill_value=-np.inf), largest)
+        assert_same(
+            counting.aggregate(*arrays, "max", num_groups=groups, fill_value=-np.inf), largest
+        )
         for how in ("sum", "var", "argmin"):
-            assert_same(counting.aggregate(*arrays, how), counting.aggregate(keys, rows, how, backend="cpu"))
+            assert_same(
+                counting.aggregate(*arrays, how), counting.aggregate(keys, rows, how, backend="cpu")
+            )
 
 
 def test_more_than_2_32_equal_keys_on_the_host(backend):

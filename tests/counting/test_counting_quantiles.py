@@ -58,7 +58,9 @@ def test_axes(backend, place, axis, keepdims):
     values = np.random.default_rng(0).normal(size=(2, 2, 70))
     values[1, 0, 5] = np.nan if axis is not None else 0
     options = {"axis": axis, "keepdims": keepdims}
-    assert_same(counting.median(place(values), **options, backend=backend), np.median(values, **options))
+    assert_same(
+        counting.median(place(values), **options, backend=backend), np.median(values, **options)
+    )
     got = counting.quantile(place(values), [0.2, 0.9], **options, backend=backend)
     assert_same(got, np.quantile(values, [0.2, 0.9], **options))
 
@@ -73,7 +75,15 @@ def test_arrays_as_users_bring_them(backend, layout):
 @pytest.mark.usefixtures("algorithm")
 @pytest.mark.parametrize(
     "values",
-    [[7.5], [0.0, -0.0], [-np.nan, 1], [np.inf, 1, np.inf], [-np.inf, np.inf], [5e-324, 0], [True, False, True]],
+    [
+        [7.5],
+        [0.0, -0.0],
+        [-np.nan, 1],
+        [np.inf, 1, np.inf],
+        [-np.inf, np.inf],
+        [5e-324, 0],
+        [True, False, True],
+    ],
     ids=str,
 )
 def test_special_values(backend, values):
@@ -95,7 +105,10 @@ def test_no_difference_wraps_and_no_mean_overflows(backend):
 
 def test_bfloat16(backend):
     values = draw_floats(np.random.default_rng(0), 501, "bfloat16", "normal")
-    assert_same(counting.median(values, backend=backend), np.median(values.astype("f4")).astype(values.dtype))
+    assert_same(
+        counting.median(values, backend=backend),
+        np.median(values.astype("f4")).astype(values.dtype),
+    )
     for q in (0.3, [0.111, 0.9]):
         assert gpukit.validate(counting.quantile, values, q, backend=backend)
 

@@ -135,9 +135,14 @@ def test_a_sum_that_each_chunk_would_round():
 def test_aggregate(backend, how, seed):
     rng = np.random.default_rng(seed)
     shape = [(200,), (30, 5), (20, 2, 3), (0,)][seed % 4]
-    keys, values = rng.integers(1, 9, shape[0]), draw_any_values(rng, (shape[0] + 1, *shape[1:]))[1:]
+    keys, values = (
+        rng.integers(1, 9, shape[0]),
+        draw_any_values(rng, (shape[0] + 1, *shape[1:]))[1:],
+    )
     options = {"num_groups": [None, 12][rng.integers(2)], "fill_value": 1}
-    got = distributed.aggregate(chunked(rng, keys), chunked(rng, values), how, **options, backend=backend)
+    got = distributed.aggregate(
+        chunked(rng, keys), chunked(rng, values), how, **options, backend=backend
+    )
     check(got, gpukit.counting.aggregate(keys, values, how, **options, backend="cpu"))
 
 
@@ -146,9 +151,13 @@ def test_histograms(backend, seed):
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(90, 2)).round(1).astype(rng.choice(["f4", "f8", "i2"]))
     bins, limits = [(5, None), (7, (-1, 2)), ([-2, 0, 0.5, 3], None)][seed % 3]
-    for weights, density in itertools.product((None, draw_any_values(rng, points.shape)), (False, True)):
+    for weights, density in itertools.product(
+        (None, draw_any_values(rng, points.shape)), (False, True)
+    ):
         blocks = None if weights is None else chunked(rng, weights)
-        got = distributed.histogram(chunked(rng, points), bins, limits, density, blocks, backend=backend)
+        got = distributed.histogram(
+            chunked(rng, points), bins, limits, density, blocks, backend=backend
+        )
         expected = gpukit.counting.histogram(points, bins, limits, density, weights, backend="cpu")
         check(got.hist, expected.hist)
         assert_same(got.bin_edges, expected.bin_edges)

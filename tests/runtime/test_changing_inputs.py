@@ -140,7 +140,9 @@ COUNTING = {
     "sort with outliers": plain("counting.sort", [np.where(NARROW, NARROW, WIDE[:9000])]),
     "sort by prefixes": plain("counting.sort", [keys_below(2**62, 9000, np.int64)]),
     "radix select": plain("counting.quantile", [keys_below(2**30, 70_000)], [0.1, 0.5]),
-    "aggregate rows": plain("counting.aggregate", [NARROW[:300], np.ones((300, 70))], num_groups=60),
+    "aggregate rows": plain(
+        "counting.aggregate", [NARROW[:300], np.ones((300, 70))], num_groups=60
+    ),
     "group": plain("counting.group", [NARROW]),
     "unique narrow": plain("counting.unique_inverse", [NARROW]),
     "unique wide": plain("counting.unique_inverse", [WIDE]),

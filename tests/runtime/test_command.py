@@ -35,6 +35,7 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
     assert {row["job"] for row in rows} - {"everyday"} == {
         "runtime",
         "counting",
+        "statistics",
         "random",
         "modular",
         "poisson",

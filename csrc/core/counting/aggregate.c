@@ -39,7 +39,12 @@ static gk_status count_members(aggregation *job) {
 /* A GPU reads long rows of values in the order of their keys. A thread then combines a group's
  * values in its registers, where otherwise each would take an atomic operation in global memory. */
 static gk_status sort_if_faster(aggregation *job) {
-    enum { MIN_WIDTH = 16, MAX_WIDTH = 1 << 30, MIN_KEYS_PER_GROUP = 4, MAX_PRIVATE_ENTRIES = 4096 };
+    enum {
+        MIN_WIDTH = 16,
+        MAX_WIDTH = 1 << 30,
+        MIN_KEYS_PER_GROUP = 4,
+        MAX_PRIVATE_ENTRIES = 4096
+    };
     gk_counting_histogram_pass *pass = &job->reduction.pass;
     gk_context *context = job->input.context;
     int64_t count = pass->keys.count, enough = gk_tunable_get(&counting_min_sorted_values);
@@ -63,7 +68,8 @@ static gk_status sort_if_faster(aggregation *job) {
 static gk_status open_aggregation(gk_context *context, const gk_array *keys, const gk_array *values,
                                   int64_t num_groups, aggregation *job, gk_array *model) {
     gk_counting_stray *stray;
-    GK_TRY(gk_counting_open_groups(context, keys, num_groups, &job->input, &model->shape[0], &stray));
+    GK_TRY(
+        gk_counting_open_groups(context, keys, num_groups, &job->input, &model->shape[0], &stray));
     if (!gk_array_fits(model) || (uint64_t)gk_array_size(model) >= GK_COUNTING_MAX_BINS)
         return gk_fail(context, GK_MEMORY_ERROR, "the result needs over 2**56 elements");
     int64_t width = model->shape[0] > 0 ? gk_array_size(model) / model->shape[0] : 0;

@@ -61,7 +61,8 @@ GK_DEVICE double skew(const gk_counting_axis *axis, const gk_counting_bin_table 
     return fabs((middle - first) / (last - first) - 0.5);
 }
 
-/* Centres the second and the last cell on those thresholds, since the outer edges may be infinite. */
+/* Centres the second and the last cell on those thresholds, since the outer edges may be infinite.
+ */
 GK_DEVICE void place_cells(const gk_counting_axis *axis, gk_counting_bin_table *table,
                            int32_t cells, bool is_logarithmic) {
     double first = position_at(axis, table, is_logarithmic, 1);

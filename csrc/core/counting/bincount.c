@@ -7,8 +7,8 @@
 
 /* With more keys, a wait is little beside the work that a wrong guess would waste. */
 GK_TUNABLE(counting_max_speculative_keys, 1 << 24)
-/* With fewer keys than this for each bin of a histogram that misses the cache, sorting is faster. */
-GK_TUNABLE(counting_min_keys_per_sum, 2)
+/* With fewer keys than this for each bin of a histogram that misses the cache, sparse sums win. */
+GK_TUNABLE(counting_min_keys_per_sum, 4)
 
 /* Histograms that were complete before the host knew the range. */
 GK_COUNTER(counting_speculative_histograms)
@@ -45,8 +45,8 @@ static bool is_sparse(const gk_counting_input *input) {
            (misses_cache || bins / 2 > keys->count);
 }
 
-/* Leaves untouched the pages of `sums`, which is cleared, that have no key. A window that holds many
- * of the keys still takes a histogram. */
+/* Leaves untouched the pages of `sums`, which is cleared, that have no key. A window that holds
+ * many of the keys still takes a histogram. */
 static gk_status sum_sparse_weights(gk_counting_input *input, const bincount_call *call,
                                     double *sums) {
     gk_context *context = input->context;
@@ -80,7 +80,8 @@ static gk_status fill_histogram(gk_counting_input *input, const bincount_call *c
     return gk_deliver_output(context, context->backend, part, staged);
 }
 
-/* One row keeps its own range, and so fills only a part of the result. Several take the result's. */
+/* One row keeps its own range, and so fills only a part of the result. Several take the result's.
+ */
 static gk_status make_histogram(gk_counting_input input, const bincount_call *call) {
     gk_counting_keys *keys = &input.keys;
     gk_array result = *call->keys, part;
@@ -144,7 +145,8 @@ static gk_status speculate(gk_counting_input *input, const bincount_call *call, 
     gk_counting_number_bins(&guess.keys, gk_counting_has_key_at_least(&input->keys, call->minlength)
                                              ? call->minlength
                                              : (int64_t)gk_counting_max_key(&input->keys) + 1);
-    GK_TRY((call->weights ? speculate_on_sums : speculate_on_counts)(input, guess, *call, was_right));
+    GK_TRY(
+        (call->weights ? speculate_on_sums : speculate_on_counts)(input, guess, *call, was_right));
     gk_counter_add(&counting_speculative_histograms, *was_right);
     return GK_OK;
 }

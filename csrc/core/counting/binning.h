@@ -128,8 +128,8 @@ GK_INLINE int32_t gk_counting_cell(gk_counting_comparison comparison,
     return (int32_t)(cell > 0 ? cell : 0);
 }
 
-/* The bins of `count` comparable coordinates, or -1 for those that have none. Each step is a loop of
- * its own, which a CPU vectorises and a GPU unrolls. */
+/* The bins of `count` comparable coordinates, or -1 for those that have none. Each step is a loop
+ * of its own, which a CPU vectorises and a GPU unrolls. */
 GK_INLINE void gk_counting_find_bins(gk_counting_comparison comparison, const char *table,
                                      int32_t bins, const void *x, int count,
                                      int32_t *__restrict__ found) {

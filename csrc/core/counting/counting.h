@@ -1,5 +1,5 @@
-/* The entry points of the counting job. Arrays have real dtypes, and keys that number bins or groups
- * are integers or bools. Most make their own results, whose names are given in quotes. */
+/* The entry points of the counting job. Arrays have real dtypes, and keys that number bins or
+ * groups are integers or bools. Most make their own results, whose names are given in quotes. */
 #ifndef GK_CORE_COUNTING_COUNTING_H
 #define GK_CORE_COUNTING_COUNTING_H
 
@@ -46,8 +46,8 @@ typedef enum gk_counting_statistic {
     GK_COUNTING_ARGMAX,
 } gk_counting_statistic;
 
-/* Makes "statistics". The first axis of `values` matches the 1-D keys. `output` has only the result's
- * dtype and its fill. Given `num_groups`, it never waits. */
+/* Makes "statistics". The first axis of `values` matches the 1-D keys. `output` has only the
+ * result's dtype and its fill. Given `num_groups`, it never waits. */
 gk_status gk_counting_aggregate(gk_context *context, const gk_array *keys, const gk_array *values,
                                 gk_counting_statistic statistic, int64_t num_groups,
                                 gk_counting_output output);
@@ -84,7 +84,8 @@ gk_status gk_counting_histogramdd(gk_context *context, const gk_counting_sample 
 
 /* ---- Sums of values that come in blocks ----
  *
- * Each block gives the results of gk_counting_partial_sums, in reduction.h. The caller adds them. */
+ * Each block gives the results of gk_counting_partial_sums, in reduction.h. The caller adds them.
+ */
 
 /* Of the values; or, given their groups' float64 `means`, of their squared distances from those. */
 gk_status gk_counting_partial_aggregate(gk_context *context, const gk_array *keys,

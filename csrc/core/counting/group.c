@@ -76,7 +76,8 @@ static gk_status group_by_fused_sort(gk_counting_input *input, int64_t num_group
     GK_TRY(context->backend->wait(context));
     gk_counting_apply_range(&input->keys, &record->range);
     GK_TRY(gk_counting_check_groups(context, &input->keys, num_groups));
-    return gk_counting_explain_memory_error(context, &input->keys, 0, make_offsets(input, &sorted, num_groups));
+    return gk_counting_explain_memory_error(context, &input->keys, 0,
+                                            make_offsets(input, &sorted, num_groups));
 }
 
 bool gk_counting_can_defer_group(const gk_array *keys, int64_t num_groups) {

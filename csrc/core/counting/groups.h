@@ -9,7 +9,8 @@
 static const uint64_t GK_COUNTING_MAX_BINS = (uint64_t)1 << 56;
 
 /* Opens rows of keys along the last axis. An empty input stays unopened, with a count of 0. */
-gk_status gk_counting_open_rows(gk_context *context, const gk_array *rows, gk_counting_input *input);
+gk_status gk_counting_open_rows(gk_context *context, const gk_array *rows,
+                                gk_counting_input *input);
 
 /* Computes the key statistics, and refuses negative keys. */
 gk_status gk_counting_find_range(gk_counting_input *input, bool wants_counts);

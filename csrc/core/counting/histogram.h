@@ -72,7 +72,8 @@ typedef struct gk_counting_histogram_pass {
     const void *values; /* Of the chunk. */
     gk_dtype value_dtype;
     bool descending; /* For maxima, which are then minima. */
-    /* For each entry: a value to find; or a float64, from which the squared distances are summed. */
+    /* For each entry: a value to find; or a float64, from which the squared distances are summed.
+     */
     const void *reference;
 
     void *histogram;
@@ -91,8 +92,9 @@ GK_INLINE int64_t gk_counting_element_bytes(gk_counting_histogram_kind kind) {
 GK_INLINE gk_counting_slice gk_counting_make_slice(const gk_counting_histogram_pass *pass,
                                                    int64_t start, int64_t end,
                                                    gk_counting_window window) {
-    gk_counting_slice slice = {
-        .start = start, .end = gk_min(end, start + pass->capacity / window.accumulators), .window = window};
+    gk_counting_slice slice = {.start = start,
+                               .end = gk_min(end, start + pass->capacity / window.accumulators),
+                               .window = window};
     return slice;
 }
 
@@ -116,7 +118,8 @@ GK_INLINE void gk_counting_sample_value(const gk_counting_histogram_pass *pass, 
     uint64_t value = gk_load(pass->values, pass->value_dtype.size, index);
     if (pass->reference) {
         uint64_t key = gk_load(pass->keys.data, pass->keys.key_size, index / pass->width);
-        int64_t entry = gk_counting_clamped_bin(&pass->keys, key) * pass->width + index % pass->width;
+        int64_t entry =
+            gk_counting_clamped_bin(&pass->keys, key) * pass->width + index % pass->width;
         value = gk_counting_squared_distance(pass, entry, value);
     }
     gk_counting_note_exponent(exponents, gk_counting_summed_dtype(pass), value);

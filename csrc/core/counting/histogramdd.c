@@ -32,11 +32,11 @@ static gk_status plan_axis(gk_context *context, const gk_counting_sample *sample
         GK_TRY(stage_edges(context, cuts, &plan->cuts));
     bool shares_array = sample->array_count < sample->axis_count;
     gk_dtype dtype = sample->arrays[shares_array ? 0 : index].dtype;
-    plan->axis = (gk_counting_axis){
-        .dtype = dtype,
-        .stride = shares_array ? sample->axis_count : 1,
-        .bins = (int32_t)(edges->shape[0] - 1),
-        .comparison = gk_counting_choose_comparison(dtype, plan->cuts.dtype)};
+    plan->axis =
+        (gk_counting_axis){.dtype = dtype,
+                           .stride = shares_array ? sample->axis_count : 1,
+                           .bins = (int32_t)(edges->shape[0] - 1),
+                           .comparison = gk_counting_choose_comparison(dtype, plan->cuts.dtype)};
     char name[32];
     snprintf(name, sizeof name, "edges%d", index);
     GK_TRY(gk_new_vector(context, name, edges->dtype, edges->shape[0], edges_result));

@@ -47,7 +47,8 @@ gk_status gk_counting_read_chunk(gk_counting_input *input, int64_t start, int64_
 /* Whether all the keys are on the GPU that does the work, and can be used as they are. */
 bool gk_counting_is_ready_on_gpu(const gk_counting_input *input);
 
-/* Replaces bools or floats by a copy in which equal keys have equal bits, and resets the statistics. */
+/* Replaces bools or floats by a copy in which equal keys have equal bits, and resets the
+ * statistics. */
 gk_status gk_counting_canonicalise(gk_counting_input *input);
 
 /* ---- key_stats.c ---- */

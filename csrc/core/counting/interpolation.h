@@ -1,5 +1,5 @@
-/* Quantiles from order statistics, rounded after each operation as NumPy's are. The arithmetic is in
- * float64, whose result then rounds to the same narrower float as the exact one does. */
+/* Quantiles from order statistics, rounded after each operation as NumPy's are. The arithmetic is
+ * in float64, whose result then rounds to the same narrower float as the exact one does. */
 #ifndef GK_CORE_COUNTING_INTERPOLATION_H
 #define GK_CORE_COUNTING_INTERPOLATION_H
 

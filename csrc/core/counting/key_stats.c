@@ -30,8 +30,9 @@ static int64_t choose_cyclic_bins(const gk_counting_input *input, int64_t max_bi
         bins = gk_min(bins, gk_counting_bins(keys));
     bool several_rows = keys->row_length < keys->count;
     /* The CPU counts by the low bits of keys, which tell floats apart only within one sign. */
-    return several_rows || keys->fraction_mask || bins == 0 ? 0
-                                                            : (int64_t)1 << (gk_bit_length(bins) - 1);
+    return several_rows || keys->fraction_mask || bins == 0
+               ? 0
+               : (int64_t)1 << (gk_bit_length(bins) - 1);
 }
 
 /* Bin 0 is at min_code % cyclic_bins. The counts that wrapped around are copied past the end of the

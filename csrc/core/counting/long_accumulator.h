@@ -78,7 +78,7 @@ GK_INLINE int gk_counting_max_accumulators(gk_dtype dtype, int width) {
     return gk_is_float(dtype) ? gk_special_exponent(dtype) / width + 2 : 1;
 }
 
-enum { GK_COUNTING_SAMPLED_VALUES = 1024 };
+enum { GK_COUNTING_SAMPLED_VALUES = 512 };
 
 GK_INLINE int64_t gk_counting_sampled_index(int64_t count, int sample) {
     return (count - 1) * sample / (GK_COUNTING_SAMPLED_VALUES - 1);
@@ -93,7 +93,8 @@ GK_INLINE gk_counting_window gk_counting_guess_window(gk_dtype dtype, gk_countin
     if (sample.max) {
         int margin = gk_bit_length((uint64_t)count / GK_COUNTING_SAMPLED_VALUES) + 4;
         margin *= are_squares ? 2 : 1;
-        sample.max = (uint32_t)gk_min(sample.max + (are_squares ? 10 : 5), gk_special_exponent(dtype) - 1);
+        sample.max =
+            (uint32_t)gk_min(sample.max + (are_squares ? 10 : 5), gk_special_exponent(dtype) - 1);
         sample.not_min = ~(uint32_t)gk_max((int)~sample.not_min - margin, 1);
     }
     return gk_counting_fit_window(sample, width);
@@ -101,7 +102,8 @@ GK_INLINE gk_counting_window gk_counting_guess_window(gk_dtype dtype, gk_countin
 
 /* Those of the finite floats that the window takes. A pass may start from them, and then need only
  * note the exponents of other values. */
-GK_INLINE gk_counting_exponents gk_counting_exponents_of(gk_counting_window window, gk_dtype dtype) {
+GK_INLINE gk_counting_exponents gk_counting_exponents_of(gk_counting_window window,
+                                                         gk_dtype dtype) {
     int first = (int)gk_max(window.min_exponent, 1);
     int end = (int)gk_min(window.min_exponent + window.ranges * window.width,
                           gk_is_float(dtype) ? gk_special_exponent(dtype) : 0);
@@ -184,16 +186,9 @@ GK_INLINE gk_counting_term gk_counting_make_term(gk_counting_window window, gk_d
         return term;
     int64_t magnitude = (int64_t)(fraction | (uint64_t)(field != 0) << fraction_bits);
     term.index = offset * window.reciprocal >> 20;
-    term.value = gk_counting_shifted(is_negative ? -magnitude : magnitude,
+    term.value = gk_counting_shifted((magnitude ^ -(int64_t)is_negative) + is_negative,
                                      offset - term.index * (uint32_t)window.width);
     return term;
-}
-
-/* Adds a value to a sum that no other thread touches. */
-GK_INLINE void gk_counting_accumulate(gk_counting_accumulator *accumulators,
-                                      gk_counting_window window, gk_dtype dtype, uint64_t element) {
-    gk_counting_term term = gk_counting_make_term(window, dtype, element);
-    accumulators[term.index] = gk_counting_add(accumulators[term.index], term.value);
 }
 
 /* ---- Rounding ---- */
@@ -210,7 +205,8 @@ typedef struct gk_counting_total {
 GK_INLINE uint64_t gk_counting_sticky_shift(gk_u128 high, uint64_t low, int shift) {
     if (shift < 64)
         return (uint64_t)high << (64 - shift) | low >> shift | (low << (64 - shift) != 0);
-    return (uint64_t)(high >> (shift - 64)) | ((((uint64_t)high & gk_low_bits(shift - 64)) | low) != 0);
+    return (uint64_t)(high >> (shift - 64)) |
+           ((((uint64_t)high & gk_low_bits(shift - 64)) | low) != 0);
 }
 
 /* The total of one accumulator, whose last bit is worth 2**unit. It has no branch to mispredict. */
@@ -221,7 +217,8 @@ GK_INLINE gk_counting_total gk_counting_total_of_one(gk_counting_accumulator sum
     high |= low & is_small;
     low &= ~is_small;
     int zeros = gk_leading_zeros(high | 1);
-    gk_counting_total total = {.significand = high << zeros | low >> 1 >> (63 - zeros) | (low << zeros != 0),
+    gk_counting_total total = {.significand =
+                                   high << zeros | low >> 1 >> (63 - zeros) | (low << zeros != 0),
                                .exponent = unit + 127 - (int)(is_small & 64) - zeros,
                                .is_negative = sign != 0};
     return total;
@@ -263,12 +260,14 @@ GK_INLINE gk_counting_total gk_counting_total_of(const gk_counting_accumulator *
 
 /* The sum of values of `dtype`, over `divisor`, as the float dtype `result`. */
 GK_INLINE uint64_t gk_counting_round_sum(const gk_counting_accumulator *accumulators,
-                                         gk_counting_window window, gk_dtype dtype,
-                                         int64_t divisor, gk_dtype result) {
+                                         gk_counting_window window, gk_dtype dtype, int64_t divisor,
+                                         gk_dtype result) {
     if (window.accumulators > window.ranges) {
         gk_counting_accumulator specials = accumulators[window.ranges];
         if (specials.low | specials.high)
-            return gk_from_double(result, !specials.high ? INFINITY : !specials.low ? -INFINITY : NAN);
+            return gk_from_double(result, !specials.high  ? INFINITY
+                                          : !specials.low ? -INFINITY
+                                                          : NAN);
     }
     gk_counting_total total = gk_counting_total_of(accumulators, window, dtype);
     if (divisor == 1)

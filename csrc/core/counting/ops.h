@@ -49,7 +49,7 @@ typedef struct gk_counting_ops {
 
     /* Each calls a function of pointwise.h for every index below `count`. */
 #define GK_COUNTING_SLOT(name, Arguments)                                                          \
-    gk_status (*name)(gk_context *context, const Arguments *arguments, int64_t count);
+    gk_status (*name)(gk_context * context, const Arguments *arguments, int64_t count);
     GK_COUNTING_POINTWISE(GK_COUNTING_SLOT)
 #undef GK_COUNTING_SLOT
 

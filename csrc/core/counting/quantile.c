@@ -14,7 +14,8 @@ GK_TUNABLE(counting_min_select_keys, 1 << 16)
 GK_COUNTER(counting_radix_selects)
 
 enum {
-    MAX_FIRST_BITS = 15, /* Every key is counted in the first pass, so its histogram must be small. */
+    MAX_FIRST_BITS =
+        15, /* Every key is counted in the first pass, so its histogram must be small. */
     MIN_DIGIT_BITS = 4,
     KEYS_PER_ENTRY = 128, /* In later passes. */
 };
@@ -25,12 +26,13 @@ typedef struct {
     const int64_t *ranks; /* On the host. They ascend. */
     int count;
     int first_bits, max_digit_bits; /* In the first pass, and after it. */
-    int64_t *state;     /* The ranks, and two lists of prefixes. */
+    int64_t *state;                 /* The ranks, and two lists of prefixes. */
     int64_t *counts;
 } selector;
 
 static gk_status allocate_selector(gk_context *context, int64_t row_length, selector *select) {
-    select->first_bits = (int)gk_clamp(gk_bit_length((uint64_t)row_length / 32), MIN_DIGIT_BITS, MAX_FIRST_BITS);
+    select->first_bits =
+        (int)gk_clamp(gk_bit_length((uint64_t)row_length / 32), MIN_DIGIT_BITS, MAX_FIRST_BITS);
     int64_t entries = gk_clamp(row_length / KEYS_PER_ENTRY, 1 << select->first_bits,
                                4 * context->backend->counting->max_range_pass_bins);
     select->max_digit_bits =
@@ -77,7 +79,8 @@ static gk_status select_from_row(gk_counting_input *input, const selector *selec
     step.digit_bits = input->counts ? bits : (int)gk_min(bits, select->first_bits);
     for (;;) {
         bits -= step.digit_bits;
-        step.digits = input->counts ? gk_counting_bins(&input->keys) : (int64_t)1 << step.digit_bits;
+        step.digits =
+            input->counts ? gk_counting_bins(&input->keys) : (int64_t)1 << step.digit_bits;
         int64_t *counts = input->counts ? input->counts : select->counts;
         if (!input->counts)
             GK_TRY(count_digits(input, &step, bits, counts));
@@ -110,7 +113,8 @@ static gk_status select_from_rows(gk_context *context, const gk_array *rows, sel
         gk_counting_input input = all;
         input.keys.count = row_length;
         if (data)
-            input.reader = gk_chunked_input_of(data + row * row_length * size, (int)size, row_length);
+            input.reader =
+                gk_chunked_input_of(data + row * row_length * size, (int)size, row_length);
         GK_TRY(select_from_row(&input, select, selected + row * select->count * size));
         gk_rewind_scratch(context, mark);
         GK_TRY(gk_poll(context));
@@ -123,7 +127,8 @@ static gk_status select_from_rows(gk_context *context, const gk_array *rows, sel
 /* ---- The ranks ---- */
 
 static int compare_ranks(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
 /* Lists the distinct ranks, and the last, which shows a NaN. A 0 follows, as the first prefix. */
@@ -197,7 +202,8 @@ gk_status gk_counting_quantile(gk_context *context, const gk_array *rows, int64_
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, level_count, levels));
     memcpy(levels, given_levels->data, bytes);
     for (int64_t i = 0; i < level_count; i++)
-        if (levels[i].lower < 0 || levels[i].upper < levels[i].lower || levels[i].upper >= row_length)
+        if (levels[i].lower < 0 || levels[i].upper < levels[i].lower ||
+            levels[i].upper >= row_length)
             return gk_fail(context, GK_VALUE_ERROR, "expected ranks within the rows");
 
     gk_counting_interpolation job = {.dtype = rows->dtype,

@@ -121,8 +121,10 @@ static gk_counting_window guess_window(const gk_counting_reduction *reduction, i
     gk_counting_exponents sample = {0};
     for (int i = 0; can_read && i < gk_min(count, GK_COUNTING_SAMPLED_VALUES); i++)
         gk_counting_sample_value(
-            &whole, count < GK_COUNTING_SAMPLED_VALUES ? i : gk_counting_sampled_index(count, i), &sample);
-    return gk_counting_guess_window(gk_counting_summed_dtype(&whole), sample, count, whole.reference, width);
+            &whole, count < GK_COUNTING_SAMPLED_VALUES ? i : gk_counting_sampled_index(count, i),
+            &sample);
+    return gk_counting_guess_window(gk_counting_summed_dtype(&whole), sample, count,
+                                    whole.reference, width);
 }
 
 /* Scratch for `elements`, unless the output can be the histogram. The exponents come first. */
@@ -183,10 +185,12 @@ static void choose_capacity(const gk_counting_ops *ops, gk_counting_histogram_pa
     if (!sums_floats(pass))
         return;
     gk_dtype dtype = gk_counting_summed_dtype(pass);
-    int width = (int)gk_min(gk_counting_range_width(dtype, pass->keys.row_length), ops->max_range_width);
+    int width =
+        (int)gk_min(gk_counting_range_width(dtype, pass->keys.row_length), ops->max_range_width);
     int64_t most = gk_counting_max_accumulators(dtype, width);
     int64_t allowed = gk_max(gk_tunable_get(&counting_max_accumulators), most);
-    pass->capacity = gk_max(2 * pass->entries, gk_min(gk_min(pass->entries, allowed) * most, allowed));
+    pass->capacity =
+        gk_max(2 * pass->entries, gk_min(gk_min(pass->entries, allowed) * most, allowed));
     pass->slice.window = single_window(width);
 }
 

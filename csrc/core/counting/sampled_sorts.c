@@ -1,5 +1,5 @@
-/* Two ways to sort one wide row with less work than a radix sort of its whole range. A sample of the
- * keys chooses them, and only their speed depends on it.
+/* Two ways to sort one wide row with less work than a radix sort of its whole range. A sample of
+ * the keys chooses them, and only their speed depends on it.
  *
  *   Outliers   Many keys lie in a narrow window, as with Zipf's law or one sentinel. Those take a
  *              counting sort, and only the rest a radix sort.

@@ -33,7 +33,8 @@ GK_INLINE int gk_counting_find_prefix(const uint64_t *prefixes, int count, uint6
 
 GK_INLINE void gk_counting_select_digit(const gk_counting_selection *step, int64_t index) {
     uint64_t prefix = step->prefixes[gk_min(index, step->prefix_count - 1)];
-    int64_t first = gk_counting_find_prefix(step->prefixes, step->prefix_count, prefix) * step->digits;
+    int64_t first =
+        gk_counting_find_prefix(step->prefixes, step->prefix_count, prefix) * step->digits;
     int64_t position = step->offsets[first] + step->ranks[index];
     int64_t entry =
         gk_counting_find_entry(step->offsets, first, first + step->digits - 1, position);

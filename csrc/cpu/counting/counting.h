@@ -24,18 +24,10 @@ gk_status gk_counting_cpu_gather(gk_context *context, const gk_counting_keys *ke
                                  const int64_t *table, int64_t *gathered);
 
 #define GK_COUNTING_DECLARE(name, Arguments)                                                       \
-    gk_status gk_counting_cpu_##name(gk_context *context, const Arguments *arguments, int64_t count);
+    gk_status gk_counting_cpu_##name(gk_context *context, const Arguments *arguments,              \
+                                     int64_t count);
 GK_COUNTING_POINTWISE(GK_COUNTING_DECLARE)
 #undef GK_COUNTING_DECLARE
-
-/* `radix_sort`, with a `payload` of 8 bytes for each key in place of its index, unless that is null. */
-gk_status gk_counting_cpu_sort_pairs(gk_context *context, const gk_counting_keys *keys,
-                                     const int64_t *payload, void *sorted, int64_t *order);
-
-/* Copies, in any order, up to `*count` of the keys that are outside the bins, and sets it to how many
- * it did. Their values, if there are any, are widened to 8 bytes. */
-gk_status gk_counting_cpu_compact_outliers(gk_context *context, const gk_counting_pairs *pairs,
-                                           void *keys, int64_t *values, int64_t *count);
 
 /* Calls an inline function with an element's size as its first argument, and as a constant, so
  * that the compiler specialises the function for each size. */

@@ -76,7 +76,8 @@ static gk_status histogram_privatised(gk_context *context, histogram_job *job, i
                                       int64_t task_keys, int workers) {
     job->private_count = workers - 1;
     job->private_bytes =
-        gk_round_up(elements * gk_counting_element_bytes(job->pass->kind), GK_CACHE_LINE) + GK_CACHE_LINE;
+        gk_round_up(elements * gk_counting_element_bytes(job->pass->kind), GK_CACHE_LINE) +
+        GK_CACHE_LINE;
     size_t bytes = (size_t)(job->private_count * job->private_bytes);
     const struct gk_scratch_block *mark = context->scratch;
     GK_TRY(gk_scratch(context, &gk_cpu_backend, bytes, (void **)&job->private_histograms));
@@ -117,8 +118,9 @@ static gk_status histogram_by_slices(gk_context *context, histogram_job *job, in
 
 enum {
     MAX_VALUE_BYTES = 8,
-    MIN_ROWS_PER_WORKER = 4,    /* With fewer, whole rows would not balance. */
-    MIN_VALUES_PER_ELEMENT = 4, /* For a private histogram to repay its clearing and merging. */
+    MIN_ROWS_PER_WORKER = 4,     /* With fewer, whole rows would not balance. */
+    MIN_VALUES_PER_ELEMENT = 4,  /* For a private histogram to repay its clearing and merging. */
+    MAX_COPIED_BYTES = 12 << 20, /* A few copies of more would crowd each other out of the cache. */
     ENOUGH_COPIES = 4, /* Workers with private histograms, to beat all workers on slices. */
 };
 
@@ -132,7 +134,8 @@ gk_status gk_counting_cpu_histogram(gk_context *context, const gk_counting_histo
         int64_t first_row = pass->chunk_start / keys->row_length;
         job.first_column = pass->chunk_start % keys->row_length;
         rows = gk_ceil_div(job.first_column + keys->count, keys->row_length);
-        job.target = narrow(pass, job.target, first_row * row_entries, (first_row + rows) * row_entries);
+        job.target =
+            narrow(pass, job.target, first_row * row_entries, (first_row + rows) * row_entries);
     }
     int64_t entries = job.target.slice.end - job.target.slice.start;
     if (entries == 0)
@@ -146,6 +149,9 @@ gk_status gk_counting_cpu_histogram(gk_context *context, const gk_counting_histo
 
     int64_t elements = entries * pass->slice.window.accumulators;
     int64_t worthwhile = keys->count * pass->width / (MIN_VALUES_PER_ELEMENT * elements);
+    if (elements * gk_counting_element_bytes(pass->kind) > MAX_COPIED_BYTES &&
+        workers < ENOUGH_COPIES)
+        worthwhile = 0;
     if (workers > 1 && worthwhile < gk_min(workers, ENOUGH_COPIES))
         return histogram_by_slices(context, &job, entries, workers);
     return histogram_privatised(context, &job, elements, task_keys,

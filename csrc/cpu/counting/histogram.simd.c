@@ -1,6 +1,7 @@
 /* The histogram kernel. It takes blocks of values that stay in the L1 cache, so that vector loops
  * compute a block's entries and contributions, and then a scalar loop updates the histogram. */
 #include "cpu/counting/kernels.h"
+#include "cpu/counting/term_table.h"
 
 enum {
     BLOCK = GK_COUNTING_BLOCK,
@@ -74,14 +75,15 @@ static void filter(gk_counting_histogram_kind kind, gk_counting_slice slice, blo
 }
 
 /* The block from the value with index `start` on. */
-static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice slice, int64_t start,
-                       int64_t end, block *items) {
+static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice slice,
+                       int64_t start, int64_t end, block *items) {
     items->count = (int)gk_min(BLOCK, end - start);
     items->values = items->buffer;
     if (pass->width > 1)
         find_row_entries(pass, start, items);
     else
-        GK_SIMD_NAME(gk_counting_lookup_simd).find_entries(pass, start, items->count, items->entries);
+        GK_SIMD_NAME(gk_counting_lookup_simd)
+            .find_entries(pass, start, items->count, items->entries);
     for (int i = 0; pass->kind == GK_COUNTING_FIRSTS && pass->width == 1 && i < items->count; i++)
         items->keys[i] = start + i;
     if (pass->kind != GK_COUNTING_COUNTS)
@@ -89,61 +91,19 @@ static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice
     filter(pass->kind, slice, items);
 }
 
-/* ---- Sums ----
- *
- * A normal float's term is its significand times a signed power of two, which a table gives for its
- * sign and exponent. That is one multiplication, where a shift and a negation of 128 bits are slow.
- */
+/* ---- Updating the histogram ---- */
 
-typedef struct {
-    int64_t factors[1 << 12]; /* 0 for any other float, and for one outside the window. */
-    uint8_t indices[1 << 12];
-    gk_counting_exponents exponents;
-} term_table;
-
-static void fill_table(gk_dtype dtype, gk_counting_window window, term_table *table) {
-    gk_counting_exponents taken = table->exponents = gk_counting_exponents_of(window, dtype);
-    if (!gk_is_float(dtype))
-        return;
-    int special = gk_special_exponent(dtype);
-    memset(table->factors, 0, 2 * (size_t)(special + 1) * sizeof *table->factors);
-    for (int exponent = (int)~taken.not_min; taken.max && exponent <= (int)taken.max; exponent++) {
-        int offset = exponent - window.min_exponent, negative = special + 1 + exponent;
-        table->factors[exponent] = (int64_t)1 << offset % window.width;
-        table->factors[negative] = -table->factors[exponent];
-        table->indices[exponent] = table->indices[negative] = (uint8_t)(offset / window.width);
-    }
-}
-
-GK_OUTLINE void add_any(gk_dtype dtype, const gk_counting_window *window, uint64_t value,
-                        gk_counting_accumulator *sum, term_table *table) {
-    gk_counting_note_exponent(&table->exponents, dtype, value);
-    gk_counting_accumulate(sum, *window, dtype, value);
-}
-
-GK_INLINE void add_floats(gk_dtype dtype, int accumulators, const gk_counting_window *window,
-                          const block *items, gk_counting_accumulator *sums, term_table *table) {
-    int fraction_bits = gk_fraction_bits(dtype);
+GK_INLINE void add_values(gk_dtype dtype, int accumulators, const block *items,
+                          gk_counting_accumulator *sums, gk_counting_term_table *table) {
     const uint64_t *values = items->values;
 #pragma GCC unroll 4
-    for (int i = 0, count = items->count; i < count; i++) {
-        uint64_t value = values[i];
-        gk_counting_accumulator *sum = sums + items->entries[i] * accumulators;
-        int64_t factor = table->factors[value >> fraction_bits];
-        if (__builtin_expect(factor == 0, 0)) {
-            if (value)
-                add_any(dtype, window, value, sum, table);
-            continue;
-        }
-        int64_t significand = (int64_t)((value & gk_low_bits(fraction_bits)) | (uint64_t)1 << fraction_bits);
-        gk_u128 term = (gk_u128)((__int128)significand * factor);
-        sum += accumulators > 1 ? table->indices[value >> fraction_bits] : 0;
-        *sum = gk_counting_add(*sum, (gk_counting_accumulator){(uint64_t)term, (uint64_t)(term >> 64)});
-    }
+    for (int i = 0, count = items->count; i < count; i++)
+        gk_counting_add_value(table, dtype, accumulators, values[i],
+                              sums + items->entries[i] * accumulators);
 }
 
 static void update_sums(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                        block *items, term_table *table) {
+                        block *items, gk_counting_term_table *table) {
     static const gk_dtype FLOAT64 = {GK_FLOAT, 8};
     if (pass->reference) {
         for (int i = 0; i < items->count; i++)
@@ -152,19 +112,13 @@ static void update_sums(const gk_counting_histogram_pass *pass, const gk_countin
         items->values = items->buffer;
     }
     gk_dtype dtype = gk_counting_summed_dtype(pass);
-    const gk_counting_window *window = &target->slice.window;
+    int accumulators = target->slice.window.accumulators;
     gk_counting_accumulator *sums = (gk_counting_accumulator *)target->histogram;
-    if (!gk_is_float(dtype))
-        for (int i = 0; i < items->count; i++)
-            gk_counting_accumulate(sums + items->entries[i] * window->accumulators, *window, dtype,
-                                   items->values[i]);
-    else if (dtype.size == 8 && window->accumulators == 1)
-        add_floats(FLOAT64, 1, window, items, sums, table);
+    if (dtype.kind == GK_FLOAT && dtype.size == 8 && accumulators == 1)
+        add_values(FLOAT64, 1, items, sums, table);
     else
-        add_floats(dtype, window->accumulators, window, items, sums, table);
+        add_values(dtype, accumulators, items, sums, table);
 }
-
-/* ---- The other kinds, and the loop ---- */
 
 static void update_maxima(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
                           block *items) {
@@ -187,7 +141,7 @@ static void update_maxima(const gk_counting_histogram_pass *pass, const gk_count
 }
 
 static void update(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                   block *items, term_table *table) {
+                   block *items, gk_counting_term_table *table) {
     if (pass->kind == GK_COUNTING_SUMS) {
         update_sums(pass, target, items, table);
     } else if (pass->kind == GK_COUNTING_COUNTS) {
@@ -204,11 +158,11 @@ static void update(const gk_counting_histogram_pass *pass, const gk_counting_tar
 static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int64_t end,
                       const gk_counting_target *target) {
     int64_t entry_bytes = gk_counting_element_bytes(pass->kind) * target->slice.window.accumulators;
-    bool prefetches = (target->slice.end - target->slice.start) * entry_bytes > CACHED_BYTES &&
-                      pass->width == 1;
-    term_table table;
+    bool prefetches =
+        (target->slice.end - target->slice.start) * entry_bytes > CACHED_BYTES && pass->width == 1;
+    gk_counting_term_table table;
     if (pass->kind == GK_COUNTING_SUMS)
-        fill_table(gk_counting_summed_dtype(pass), target->slice.window, &table);
+        gk_counting_fill_terms(gk_counting_summed_dtype(pass), target->slice.window, &table);
     block blocks[2];
     int last = 0;
     blocks[last].count = 0;

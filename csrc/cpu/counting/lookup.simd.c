@@ -24,7 +24,8 @@ static bool find_bins(const gk_counting_keys *keys, int64_t start, int count, in
     return GK_COUNTING_WITH_SIZE(keys->key_size, load_bins, *keys, start, count, bins);
 }
 
-static void report_stray(const gk_counting_histogram_pass *pass, int64_t start, const int64_t *bins) {
+static void report_stray(const gk_counting_histogram_pass *pass, int64_t start,
+                         const int64_t *bins) {
     while (*bins++ >= 0)
         start++;
     __atomic_store_n(&pass->stray->key, gk_load(pass->keys.data, pass->keys.key_size, start),
@@ -74,8 +75,9 @@ GK_INLINE void convert(int size, gk_counting_comparison comparison, const gk_cou
             gk_store(converted, size, i, gk_load(coordinates, size, i * stride));
     else
         for (int i = 0; i < count; i++)
-            gk_store(converted, gk_counting_threshold_size(comparison), i,
-                     gk_counting_comparable(comparison, dtype, gk_load(coordinates, size, i * stride)));
+            gk_store(
+                converted, gk_counting_threshold_size(comparison), i,
+                gk_counting_comparable(comparison, dtype, gk_load(coordinates, size, i * stride)));
 }
 
 GK_INLINE void find_on_axis(gk_counting_comparison comparison, const char *tables,
@@ -125,7 +127,9 @@ static void find_by_prefix(const gk_counting_histogram_pass *pass, int64_t start
     if (pass->prefix_count == 1) {
         uint64_t prefix = pass->prefixes[0];
         for (int i = 0; i < count; i++)
-            entries[i] = (uint64_t)entries[i] >> bits == prefix ? entries[i] & (int64_t)gk_low_bits(bits) : -1;
+            entries[i] = (uint64_t)entries[i] >> bits == prefix
+                             ? entries[i] & (int64_t)gk_low_bits(bits)
+                             : -1;
         return;
     }
     uint32_t own[BLOCK], may_match[BLOCK];
@@ -141,7 +145,8 @@ static void find_by_prefix(const gk_counting_histogram_pass *pass, int64_t start
         uint64_t bin = (uint64_t)entries[i];
         entries[i] = -1;
         if (__builtin_expect(may_match[i], 0)) {
-            int64_t found = gk_counting_find_prefix(pass->prefixes, pass->prefix_count, bin >> bits);
+            int64_t found =
+                gk_counting_find_prefix(pass->prefixes, pass->prefix_count, bin >> bits);
             if (pass->prefixes[found] == bin >> bits)
                 entries[i] = found << bits | (int64_t)(bin & gk_low_bits(bits));
         }

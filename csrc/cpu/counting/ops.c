@@ -1,6 +1,7 @@
 /* The CPU's table of counting operations. */
 #include "cpu/counting/counting.h"
 #include "cpu/counting/radix_kernels.h"
+#include "cpu/counting/term_table.h"
 
 #define GK_TEAM_BARRIER() ((void)0) /* The team is one thread. */
 #include "core/counting/bin_table.inc"
@@ -33,7 +34,7 @@ const gk_counting_ops gk_cpu_counting_ops = {
     .max_range_pass_bins = 1 << 16, /* A worker's counts then fit in its L2 cache. */
     .max_histogram_bins = 1 << 20,  /* And these in its share of the L3. */
     .max_chunk_keys = 1 << 26,
-    .max_range_width = 63, /* So that a shift is a multiplication by an int64. */
+    .max_range_width = GK_COUNTING_MAX_CPU_RANGE_WIDTH,
     .max_uninterruptible_keys = 1 << 22,
     .max_comparison_sort_length = GK_COUNTING_MAX_ENUMERATION_ITEMS,
 };

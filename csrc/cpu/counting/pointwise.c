@@ -3,7 +3,8 @@
 
 enum { COST_IN_BYTES = 32 }; /* Of one index, to size the tasks. */
 
-/* The copy of the arguments is known not to change, so the compiler takes its tests out of the loop. */
+/* The copy of the arguments is known not to change, so the compiler takes its tests out of the
+ * loop. */
 #define DEFINE_LOOP(name, Arguments)                                                               \
     static void name##_task(void *job, int64_t start, int64_t end, int worker) {                   \
         (void)worker;                                                                              \

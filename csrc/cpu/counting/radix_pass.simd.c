@@ -147,17 +147,14 @@ static void scatter(const gk_counting_keys *keys, gk_counting_items source, int6
                     gk_counting_digit_field digit, int64_t *offsets, gk_counting_items target,
                     int64_t limit, gk_counting_write_buffers *buffers) {
     if (target.indices && buffers)
-        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets,
-                              target, limit, true);
+        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets, target, limit, true);
     else if (target.indices)
-        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets,
-                              target, limit, false);
+        WITH_EXTRACTOR(scatter_indexed, keys, digit, source, count, offsets, target, limit, false);
     else if (buffers)
-        WITH_EXTRACTOR(scatter_buffered, keys, digit, source.keys, count,
-                              offsets, target.keys, limit, buffers);
+        WITH_EXTRACTOR(scatter_buffered, keys, digit, source.keys, count, offsets, target.keys,
+                       limit, buffers);
     else
-        WITH_EXTRACTOR(scatter_keys, keys, digit, source.keys, count, offsets,
-                              target.keys, limit);
+        WITH_EXTRACTOR(scatter_keys, keys, digit, source.keys, count, offsets, target.keys, limit);
 }
 
 const gk_counting_radix_kernels GK_SIMD_NAME(gk_counting_radix_simd) = {

@@ -104,8 +104,8 @@ static gk_status check_order(gk_context *context, const gk_counting_keys *keys, 
 
 /* ---- The sort ---- */
 
-gk_status gk_counting_cpu_sort_pairs(gk_context *context, const gk_counting_keys *keys,
-                                     const int64_t *payload, void *sorted, int64_t *order) {
+gk_status gk_counting_cpu_radix_sort(gk_context *context, const gk_counting_keys *keys,
+                                     void *sorted, int64_t *order) {
     gk_counting_sorter sorter = {.context = context,
                                  .keys = keys,
                                  .pass_kernels = GK_SIMD_SELECT(gk_counting_radix_simd),
@@ -125,7 +125,7 @@ gk_status gk_counting_cpu_sort_pairs(gk_context *context, const gk_counting_keys
     bool is_sorted = false;
     if (keys->row_length > GK_COUNTING_MAX_ENUMERATION_ITEMS)
         GK_TRY(check_order(context, keys, &is_sorted));
-    gk_counting_bucket rows = {.source = {.keys = (char *)keys->data, .indices = (int64_t *)payload},
+    gk_counting_bucket rows = {.source = {.keys = (char *)keys->data},
                                .result = {.keys = sorted, .indices = order},
                                .count = keys->count,
                                .bits = is_sorted ? 0 : gk_bit_length(keys->max_bin)};
@@ -134,9 +134,4 @@ gk_status gk_counting_cpu_sort_pairs(gk_context *context, const gk_counting_keys
     GK_TRY(gk_counting_sort_parallel(&sorter, &rows));
     gk_rewind_scratch(context, mark);
     return GK_OK;
-}
-
-gk_status gk_counting_cpu_radix_sort(gk_context *context, const gk_counting_keys *keys,
-                                     void *sorted, int64_t *order) {
-    return gk_counting_cpu_sort_pairs(context, keys, NULL, sorted, order);
 }

@@ -10,7 +10,7 @@ enum { BLOCK_BYTES = 2048 };
         keys.key_size = sizeof(Key);                                                               \
         Key min = (Key)UINT64_MAX, max = 0, any = 0, all = (Key)UINT64_MAX;                        \
         for (int64_t i = 0; i < count; i++) {                                                      \
-            Key code = (Key)gk_counting_code_of_key(&keys, block[i]);                                                        \
+            Key code = (Key)gk_counting_code_of_key(&keys, block[i]);                              \
             min = code < min ? code : min;                                                         \
             max = code > max ? code : max;                                                         \
             any |= code;                                                                           \
