@@ -166,7 +166,7 @@ def view_part(operand: Operand, cuts: tuple[Cut, ...]) -> Operand:
     if isinstance(operand, DeviceArray):
         return _core.view_part(operand, cuts)
     slices = tuple(slice(cut["start"], cut["start"] + cut["length"]) for cut in cuts)
-    return operand.transpose([cut["axis"] for cut in cuts])[*slices, ...]
+    return operand.transpose([cut["axis"] for cut in cuts])[slices]
 
 
 def view_transposed(operand: Operand, axes: Sequence[int] | None = None) -> Operand:

@@ -81,7 +81,7 @@ def _with_spare_out(
 
 
 def _for_reference(name: str, value: Any) -> Any:
-    """Also brings to the host a plain list or tuple of arrays, such as a histogram's coordinates."""
+    """Also brings to the host a plain list or tuple of arrays, such as a sample's columns."""
     if type(value) in (list, tuple) and not all(np.isscalar(item) for item in value):
         return type(value)(host_if_array(name, item) for item in value)
     return host_if_array(name, value)

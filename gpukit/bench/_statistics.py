@@ -48,7 +48,7 @@ def _agrees(work: _Work, module: Any) -> bool:
 
 def _histograms(torch: Any, cupy: Any, values: Any) -> Iterator[_Work]:
     tensor, half = torch.from_dlpack(values), values.size // 2
-    even = cupy.asarray(np.histogram_bin_edges(np.float32([]), 1000, _RANGE))
+    even = cupy.asarray(np.histogram_bin_edges(np.empty(0, np.float32), 1000, _RANGE))
     yield _Work(
         "histogram, {} float32, 1000 even bins",
         partial(counting.histogram, tensor, 1000, _RANGE),

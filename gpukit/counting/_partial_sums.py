@@ -1,4 +1,4 @@
-"""Exact sums of values that come in blocks: each block's are added to the others', and rounded once.
+"""Exact sums of values that come in blocks, which are added together and then rounded once.
 
 csrc/core/counting/long_accumulator.h has the arithmetic.
 """
@@ -24,7 +24,7 @@ class PartialSums(NamedTuple):
 
     @property
     def end_range(self) -> int:
-        return self.first_range + self.accumulators.shape[1] - 1
+        return self.first_range + int(self.accumulators.shape[1]) - 1
 
 
 def partial_sums_in(results: dict[str, Operand]) -> PartialSums:

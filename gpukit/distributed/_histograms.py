@@ -66,7 +66,8 @@ def _density(hist: NDArray[Any], bins: Sequence[Bins]) -> NDArray[np.float64]:
                 edges.astype(f"u{edges.itemsize}") if edges.dtype.kind in "biu" else edges
             )
             density /= widths.astype(np.float64).reshape(-1, *[1] * (hist.ndim - axis - 1))
-        return density / total
+        density /= total
+    return density
 
 
 def _finish(

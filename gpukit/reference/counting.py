@@ -293,7 +293,8 @@ def quantile(
     keepdims: bool = False,
 ) -> Any:
     """See `gpukit.counting.quantile`."""
-    array, levels = _native(a), q if type(q) in (int, float) else np.asarray(q)
+    array = _native(a)
+    levels: Any = q if type(q) in (int, float) else np.asarray(q)
     dtype = quantile_levels(q, method, 1, array.dtype.name).dtype
     with np.errstate(over="ignore", invalid="ignore"):
         values = _without_wrapping(_widened(array))
