@@ -30,9 +30,10 @@ __device__ __forceinline__ void add_run(const Pass &pass, const Layout &layout,
         Kind::add_to_global(global, element, value);
     };
 
-    /* The order is a permutation only if all keys have bins. */
+    /* The order is a permutation only if all keys have bins, and none changed during the sort. */
     auto row_at = [&](int64_t first) {
-        return gk_min(pass.order[gk_min(first + lane_index(), end - 1)], pass.keys.count - 1);
+        uint64_t row = pass.order[gk_min(first + lane_index(), end - 1)];
+        return row < uint64_t(pass.keys.count) ? int64_t(row) : 0;
     };
     Combiner<Kind> combiner;
     for (int64_t own_row = row_at(start), next_row; start < end;

@@ -67,13 +67,14 @@ def _limit(value: Any) -> Any:
     return numpy_dtype(native_name(checked_real("range", np.asarray(scalar)))).type(scalar)
 
 
-def _given_limits(limits: Any) -> tuple[Any, Any]:
+def _given_limits(limits: Any, is_flat: bool) -> tuple[Any, Any]:
     if type(limits) is not tuple:
         limits = host_if_array("range", limits)
     try:
         low, high = limits
     except (TypeError, ValueError):
-        raise ValueError(f"range must be a pair (min, max), not {brief(limits)}") from None
+        each = "" if is_flat else " for each axis"
+        raise ValueError(f"range must be a pair (min, max){each}, not {brief(limits)}") from None
     low, high = _limit(low), _limit(high)
     if not (math.isfinite(low) and math.isfinite(high)):
         raise ValueError(f"the range [{low}, {high}] is not finite")
@@ -187,7 +188,7 @@ def _bins_of(
 ) -> Bins:
     if not isinstance(request, int):
         return _given_edges(name, request)
-    low, high = _found_limits(extremes, dtype) if limits is None else _given_limits(limits)
+    low, high = _found_limits(extremes, dtype) if limits is None else _given_limits(limits, is_flat)
     is_kept = limits is not None and request < _MAX_CACHED_EDGES
     make = _kept_even_bins if is_kept else _even_bins
     return make(request, low, high, dtype if is_flat else None)

@@ -11,6 +11,12 @@ from gpukit._containers import columns_of, exact_objects, is_sequence
 from gpukit._messages import brief
 from gpukit._places import Operand
 
+# By the kind of a dtype that is refused.
+_CONVERSIONS = {
+    **dict.fromkeys("mM", ": pass its .view('int64')"),
+    "O": ": convert numbers of mixed types with .astype(float)",
+}
+
 
 def _exact_integers(given: object) -> Operand | None:
     """NumPy makes floats of an empty list, and of int64 keys beside uint64 ones."""
@@ -42,7 +48,8 @@ def checked_sort_keys(keys: Operand, given: object) -> Operand:
     """The same, or floats."""
     if dtype_kind(keys) in "iub":
         return keys
-    exact = _exact_integers(given)
+    has_floats = any(np.asarray(column).dtype.kind == "f" for column in columns_of(given))
+    exact = None if has_floats else _exact_integers(given)
     return checked_real("keys", keys) if exact is None else exact
 
 
@@ -51,7 +58,7 @@ def checked_real(name: str, array: Operand) -> Operand:
     if dtype_kind(array) not in "biuf" or is_long_double(array):
         raise TypeError(
             f"{name} must have a bool, integer or float dtype of up to 64 bits, "
-            f"not {dtype_name(array)}"
+            f"not {dtype_name(array)}{_CONVERSIONS.get(dtype_kind(array), '')}"
         )
     return array
 

@@ -100,7 +100,7 @@ def histogram(
     if values.ndim > 1 and dense_order(values) == "F":
         values = view_transposed(values)
         weights = None if weights is None else view_transposed(weights)
-    dtype = "int64" if weights is None else native_name(weights)
+    dtype = "int64" if weights is None else "float64" if form == "density" else native_name(weights)
     results = fill_bins(call, (values,), (edges,), weights, dtype, form, backend)
     return Histogram(call.result(results["histogram"]), call.result(results["edges0"]))
 

@@ -25,17 +25,21 @@ def _result_dtype(how: str, dtype: str) -> str:
     return "float64" if how != "sum" else "uint64" if dtype.startswith("u") else "int64"
 
 
-def _whole_fill(value: Any, dtype: str) -> int:
+def _float_fill(value: Any, dtype: str) -> float | None:
     number = real_number("fill_value", value)
+    if not math.isfinite(number):
+        return math.nan if math.isnan(number) else number  # The core's NaN has no sign.
+    greatest = np.finfo("float32" if dtype == "bfloat16" else dtype).max
+    return number if abs(number) <= float(greatest) else None
+
+
+def _whole_fill(value: Any, dtype: str) -> int | None:
+    number = real_number("fill_value", value)
+    if not (math.isfinite(number) and number.is_integer()):
+        return None
     low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if math.isfinite(number) and number.is_integer():
-        whole = int(host_if_array("fill_value", value))
-        if low <= whole <= high:
-            return whole
-    raise ValueError(
-        f"fill_value must fit the result's dtype, {dtype}, but is {brief(value)}: convert the "
-        "values to a dtype that holds it"
-    )
+    whole = int(host_if_array("fill_value", value))
+    return whole if low <= whole <= high else None
 
 
 def output_of(how: object, dtype: str, fill_value: Any) -> Output:
@@ -46,6 +50,10 @@ def output_of(how: object, dtype: str, fill_value: Any) -> Output:
         return {"dtype": result, "fill": -1}
     if type(fill_value) is int and fill_value == 0:
         return {"dtype": result, "fill": 0}
-    if "float" in result:
-        return {"dtype": result, "fill": real_number("fill_value", fill_value)}
-    return {"dtype": result, "fill": _whole_fill(fill_value, result)}
+    fill = _float_fill(fill_value, result) if "float" in result else _whole_fill(fill_value, result)
+    if fill is None:
+        raise ValueError(
+            f"fill_value must fit the result's dtype, {result}, but is {brief(fill_value)}: "
+            "convert the values to a dtype that holds it"
+        )
+    return {"dtype": result, "fill": fill}

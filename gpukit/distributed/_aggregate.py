@@ -19,7 +19,7 @@ from gpukit.counting import _partial_sums
 from gpukit.counting._checks import check_one_dimensional, check_values, native_name
 from gpukit.counting._statistics import Output, output_of
 from gpukit.distributed._bincount import read_keys
-from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline
+from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline, with_declared_dtype
 
 # ---- Sums, means and variances ----
 
@@ -162,7 +162,7 @@ def aggregate(
     if math.prod(values.shape[1:]) == 0:
         return da.empty((groups, *values.shape[1:]), dtype=output["dtype"], chunks=-1)
     column = keys.rechunk(values.chunks[:1])[(..., *[None] * (values.ndim - 1))]
-    graph = _Graph(column, values, groups, backend)
+    graph = _Graph(column, with_declared_dtype("values", values), groups, backend)
     if how == "var":
         return graph.sums(output, True, graph.sums({"dtype": "float64", "fill": 0}, True))
     return (

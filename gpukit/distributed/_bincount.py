@@ -16,13 +16,19 @@ from gpukit._arrays import check_room, without_long_double
 from gpukit._dispatch import checked_backend
 from gpukit.counting import _partial_sums
 from gpukit.counting._checks import bincount_axis, check_weights, checked_keys, native_name
-from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline
+from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline, with_declared_dtype
 
 
 def read_keys(keys: Any) -> Any:
     blocks = as_blocks("keys", keys, partial(checked_keys, given=keys))
     checked_keys(outline(blocks), blocks)
     return blocks
+
+
+def read_weights(given: Any, shape: tuple[int, ...]) -> Any:
+    weights = as_blocks("weights", given)
+    check_weights(outline(weights), shape)
+    return with_declared_dtype("weights", weights)
 
 
 def _pad_bins(histogram: Any, bins: int) -> Any:
@@ -131,9 +137,7 @@ def bincount(
             _with_known_bins(merged(histograms, _add_histograms), minlength), -1, axis
         )
 
-    weights = as_blocks("weights", weights)
-    check_weights(outline(weights), keys.shape)
-    weight_rows = da.moveaxis(weights.rechunk(keys.chunks), axis, -1)
+    weight_rows = da.moveaxis(read_weights(weights, keys.shape).rechunk(keys.chunks), axis, -1)
     return da.moveaxis(
         _with_known_bins(_sum_weights(rows, weight_rows, backend), minlength), -1, axis
     )

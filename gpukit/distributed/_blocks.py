@@ -41,6 +41,21 @@ def as_blocks(
     return given.rechunk(without_empty(given.chunks))
 
 
+def _checked_block(block: Any, name: str, declared: np.dtype[Any]) -> Any:
+    if not np.can_cast(block.dtype, declared):
+        raise TypeError(
+            f"{name} is declared as {declared}, but a block of it is {block.dtype}: give Dask the "
+            "right dtype, as with map_blocks(..., dtype=)"
+        )
+    return block.astype(declared, copy=False)
+
+
+def with_declared_dtype(name: str, blocks: Any) -> Any:
+    """Dask only guesses the dtype of a user's function, and exact sums of two dtypes do not add."""
+    check = functools.partial(_checked_block, name=name, declared=blocks.dtype)
+    return blocks.map_blocks(check, meta=meta_from_array(blocks))
+
+
 def without_empty(chunks: Chunks) -> Chunks:
     """Filtering leaves empty chunks, which Dask cannot always broadcast or overlap."""
     return tuple(tuple(filter(None, lengths)) or (0,) for lengths in chunks)

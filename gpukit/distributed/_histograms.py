@@ -19,11 +19,11 @@ from gpukit._dispatch import Call, checked_backend
 from gpukit._places import Operand, on_host
 from gpukit.counting import _partial_sums
 from gpukit.counting._bins import Bins, flat_bins, grid_bins, numpy_dtype
-from gpukit.counting._checks import check_weights, checked_real, native_name
+from gpukit.counting._checks import checked_real, native_name
 from gpukit.counting._histograms import fill_bins, form_of
 from gpukit.counting._results import Histogram, HistogramDD
 from gpukit.counting._samples import read_sample
-from gpukit.distributed._bincount import summed_dtype
+from gpukit.distributed._bincount import read_weights, summed_dtype
 from gpukit.distributed._blocks import as_blocks, kind_of, merged, outline
 
 
@@ -34,7 +34,7 @@ def _read_real(name: str, given: Any) -> Any:
 
 
 def _read_edges(name: str, given: Any) -> Operand:
-    return on_host(as_operand(name, given))
+    return on_host(as_operand(name, given)).copy()  # They are used later.
 
 
 def _extremes(array: Any) -> tuple[Any, Any] | None:
@@ -67,7 +67,7 @@ def _density(hist: NDArray[Any], bins: Sequence[Bins]) -> NDArray[np.float64]:
             )
             density /= widths.astype(np.float64).reshape(-1, *[1] * (hist.ndim - axis - 1))
         density /= total
-    return density
+    return np.where(np.isnan(density), np.nan, density)  # The core's NaN has no sign.
 
 
 def _finish(
@@ -102,9 +102,7 @@ def _reduce(
 
 
 def _read_weights(weights: Any, shape: tuple[int, ...]) -> Any:
-    if weights is not None:
-        check_weights(outline(weights := as_blocks("weights", weights)), shape)
-    return weights
+    return None if weights is None else read_weights(weights, shape)
 
 
 def histogram(
@@ -143,7 +141,7 @@ def histogram(
     weights, is_density = _read_weights(weights, values.shape), form_of(density) == "density"
     dtype = numpy_dtype(native_name(outline(values)))
     edges = flat_bins(_read_edges, bins, range, partial(_extremes, values), dtype)
-    totals = "int64" if weights is None else summed_dtype(weights)
+    totals = "int64" if weights is None else "float64" if is_density else summed_dtype(weights)
     hist = _reduce([values], [edges], weights, totals, is_density, backend)
     return Histogram(hist, np.array(edges.edges))
 

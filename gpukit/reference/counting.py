@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpukit._arguments import flag, whole_number
+from gpukit._arrays import without_long_double
+from gpukit._places import on_host
 from gpukit.counting._checks import (
     bincount_axis,
     check_one_dimensional,
@@ -74,6 +76,17 @@ def _spacing(array: NDArray[Any]) -> Any:
     return np.abs(np.spacing(array)).astype(np.float64) if array.dtype.kind == "f" else 0
 
 
+def _without_overflow(
+    function: Callable[[Any], Any], floats: NDArray[Any], scale: float = 2.0**64, degree: int = 1
+) -> NDArray[Any]:
+    """Where a step of a homogeneous function overflows, tries again with smaller values."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = np.asarray(function(floats))
+        if np.isfinite(found).all():
+            return found
+        return np.where(np.isfinite(found), found, function(floats / scale) * scale**degree)
+
+
 # ---- Sorting, counting and grouping ----
 
 
@@ -116,8 +129,12 @@ def bincount(
     rows = np.moveaxis(array, axis, -1).astype(np.int64)
     batch = rows.shape[:-1]
     rows += bins * np.arange(math.prod(batch)).reshape(*batch, 1)
-    histogram = np.bincount(rows.ravel(), weights, math.prod(batch) * bins).reshape(*batch, bins)
-    return np.moveaxis(histogram, -1, axis).astype(np.int64 if weights is None else np.float64)
+
+    def count(weights: Any) -> Any:
+        return np.bincount(rows.ravel(), weights, math.prod(batch) * bins)
+
+    histogram = count(None) if weights is None else _without_overflow(count, weights).astype(float)
+    return np.moveaxis(histogram.reshape(*batch, bins), -1, axis).copy()
 
 
 def _bincount_tolerance(
@@ -172,12 +189,15 @@ def aggregate(
     check_values(array := _native(values), order)
     output = output_of(how, array.dtype.name, fill_value)
     result = np.full((len(offsets) - 1, *array.shape[1:]), output["fill"], output["dtype"])
+    function = partial(getattr(np, how), axis=0)
     if "float" in output["dtype"] or "float" in array.dtype.name:
         array = array.astype(np.float64)
+        if how in ("sum", "mean", "var"):
+            function = partial(_without_overflow, function, degree=2 if how == "var" else 1)
     with np.errstate(over="ignore", invalid="ignore"):
         for key in np.flatnonzero(np.diff(offsets)):
             members = order[offsets[key] : offsets[key + 1]]
-            statistic = getattr(np, how)(array[members], axis=0)
+            statistic = function(array[members])
             result[key] = members[statistic] if how.startswith("arg") else statistic
     return result
 
@@ -193,7 +213,8 @@ def _aggregate_tolerance(
     counts = bincount(keys, None, len(result)).reshape(-1, *[1] * (sizes.ndim - 1))
     error = scale * counts * (counts if how == "sum" else 1)
     if how == "var":  # The error of the mean adds its square.
-        error = error**2 + (counts + 4) * _EPS * result.astype(np.float64)
+        with np.errstate(over="ignore"):
+            error = error**2 + (counts + 4) * _EPS * result.astype(np.float64)
     return error + 2 * _spacing(result)
 
 
@@ -201,8 +222,7 @@ def _aggregate_tolerance(
 
 
 def _float64_weights(weights: ArrayLike | None) -> NDArray[Any] | None:
-    array = None if weights is None else _native(weights)
-    return array.astype(np.float64) if array is not None and "float" in array.dtype.name else array
+    return None if weights is None else _native(weights).astype(np.float64)
 
 
 def histogram(
@@ -214,10 +234,17 @@ def histogram(
 ) -> Histogram:
     """See `gpukit.counting.histogram`. The last bits of NumPy's weighted sums may differ."""
     values = _widened(_native(a))
-    hist, edges = np.histogram(values, bins, range, density, _float64_weights(weights))
-    return Histogram(
-        hist if weights is None or density else hist.astype(_native(weights).dtype), edges
-    )
+    bins = _native(bins) if np.ndim(bins) else bins
+    if weights is None:
+        return Histogram(*np.histogram(values, bins, range, density))
+    weights = on_host(without_long_double(_native(weights)))
+    if density or "float" in weights.dtype.name:
+        # Given edges, numpy.histogram subtracts running sums, which spreads a NaN to later bins.
+        edges = np.histogram_bin_edges(values, bins, range)
+        hist = histogramdd([values.ravel()], [edges], None, density, weights.ravel()).hist
+    else:
+        hist, edges = np.histogram(values, bins, range, weights=weights.astype(np.int64))
+    return Histogram(hist if density else hist.astype(weights.dtype), edges)
 
 
 def histogramdd(
@@ -231,7 +258,7 @@ def histogramdd(
     points = _widened(_native(sample))
     points = points if hasattr(sample, "shape") else np.atleast_2d(points).T
     hist, edges = np.histogramdd(points, bins, range, density, _float64_weights(weights))
-    return HistogramDD(hist, list(edges))
+    return HistogramDD(hist, [_native(axis) for axis in edges])
 
 
 def histogram2d(
@@ -244,17 +271,19 @@ def histogram2d(
 ) -> Histogram2D:
     """See `gpukit.counting.histogram2d`."""
     x, y = _widened(_native(x)), _widened(_native(y))
-    return Histogram2D(*np.histogram2d(x, y, bins, range, density, _float64_weights(weights)))
+    hist, *edges = np.histogram2d(x, y, bins, range, density, _float64_weights(weights))
+    return Histogram2D(hist, *map(_native, edges))
 
 
 def _weighted_tolerance(function: Callable[..., Any], *args: Any, **kwargs: Any) -> dict[str, Any]:
-    """With uneven bins NumPy subtracts running sums, so every weight may affect every bin."""
     given = inspect.signature(function).bind(*args, **kwargs).arguments
     if given.get("weights") is None:
         return {}
-    hist, *edges = function(**{**given, "density": False})
-    sizes = np.abs(np.asarray(given["weights"], np.float64))
-    error = 2 * sizes.size * _EPS * sizes[np.isfinite(sizes)].sum() + 2 * _spacing(hist)
+    weights = np.asarray(given["weights"], np.float64 if given.get("density") else None)
+    hist, *edges = function(**{**given, "density": False, "weights": weights})
+    scaled = _EPS * np.abs(weights.astype(np.float64))
+    sizes = function(**{**given, "density": False, "weights": scaled})[0]
+    error = weights.size * sizes + 2 * _spacing(hist)
     if not given.get("density"):
         return {"hist": error}
     edges = edges[0] if isinstance(edges[0], list) else edges
@@ -298,7 +327,8 @@ def quantile(
     dtype = quantile_levels(q, method, 1, array.dtype.name).dtype
     with np.errstate(over="ignore", invalid="ignore"):
         values = _without_wrapping(_widened(array))
-        found = np.quantile(values, levels, axis, method=method, keepdims=keepdims)
+        find = partial(np.quantile, q=levels, axis=axis, method=method, keepdims=keepdims)
+        found = _without_overflow(find, values, 2) if values.dtype.kind == "f" else find(values)
         return np.asarray(found).astype(dtype)[()]
 
 
@@ -315,6 +345,6 @@ def median(
 ) -> Any:
     """See `gpukit.counting.median`."""
     array = _native(a)
-    with np.errstate(invalid="ignore"):
-        found = np.median(array.astype(np.float64), axis, keepdims=keepdims)
+    find = partial(np.median, axis=axis, keepdims=keepdims)
+    found = _without_overflow(find, array.astype(np.float64), 2)[()]
     return found.astype(array.dtype) if "float" in array.dtype.name else found

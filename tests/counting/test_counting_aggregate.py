@@ -203,6 +203,8 @@ def test_rows_in_the_order_of_their_keys(gpu, tunables, dtype, groups):
         ([[0], [1], "std"], {}, ValueError, "how must be one of 'sum'"),
         ([[0], [1]], {"fill_value": math.nan}, ValueError, "must fit the result's dtype, int64"),
         ([[0], np.uint8([1]), "max"], {"fill_value": -1}, ValueError, "dtype, uint8, but is -1"),
+        ([[0], np.float16([1])], {"fill_value": 1e10}, ValueError, "dtype, float16, but is 1"),
+        ([[0], np.array([1], "M8[s]")], {}, TypeError, "pass its .view"),
         ([[0], [1.0]], {"fill_value": "x"}, TypeError, "fill_value must be a real number"),
         ([[0], [1]], {"num_groups": -1}, ValueError, "num_groups must be at least 0"),
         ([[0], [1]], {"num_groups": 0}, ValueError, "below num_groups, which is 0"),
@@ -219,11 +221,20 @@ def test_bad_arguments(module, arguments, options, error, message):
     ("dtype", "key", "groups"), [("int8", -1, 300), ("int64", 2**40, 5), ("uint8", 5, 5)]
 )
 def test_a_key_out_of_range(backend, how, dtype, key, groups):
-    for values in (np.ones(3), np.ones((3, 2))):
+    for values in (np.ones(3), np.ones((3, 2)), np.ones((3, 0))):
         with pytest.raises(ValueError, match=f"but one is {key}$"):
             counting.aggregate(
                 np.array([1, key, 0], dtype), values, how, num_groups=groups, backend=backend
             )
+
+
+def test_validate_survives_sums_that_overflow_on_the_way(backend):
+    huge = [1e308, 1e308, -1e308]
+    assert gpukit.validate(counting.bincount, [0, 0, 0], huge, backend=backend)
+    assert gpukit.validate(counting.aggregate, [0, 0, 0], huge, backend=backend)
+    assert gpukit.validate(counting.median, huge[:2], backend=backend)
+    for how in ("mean", "var"):
+        assert gpukit.validate(counting.aggregate, [0, 0], huge[:2], how, backend=backend)
 
 
 def test_too_many_groups(backend):

@@ -149,6 +149,19 @@ def test_empty_bins_take_no_memory(weights):
     assert int(run_python(script).stdout) < 100_000  # In KiB.
 
 
+def test_idle_threads_take_no_accumulators():
+    script = """
+        import resource, numpy as np, gpukit
+        gpukit.set_num_threads(8)
+        keys = np.append(np.arange(2**18) // 2, 2**27 - 1)
+        weights = np.append(np.ones(keys.size - 2), [1e-300, 1e300])
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        assert gpukit.counting.bincount(keys, weights, backend="cpu")[0] == 2
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    """
+    assert int(run_python(script).stdout) < 200_000  # In KiB.
+
+
 @pytest.mark.parametrize("pattern", ["uniform", "skewed", "few values"])
 @pytest.mark.parametrize("bins", [3, 30000])
 def test_sums_have_the_same_bits_everywhere_and_in_any_order(

@@ -172,6 +172,28 @@ def test_validate(backend, place, density, dtype):
 
 
 @pytest.mark.parametrize(
+    ("bins", "weights", "expected"),
+    [
+        ([0, 1, 2], [math.nan, 1, 1], [math.nan, 2]),
+        (np.array([0, 1, 2], ">f8"), np.longdouble([1, 2, 3]), [1, 5]),
+        ([0, 1, 2], [False, True, True], [False, True]),
+        (2, np.full(3, 2**30, np.int32), [2**30, -(2**31)]),
+    ],
+)
+def test_weights_that_numpy_mishandles(backend, bins, weights, expected):
+    arguments = ([0.5, 1.5, 1.5], bins, None, False, weights)
+    np.testing.assert_array_equal(counting.histogram(*arguments, backend=backend).hist, expected)
+    assert gpukit.validate(counting.histogram, *arguments, backend=backend)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "uint8"])
+def test_a_density_survives_sums_that_its_weights_cannot_hold(backend, dtype):
+    arguments = (np.arange(4000) % 4 // 3, 2, (0, 1), True, np.full(4000, 200, dtype))
+    assert counting.histogram(*arguments, backend=backend).hist.tolist() == [1.5, 0.5]
+    assert gpukit.validate(counting.histogram, *arguments, backend=backend)
+
+
+@pytest.mark.parametrize(
     ("name", "arguments", "error", "message"),
     [
         ("histogram", [[1], [0, 2, 1]], ValueError, "increase monotonically, but 1 follows 2"),

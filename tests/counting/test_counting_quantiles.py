@@ -101,6 +101,19 @@ def test_no_difference_wraps_and_no_mean_overflows(backend):
         assert got == 0.75 * float(ends[0]) + 0.25 * float(ends[1])
         assert gpukit.validate(counting.quantile, ends, 0.25, backend=backend)
     assert counting.median([1.7e308, 1.7e308], backend=backend) == 1.7e308
+    levels = [0, 0.25, 0.5, 1]
+    for dtype in ("float16", "float32", "float64"):
+        end = 1.5 * 2.0 ** (np.finfo(dtype).maxexp - 1)
+        ends = np.array([-end, end], dtype)
+        assert counting.quantile(ends, levels, backend=backend).tolist() == [-end, -end / 2, 0, end]
+        assert gpukit.validate(counting.quantile, ends, levels, backend=backend)
+
+
+@pytest.mark.parametrize("count", [1, 50, 3000])
+def test_any_byte_but_zero_is_true(backend, count):
+    for pair, middle in (([0, 255], 0.5), ([1, 255], 1.0)):
+        mask = np.repeat(np.uint8(pair), count).view(bool)
+        assert counting.quantile(mask, 0.5, backend=backend) == middle
 
 
 def test_bfloat16(backend):

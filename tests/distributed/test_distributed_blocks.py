@@ -146,6 +146,42 @@ def test_aggregate(backend, how, seed):
     check(got, gpukit.counting.aggregate(keys, values, how, **options, backend="cpu"))
 
 
+@pytest.mark.parametrize(
+    "sums",
+    [
+        lambda keys, weights: distributed.bincount(keys, weights),
+        lambda keys, weights: distributed.aggregate(keys, weights),
+        lambda keys, weights: distributed.histogram(keys, 2, (0, 1), weights=weights).hist,
+    ],
+)
+def test_blocks_that_lack_their_declared_dtype(sums):
+    keys = da.arange(6, chunks=3) % 2
+    assert sums(keys, keys.map_blocks(np.copy, dtype=float)).compute().tolist() == [0, 3]
+    with pytest.raises(TypeError, match="declared as int64, but a block of it is float64"):
+        sums(keys, keys.map_blocks(lambda block: block / 2, dtype=int)).compute()
+
+
+def test_a_lazy_histogram_keeps_its_own_edges():
+    edges = np.array([0.0, 1, 2])
+    hist, _ = distributed.histogram([0.5, 1.5], edges)
+    edges *= 10
+    assert hist.compute().tolist() == [1, 1]
+
+
+def test_nans_have_the_bits_that_one_machine_gives():
+    for got, expected in zip(
+        *(
+            [
+                kit.histogram([1.0], 2, (8, 9), density=True).hist,
+                kit.aggregate([0, 2], [1.0, 1.0], "max", fill_value=-np.nan),
+            ]
+            for kit in (distributed, gpukit.counting)
+        ),
+        strict=True,
+    ):
+        assert got.compute().tobytes() == expected.tobytes()
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_histograms(backend, seed):
     rng = np.random.default_rng(seed)

@@ -38,6 +38,8 @@ cudaError_t allocate(void **memory, size_t bytes, cudaPointerAttributes attribut
     if (bytes > GPU_MEMORY || posix_memalign(memory, 256, bytes + GUARD_BYTES) != 0)
         return cudaErrorMemoryAllocation;
     memset(*memory, RUBBISH, bytes + GUARD_BYTES);
+    if (blocks.size() % 2) /* Negative words, which pass a bound that is only from above. */
+        memset(*memory, ~RUBBISH, bytes);
     blocks[static_cast<char *>(*memory)] = {bytes, attributes};
     return cudaSuccess;
 }

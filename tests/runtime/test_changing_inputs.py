@@ -158,6 +158,12 @@ def test_counting(survives, counting_backend, name):
     survives(COUNTING[name], counting_backend)
 
 
+def test_rows_in_the_order_of_their_keys(survives, gpu, tunables):
+    tunables(counting_min_sorted_values=1)
+    arrays = [keys_below(256, 9000, np.uint8), np.ones((9000, 17), np.float32)]
+    survives(plain("counting.aggregate", arrays, "max", num_groups=256), "cuda")
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_products_of_floats(survives, backend, tunables, method):
     tunables(**force_method(method), modular_max_terms=8)

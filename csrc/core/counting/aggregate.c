@@ -127,8 +127,8 @@ static gk_status make_statistics(aggregation *job, gk_counting_statistic statist
                                  gk_counting_output output, gk_array *result) {
     gk_context *context = job->input.context;
     GK_TRY(gk_new_result(context, "statistics", result));
-    if (gk_array_size(result) == 0)
-        return GK_OK;
+    if (gk_array_size(result) == 0) /* The keys must still be in range. */
+        return job->reduction.pass.stray && result->shape[0] > 0 ? count_members(job) : GK_OK;
     GK_TRY(gk_stage_output(context, context->backend, result, &output.data));
     GK_TRY(run_histograms(job, statistic, output));
     return gk_deliver_output(context, context->backend, result, output.data);

@@ -38,6 +38,8 @@ GK_INLINE double gk_counting_rounded(gk_dtype dtype, double value) {
 GK_INLINE double gk_counting_difference(gk_dtype dtype, uint64_t lower, uint64_t upper) {
     if (gk_is_float(dtype))
         return gk_counting_rounded(dtype, gk_to_double(dtype, upper) - gk_to_double(dtype, lower));
+    if (dtype.kind == GK_BOOL) /* Any byte but 0 is true. */
+        return (upper != 0) - (lower != 0);
     return (double)((upper - lower) & gk_counting_all_bits(dtype.size));
 }
 
@@ -49,8 +51,12 @@ GK_INLINE double gk_counting_between(const gk_counting_interpolation *job, gk_co
         double mean = level.lower == level.upper ? low : (low + high) / 2;
         return mean - mean == 0 ? mean : low / 2 + high / 2;
     }
-    double step = gk_counting_difference(job->dtype, lower, upper) *
-                  gk_counting_rounded(job->result, level.weight);
+    double difference = gk_counting_difference(job->dtype, lower, upper);
+    double weight = gk_counting_rounded(job->result, level.weight);
+    /* The difference may overflow, but the weight is at most a half. */
+    double step = difference - difference == 0
+                      ? difference * weight
+                      : gk_counting_rounded(job->dtype, high / 2 - low / 2) * (2 * weight);
     return (gk_bits_of_double(level.weight) >> 63 ? high : low) +
            gk_counting_rounded(job->result, step);
 }

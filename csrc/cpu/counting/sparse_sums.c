@@ -186,8 +186,10 @@ static gk_status sum_buckets(gk_context *context, sparse_job *job) {
                             GK_COUNTING_MAX_CPU_RANGE_WIDTH);
     gk_counting_window window = gk_is_float(dtype) ? gk_counting_fit_window(job->exponents, width)
                                                    : gk_counting_make_window(0, 1, 1, false);
-    /* A pair may fault in a page of the sums. */
-    int64_t workers = gk_workers_for(gk_min(job->buckets, job->pair_count / 1024));
+    /* A pair may fault in a page of the sums, so a thousand are worth a worker. Each worker needs
+     * room for the fullest bucket, and more of them would only wait for it. */
+    int64_t pairs_per_worker = gk_max(1024, 2 * job->max_crowded);
+    int64_t workers = gk_workers_for(gk_min(job->buckets, job->pair_count / pairs_per_worker));
     int64_t word = sizeof(uint32_t),
             bin_bytes = window.accumulators * (int64_t)sizeof *job->accumulators;
     GK_TRY(allocate_zeros(context, word * workers << job->bin_bits, &job->slots));
