@@ -21,9 +21,9 @@ from setuptools.command.build_ext import build_ext
 CC = shlex.split(os.environ.get("CC", "gcc"))
 CXX = shlex.split(os.environ.get("CXX", "g++"))
 
-# Contraction would make floating-point results depend on the instruction set. Nothing traps, and
-# saying so lets loops with conditions be vectorised.
-FLOAT_FLAGS = ["-ffp-contract=off", "-fno-trapping-math"]
+# Contraction would make floating-point results depend on the instruction set. Nothing traps or
+# reads errno, and saying so lets loops with conditions and square roots be vectorised.
+FLOAT_FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", *FLOAT_FLAGS, "-Wall", "-Wextra"]
 C_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Icsrc"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]

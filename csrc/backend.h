@@ -20,6 +20,7 @@ extern "C" {
 typedef enum gk_status {
     GK_OK,
     GK_VALUE_ERROR,
+    GK_OVERFLOW_ERROR,
     GK_MEMORY_ERROR,
     GK_BACKEND_ERROR,
     GK_INTERRUPTED, /* The caller asked to stop, and knows why. */

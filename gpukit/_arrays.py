@@ -147,6 +147,14 @@ def check_room_to_convert(value: object, bytes_each: int) -> None:
     check_room(math.prod(getattr(value, "shape", ())), bytes_each)
 
 
+def is_on_gpu(name: str, value: Any) -> bool:
+    if type(value) is np.ndarray:
+        return False
+    if library_of(value) is not None:
+        return isinstance(as_operand(name, value), DeviceArray)
+    return type(value) is DeviceArray or _on_gpu(value) is not None
+
+
 def host_if_array(name: str, value: Any) -> Any:
     """A GPU array, or a host one of PyTorch or JAX, as NumPy's; and anything else as it is."""
     is_foreign = library_of(value) is not None or _on_gpu(value) is not None

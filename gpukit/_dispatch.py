@@ -98,6 +98,14 @@ class Call:
         self._host_inputs.append(operand)
         return operand
 
+    def parameter(self, name: str, value: object, *, sets_kind_on_gpu: bool) -> Operand:
+        """An input that leaves the results' kind as it is, if it is on the host or always."""
+        kind = self._library, self._result_on_gpu, self._seen_input
+        operand = self.input(name, value)
+        if not (sets_kind_on_gpu and isinstance(operand, DeviceArray)):
+            self._library, self._result_on_gpu, self._seen_input = kind
+        return operand
+
     def output(self, out: Any) -> Operand | None:
         """Comes after the inputs."""
         if out is None:

@@ -75,6 +75,13 @@ def draw(method, *parameters):
     return Case(lambda kit, on: getattr(kit.random.default_rng(1, **on), method)(*parameters))
 
 
+def draw_by_counter(method, *arrays):
+    def call(kit, on, *arrays):
+        return getattr(kit.random.CounterGenerator(1, **on), method)(*arrays)
+
+    return Case(call, *arrays)
+
+
 def two_tables(kit, on):
     table = kit.random.Xorwow(1, 7, **on)
     return table.uniform(9), table.raw(5)
@@ -178,6 +185,10 @@ CASES = {
     "random.default_rng": draw("random", 999),
     "random.Generator integers": draw("integers", 0, 2**31 + 1, 999),
     "random.Generator normal": draw("normal", 1.0, 2.0, 9999),
+    "random.Generator permutation": draw("permutation", 33_000),
+    "random.Generator choice": draw("choice", SIDE[:2], 999, True, [0.3, 0.7]),
+    "random.CounterGenerator": draw_by_counter("normal", SOURCE, SIDE),
+    "random.CounterGenerator binomial": draw_by_counter("binomial", KEYS, WEIGHTS % 1),
     "random.Xorwow": Case(two_tables),
     "modular.matmul": Case(modular_sum, FLAT, SQUARE, SQUARE[0]),
     "modular.matrix_power": plain("modular.matrix_power", [SQUARE], -3, PRIME),

@@ -69,7 +69,7 @@ def waits_of(call):
     def counts():
         return np.array([counter(name) - _own_waits[name] for name in _WAITS])
 
-    gpukit.release_memory()  # Or taking back a dropped array would wait for the whole GPU.
+    _core.release_memory()  # Or taking back a dropped array would wait for the whole GPU.
     before = counts()
     result = call()
     waits = tuple(map(int, counts() - before))

@@ -110,9 +110,10 @@ PyObject *gk_call_results(gk_call *call, bool succeeded) {
 
 PyObject *gk_raise(const gk_context *context, gk_status status) {
     if (status != GK_INTERRUPTED) /* Then Python code has raised already. */
-        PyErr_Format(status == GK_VALUE_ERROR    ? PyExc_ValueError
-                     : status == GK_MEMORY_ERROR ? PyExc_MemoryError
-                                                 : gk_backend_error,
+        PyErr_Format(status == GK_VALUE_ERROR      ? PyExc_ValueError
+                     : status == GK_OVERFLOW_ERROR ? PyExc_OverflowError
+                     : status == GK_MEMORY_ERROR   ? PyExc_MemoryError
+                                                   : gk_backend_error,
                      "%s", context->message);
     return NULL;
 }

@@ -5,116 +5,144 @@
 
 #include "core/array.h"
 #include "core/call.h"
-#include "core/random/random.h"
+#include "core/random/serial.h"
 #include "core/random/xorwow.h"
-
-static const char REPLAYS_REPEAT[] = "its replays would repeat the same random numbers";
+#include "python/random_arguments.h"
 
 /* ---- NumPy's stream ---- */
-
-static const char *const DISTRIBUTIONS[] = {
-    [GK_RANDOM_UNIFORM] = "uniform",
-    [GK_RANDOM_INTEGERS] = "integers",
-    [GK_RANDOM_NORMAL] = "normal",
-    [GK_RANDOM_EXPONENTIAL] = "exponential",
-    [GK_RANDOM_EXPONENTIAL_INV] = "exponential_inv",
-};
-
-typedef struct {
-    gk_random_sampler sampler;
-    PyArray_Descr *descr; /* Borrowed. */
-    gk_dtype dtype;
-} typed_sampler;
-
-/* An O& converter from a _Sampler. */
-static int import_sampler(PyObject *tuple, void *address) {
-    typed_sampler *typed = address;
-    const char *name;
-    PyObject *parameters;
-    if (!PyArg_ParseTuple(tuple, "sO!O", &name, &PyArrayDescr_Type, &typed->descr, &parameters) ||
-        !gk_dtype_from_numpy("the result", typed->descr, &typed->dtype))
-        return 0;
-    int distribution = GK_ENUM_FROM_NAME(name, DISTRIBUTIONS);
-    if (distribution < 0)
-        return 0;
-    if (distribution == GK_RANDOM_INTEGERS) {
-        unsigned long long low, range;
-        return gk_parse_record(parameters, "KK", GK_KEYS("low", "range"), &low, &range) &&
-               gk_expect(gk_random_integer_sampler(low, range, typed->dtype, &typed->sampler),
-                         "a sampler of integers");
-    }
-    double shift, scale;
-    return gk_parse_record(parameters, "dd", GK_KEYS("shift", "scale"), &shift, &scale) &&
-           gk_expect(
-               gk_random_float_sampler(distribution, shift, scale, typed->dtype, &typed->sampler),
-               "a sampler of floats");
-}
-
-/* The bytes of a _Stream, as gpukit/random/_streams.py packs them. */
-typedef struct __attribute__((packed)) {
-    gk_u128 state, increment;
-    uint32_t has_uint32, uinteger;
-} packed_stream;
 
 /* What `fill` and `draw` are asked for. */
 typedef struct {
     gk_call call;
-    typed_sampler sampler;
+    gk_typed_sampler sampler;
+    const gk_random_request *rescaling; /* Unless null. */
     gk_array model;
     PyObject *out;
     bool transposed;
 } request;
 
-/* Returns the values, and advances `packed`, whose increment is odd. */
-static PyObject *fill_from(request *request, packed_stream *packed) {
+/* Returns the values, and advances `stream`, whose increment is odd. */
+static PyObject *fill_from(request *request, gk_pcg64_stream *stream) {
     gk_call *call = &request->call;
+    gk_context *context = &call->context;
     const gk_random_sampler *sampler = &request->sampler.sampler;
-    if (!gk_array_fits(&request->model)) { /* As NumPy refuses it. */
-        PyObject *shape = gk_tuple_of(request->model.shape, request->model.ndim);
-        if (shape)
-            PyErr_Format(PyExc_ValueError,
-                         "an array of shape %R is too big: its bytes must be below 2**63", shape);
-        return gk_result_if(false, shape);
-    }
-    call->context.uncapturable = REPLAYS_REPEAT;
-    call->context.never_waits = !gk_random_can_reject(sampler);
+    context->never_waits = !gk_random_can_reject(sampler);
     if (GK_RANDOM_DISTRIBUTION(sampler->variant) == GK_RANDOM_EXPONENTIAL_INV) {
-        call->context.backend = &gk_cpu_backend; /* Every value would be a host fallback. */
-        gk_require_completion(&call->context, "it works on the CPU");
+        context->backend = &gk_cpu_backend; /* Every value would be a host fallback. */
+        gk_require_completion(context, "it works on the CPU");
     }
     gk_array values, reversed;
-    PyObject *result = gk_operand_output(call, request->out, &request->model, &values);
+    PyObject *result = gk_random_output(call, request->out, &request->model, &values);
     if (!result)
         return NULL;
     if (request->transposed)
         gk_reverse_axes(&values, &reversed);
-    gk_pcg64_stream stream = {.state = packed->state,
-                              .increment = packed->increment,
-                              .has_uint32 = packed->has_uint32,
-                              .uinteger = packed->uinteger};
-    bool succeeded = GK_RUN(call, gk_random_fill(&call->context, sampler, &stream,
-                                                 request->transposed ? &reversed : &values));
-    *packed = (packed_stream){stream.state, stream.increment, stream.has_uint32, stream.uinteger};
+    const gk_array *target = request->transposed ? &reversed : &values;
+    bool succeeded = GK_RUN(
+        call, request->rescaling
+                  ? gk_random_fill_rescaled(context, sampler, request->rescaling, stream, target)
+                  : gk_random_fill(context, sampler, stream, target));
     return gk_result_if(succeeded, result);
+}
+
+static PyObject *with_stream(PyObject *values, const gk_pcg64_stream *stream) {
+    return values ? Py_BuildValue("NN", values, gk_export_stream(*stream)) : NULL;
 }
 
 static PyObject *fill(PyObject *Py_UNUSED(module), PyObject *args) {
     request request;
-    packed_stream stream;
-    const char *bytes;
-    Py_ssize_t length;
-    PyObject *shape;
+    gk_pcg64_stream stream;
+    gk_imported_law law;
+    PyObject *shape, *rescaling = NULL;
     int transposed;
-    if (!PyArg_ParseTuple(args, "O&y#O&OOp", gk_call_from_dispatch, &request.call, &bytes, &length,
-                          import_sampler, &request.sampler, &shape, &request.out, &transposed) ||
+    if (!PyArg_ParseTuple(args, "O&O&O&OOp|O", gk_call_from_dispatch, &request.call,
+                          gk_import_stream, &stream, gk_import_sampler, &request.sampler, &shape,
+                          &request.out, &transposed, &rescaling) ||
         !gk_import_model(shape, request.sampler.descr, &request.model) ||
-        !gk_expect(length == sizeof stream, "a stream"))
+        (rescaling && !gk_import_law(&request.call, rescaling, &law)))
         return NULL;
-    memcpy(&stream, bytes, sizeof stream);
     request.transposed = transposed;
-    PyObject *values =
-        gk_expect(stream.increment & 1, "an odd increment") ? fill_from(&request, &stream) : NULL;
-    return values ? Py_BuildValue("Ny#", values, &stream, length) : NULL;
+    request.rescaling = rescaling ? &law.request : NULL;
+    return with_stream(fill_from(&request, &stream), &stream);
+}
+
+/* ---- Permutations and choices ---- */
+
+typedef struct {
+    gk_call call;
+    gk_pcg64_stream stream;
+    gk_random_population population;
+    gk_array items;
+} selection;
+
+static bool import_population(PyObject *given, int axis, selection *job) {
+    job->population = (gk_random_population){.axis = axis};
+    if (PyLong_Check(given)) {
+        job->population.size = PyLong_AsLongLong(given);
+        return !PyErr_Occurred() && gk_expect(job->population.size > 0, "a population");
+    }
+    if (!gk_operand_input(&job->call, "the population", given, &job->items) ||
+        !gk_expect(axis >= 0 && axis < job->items.ndim && gk_array_size(&job->items) > 0, "items"))
+        return false;
+    job->population.array = &job->items;
+    job->population.size = job->items.shape[axis];
+    return true;
+}
+
+/* The axes of `picks` take the place of the population's axis. */
+static PyObject *new_selection(selection *job, const gk_array *picks, PyObject *out,
+                               gk_array *values) {
+    const gk_array *items = job->population.array;
+    if (!items)
+        return gk_random_output(&job->call, out, picks, values);
+    if (!gk_expect(items->ndim - 1 + picks->ndim <= GK_MAX_DIMS, "a result of at most 64 axes"))
+        return NULL;
+    gk_array model = {.dtype = items->dtype};
+    for (int axis = 0; axis < items->ndim; axis++) {
+        int count = axis == job->population.axis ? picks->ndim : 1;
+        memcpy(model.shape + model.ndim,
+               axis == job->population.axis ? picks->shape : items->shape + axis,
+               (size_t)count * sizeof *model.shape);
+        model.ndim += count;
+    }
+    return gk_random_output(&job->call, out, &model, values);
+}
+
+static PyObject *permute(PyObject *Py_UNUSED(module), PyObject *args) {
+    selection job;
+    PyObject *population, *out;
+    int axis;
+    if (!PyArg_ParseTuple(args, "O&O&OiO", gk_call_from_dispatch, &job.call, gk_import_stream,
+                          &job.stream, &population, &axis, &out) ||
+        !import_population(population, axis, &job))
+        return NULL;
+    gk_array picks = {.dtype = GK_INT64, .ndim = 1, .shape = {job.population.size}}, values;
+    PyObject *result = new_selection(&job, &picks, out, &values);
+    bool succeeded =
+        result && GK_RUN(&job.call, gk_random_permutation(&job.call.context, job.population,
+                                                          &job.stream, &values));
+    return with_stream(gk_result_if(succeeded, result), &job.stream);
+}
+
+static PyObject *choose(PyObject *Py_UNUSED(module), PyObject *args) {
+    selection job;
+    PyObject *population, *out, *shape;
+    const char *cdf;
+    Py_ssize_t cdf_bytes;
+    int axis;
+    gk_array picks, values;
+    if (!PyArg_ParseTuple(args, "O&O&OiOOz#", gk_call_from_dispatch, &job.call, gk_import_stream,
+                          &job.stream, &population, &axis, &out, &shape, &cdf, &cdf_bytes) ||
+        !import_population(population, axis, &job) || !gk_import_shape(shape, GK_INT64, &picks) ||
+        !gk_expect(!cdf || cdf_bytes / 8 == job.population.size, "a probability for each item"))
+        return NULL;
+    if (cdf)
+        gk_require_completion(&job.call.context, "its probabilities are on the host");
+    PyObject *result = new_selection(&job, &picks, out, &values);
+    bool succeeded = result && gk_expect(gk_array_size(&values) > 0, "some picks") &&
+                     GK_RUN(&job.call, gk_random_choice(&job.call.context, job.population,
+                                                        (const double *)cdf, &job.stream, &values));
+    return with_stream(gk_result_if(succeeded, result), &job.stream);
 }
 
 /* ---- NumPy's stream, in a PCG64's own memory ---- */
@@ -131,24 +159,30 @@ static numpy_pcg64 *pcg64_in(PyObject *capsule) {
     return bit_generator ? bit_generator->state : NULL;
 }
 
-static packed_stream load(const numpy_pcg64 *pcg64) {
-    packed_stream stream = {.has_uint32 = pcg64->has_uint32, .uinteger = pcg64->uinteger};
-    memcpy(&stream, pcg64->state_and_increment, 2 * sizeof(gk_u128));
-    return stream;
+static gk_pcg64_stream load(const numpy_pcg64 *pcg64) {
+    gk_u128 numbers[2];
+    memcpy(numbers, pcg64->state_and_increment, sizeof numbers);
+    return (gk_pcg64_stream){.state = numbers[0],
+                             .increment = numbers[1],
+                             .has_uint32 = pcg64->has_uint32,
+                             .uinteger = pcg64->uinteger};
 }
 
-static void store(numpy_pcg64 *pcg64, packed_stream stream) {
-    memcpy(pcg64->state_and_increment, &stream, 2 * sizeof(gk_u128));
+static void store(numpy_pcg64 *pcg64, gk_pcg64_stream stream) {
+    memcpy(pcg64->state_and_increment, &stream.state, sizeof stream.state);
     pcg64->has_uint32 = stream.has_uint32;
     pcg64->uinteger = stream.uinteger;
 }
 
+static bool is_at(const numpy_pcg64 *pcg64, gk_pcg64_stream stream) {
+    gk_pcg64_stream found = load(pcg64);
+    return found.state == stream.state && found.increment == stream.increment &&
+           found.has_uint32 == stream.has_uint32 && found.uinteger == stream.uinteger;
+}
+
 static PyObject *load_stream(PyObject *Py_UNUSED(module), PyObject *capsule) {
     const numpy_pcg64 *pcg64 = pcg64_in(capsule);
-    if (!pcg64)
-        return NULL;
-    packed_stream stream = load(pcg64);
-    return PyBytes_FromStringAndSize((const char *)&stream, sizeof stream);
+    return pcg64 ? gk_export_stream(load(pcg64)) : NULL;
 }
 
 typedef struct {
@@ -160,14 +194,13 @@ typedef struct {
 /* The state changes last, and after any signal's handler, so that a call that fails leaves it. */
 static PyObject *fill_and_advance(void *argument) {
     draw_job *job = argument;
-    packed_stream before = load(job->pcg64), after = before;
+    gk_pcg64_stream before = load(job->pcg64), after = before;
     if (!(before.increment & 1))
         Py_RETURN_NONE;
     PyObject *values = fill_from(&job->request, &after);
     if (!values || PyErr_CheckSignals() < 0)
         return gk_result_if(false, values);
-    packed_stream found = load(job->pcg64);
-    if (memcmp(&found, &before, sizeof found) != 0) { /* Some releases' lock lets a handler in. */
+    if (!is_at(job->pcg64, before)) { /* Some releases' lock lets a handler in. */
         PyErr_Format(PyExc_RuntimeError, "a signal handler drew from the stream of %S", job->busy);
         return gk_result_if(false, values);
     }
@@ -181,7 +214,7 @@ static PyObject *draw(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *lock, *capsule, *shape;
     int in_memory_order;
     if (!PyArg_ParseTuple(args, "O&(OOO)O&OOp", gk_call_from_dispatch, &request->call, &capsule,
-                          &lock, &job.busy, import_sampler, &request->sampler, &shape,
+                          &lock, &job.busy, gk_import_sampler, &request->sampler, &shape,
                           &request->out, &in_memory_order))
         return NULL;
     job.pcg64 = pcg64_in(capsule);
@@ -200,7 +233,108 @@ static PyObject *draw(PyObject *Py_UNUSED(module), PyObject *args) {
         (gk_array_fits(&request->model) && gk_array_size(&request->model) == 0))
         Py_RETURN_NONE;
     request->transposed = false;
+    request->rescaling = NULL;
     return gk_with_lock(lock, job.busy, fill_and_advance, &job);
+}
+
+/* ---- One number, which must take no longer than NumPy's does ---- */
+
+typedef struct {
+    gk_random_sampler sampler;
+    numpy_pcg64 *pcg64;
+} number_job;
+
+static PyObject *draw_number(void *argument) {
+    number_job *job = argument;
+    gk_pcg64_stream stream = load(job->pcg64);
+    uint64_t bits;
+    if (!(stream.increment & 1))
+        Py_RETURN_NONE;
+    gk_random_fill_serial(&job->sampler, &stream, INT64_MAX, 1, &bits);
+    store(job->pcg64, stream);
+    if (GK_RANDOM_DISTRIBUTION(job->sampler.variant) != GK_RANDOM_INTEGERS)
+        return PyFloat_FromDouble(gk_double_of_bits(bits));
+    PyArray_Descr *descr = PyArray_DescrFromType(NPY_INT64);
+    PyObject *number = PyArray_Scalar(&bits, descr, NULL);
+    Py_DECREF(descr);
+    return number;
+}
+
+static bool read_integer(PyObject *number, int64_t *value) {
+    int overflow = 1;
+    if (PyLong_CheckExact(number))
+        *value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    return !overflow;
+}
+
+static bool read_real(PyObject *number, double *value) {
+    int64_t whole = 0;
+    bool is_float = PyFloat_CheckExact(number), is_read = is_float || read_integer(number, &whole);
+    *value = is_float ? PyFloat_AsDouble(number) : (double)whole;
+    return is_read && isfinite(*value);
+}
+
+/* False for all but valid numbers of Python's own types. */
+static bool read_sampler(gk_random_distribution distribution, PyObject *parameters,
+                         gk_random_sampler *sampler) {
+    Py_ssize_t count = PyTuple_Size(parameters);
+    if (distribution == GK_RANDOM_INTEGERS) {
+        int64_t low = 0, high;
+        int last = PyTuple_GetItem(parameters, 1) != Py_None;
+        return read_integer(PyTuple_GetItem(parameters, last), &high) &&
+               (!last || read_integer(PyTuple_GetItem(parameters, 0), &low)) && low < high &&
+               (uint64_t)high - (uint64_t)low > 1 &&
+               gk_random_integer_sampler((uint64_t)low, (uint64_t)high - (uint64_t)low - 1,
+                                         GK_INT64, sampler);
+    }
+    double shift = -0.0, scale = 1;
+    if ((count == 2 && !read_real(PyTuple_GetItem(parameters, 0), &shift)) ||
+        (count >= 1 && !read_real(PyTuple_GetItem(parameters, count - 1), &scale)))
+        return false;
+    scale -= distribution == GK_RANDOM_UNIFORM ? shift : 0;
+    return isfinite(scale) && !signbit(scale) &&
+           gk_random_float_sampler(distribution, shift, scale, GK_FLOAT64, sampler);
+}
+
+static PyObject *draw_one(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    if (!gk_expect(count == 4, "four arguments"))
+        return NULL;
+    PyObject *source = args[0], *defaults = PyTuple_GetItem(args[1], 1), *options = args[3];
+    for (Py_ssize_t i = 0; i < PyTuple_Size(options); i++)
+        if (PyTuple_GetItem(options, i) != PyTuple_GetItem(defaults, i))
+            Py_RETURN_NONE;
+    number_job job = {.pcg64 = pcg64_in(PyTuple_GetItem(source, 0))};
+    int distribution = gk_distribution_named(PyTuple_GetItem(args[1], 0));
+    if (!job.pcg64 || distribution < 0)
+        return NULL;
+    if (!read_sampler(distribution, args[2], &job.sampler))
+        Py_RETURN_NONE;
+    return gk_with_lock(PyTuple_GetItem(source, 1), PyTuple_GetItem(source, 2), draw_number, &job);
+}
+
+/* ---- CounterGenerator ---- */
+
+static PyObject *counter_fill(PyObject *Py_UNUSED(module), PyObject *args) {
+    gk_call call;
+    gk_imported_law law;
+    gk_random_counter counter;
+    gk_array model, values;
+    PyObject *law_tuple, *shape, *out;
+    const char *starts;
+    Py_ssize_t starts_bytes;
+    uint64_t key;
+    if (!PyArg_ParseTuple(args, "O&OKKy#OO", gk_call_from_dispatch, &call, &law_tuple, &key,
+                          &counter.call, &starts, &starts_bytes, &shape, &out) ||
+        !gk_import_law(&call, law_tuple, &law) || !gk_import_model(shape, law.descr, &model))
+        return NULL;
+    gk_philox_seed(&counter.key, key);
+    call.context.never_waits = true;
+    int64_t rows = starts_bytes / 8;
+    PyObject *result = gk_random_output(&call, out, &model, &values);
+    bool succeeded = result && gk_expect(rows > 0 && gk_array_size(&model) % rows == 0, "rows") &&
+                     GK_RUN(&call, gk_random_counter_fill(&call.context, &law.request, &counter,
+                                                          (const uint64_t *)starts, rows, &values));
+    return gk_result_if(succeeded, result);
 }
 
 /* ---- XORWOW ---- */
@@ -227,7 +361,7 @@ static PyObject *xorwow_fill(PyObject *Py_UNUSED(module), PyObject *args) {
     gk_array states_model = {
         .dtype = {GK_UINT, 4}, .ndim = 2, .shape = {GK_XORWOW_WORDS, model.shape[1]}};
     bool is_seeded = saved_states != Py_None;
-    call.context.uncapturable = REPLAYS_REPEAT;
+    call.context.uncapturable = GK_REPLAYS_REPEAT;
     call.context.never_waits = is_seeded;
     PyObject *new_states = gk_operand_output(&call, saved_states, &states_model, &states);
     PyObject *table = new_states ? gk_operand_output(&call, Py_None, &model, &values) : NULL;
@@ -247,7 +381,11 @@ static PyObject *xorwow_state_bytes(PyObject *Py_UNUSED(module), PyObject *Py_UN
 PyMethodDef gk_random_functions[] = {
     {"load_stream", load_stream, METH_O, NULL},
     {"draw", draw, METH_VARARGS, NULL},
+    {"draw_one", (PyCFunction)(void (*)(void))draw_one, METH_FASTCALL, NULL},
     {"fill", fill, METH_VARARGS, NULL},
+    {"permute", permute, METH_VARARGS, NULL},
+    {"choose", choose, METH_VARARGS, NULL},
+    {"counter_fill", counter_fill, METH_VARARGS, NULL},
     {"xorwow_fill", xorwow_fill, METH_VARARGS, NULL},
     {"xorwow_state_bytes", xorwow_state_bytes, METH_NOARGS, NULL},
     {0},

@@ -40,6 +40,24 @@ gk_status write_values(gk_context *context, const gk_random_round *round, void *
 gk_status patch_fallbacks(gk_context *context, const gk_random_round *round,
                           const gk_random_fallback *resolved, int64_t count, void *values);
 
+/* ---- laws.cu ---- */
+
+gk_status check_parameters(gk_context *context, const gk_random_stretch *stretch);
+gk_status rescale(gk_context *context, const gk_random_stretch *stretch);
+gk_status sample(gk_context *context, const gk_random_stretch *stretch,
+                 const gk_random_counter *counter);
+
+/* ---- selection.cu ---- */
+
+gk_status search(gk_context *context, const gk_random_search *search);
+gk_status gather(gk_context *context, const gk_random_gather *gather);
+
+/* ---- permutation.cu ---- */
+
+gk_status scan_draws(gk_context *context, const gk_random_binade *binade,
+                     gk_random_binade_pass pass);
+gk_status resolve_swaps(gk_context *context, const gk_random_swaps *swaps);
+
 /* ---- xorwow.cu ---- */
 
 gk_status xorwow_jump(gk_context *context, const gk_xorwow_jump *jump);

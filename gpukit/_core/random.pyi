@@ -1,6 +1,7 @@
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukit._places import Dispatch, Operand
 
@@ -25,6 +26,10 @@ _Sampler: TypeAlias = tuple[_Distribution, np.dtype[Any], _FloatParameters | _In
 # The entries of `numpy.random.PCG64.state`, as gpukit.random._streams packs them.
 _Stream: TypeAlias = bytes
 
+_LawName: TypeAlias = str  # One of those in csrc/core/random/laws.h.
+# A name, the result's dtype and two parameters, which are ints only where the law takes integers.
+_Law: TypeAlias = tuple[_LawName, np.dtype[Any], float | Operand, float | Operand]
+
 def fill(
     dispatch: Dispatch,
     stream: _Stream,
@@ -32,9 +37,35 @@ def fill(
     shape: tuple[int, ...],
     out: Operand | None,
     transposed: bool,
+    rescaling: _Law = ...,
     /,
 ) -> tuple[Operand, _Stream]:
-    """Fills an array in C order, or in Fortran order if `transposed`. The increment is odd."""
+    """Fills an array in C order, or in Fortran order if `transposed`. The increment is odd.
+
+    With `rescaling`, the sampler gives standard float64 variates.
+    """
+
+def permute(
+    dispatch: Dispatch,
+    stream: _Stream,
+    population: int | Operand,
+    axis: int,
+    out: Operand | None,
+    /,
+) -> tuple[Operand, _Stream]:
+    """The population is not empty. `out` may be the population itself."""
+
+def choose(
+    dispatch: Dispatch,
+    stream: _Stream,
+    population: int | Operand,
+    axis: int,
+    out: Operand | None,
+    size: tuple[int, ...],
+    cdf: NDArray[np.float64] | None,
+    /,
+) -> tuple[Operand, _Stream]:
+    """With replacement. Neither the population nor the result is empty."""
 
 def load_stream(capsule: object, /) -> _Stream:
     """From the memory of a PCG64."""
@@ -54,6 +85,31 @@ def draw(
     gives the shape if that is None. It does nothing, and gives None, for an even increment, an
     empty array, or `in_memory_order` and an `out` that is not contiguous in C order.
     """
+
+def draw_one(
+    source: tuple[object, object, str],
+    method: tuple[_Distribution, tuple[Any, ...]],
+    parameters: tuple[Any, ...],
+    options: tuple[Any, ...],
+    /,
+) -> float | np.int64 | None:
+    """Draws one number as `draw` does. `method` also has the default options.
+
+    It does nothing, and gives None, unless the options are those very objects, and the parameters
+    are valid ints and floats.
+    """
+
+def counter_fill(
+    dispatch: Dispatch,
+    law: _Law,
+    key: int,
+    call: int,
+    starts: bytes,
+    shape: tuple[int, ...],
+    out: Operand | None,
+    /,
+) -> Operand:
+    """The result is cut into equal rows, and `starts` has each one's first position as a uint64."""
 
 class _XorwowPosition(TypedDict):
     """The arguments of ``curand_init`` for the first stream, and the steps taken since."""

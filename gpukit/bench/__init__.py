@@ -16,6 +16,7 @@ from gpukit.bench import (
     _poisson,
     _random,
     _runtime,
+    _sampling,
     _statistics,
     _tempering,
 )
@@ -40,6 +41,7 @@ _JOBS = {
     "counting": _counting.rows,
     "statistics": _statistics.rows,
     "random": _random.rows,
+    "sampling": _sampling.rows,
     "modular": _modular.rows,
     "poisson": _poisson.rows,
     "glasses": _glass_rows,

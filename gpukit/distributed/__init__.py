@@ -5,6 +5,7 @@ from gpukit import _public, _tracing
 try:
     from gpukit.distributed._aggregate import aggregate
     from gpukit.distributed._bincount import bincount
+    from gpukit.distributed._counter import CounterGenerator
     from gpukit.distributed._evolve import evolve
     from gpukit.distributed._histograms import histogram, histogramdd
     from gpukit.distributed._modular import matmul
@@ -16,6 +17,7 @@ except ModuleNotFoundError as error:
     raise
 
 __all__ = [
+    "CounterGenerator",
     "Generator",
     "aggregate",
     "bincount",
@@ -28,4 +30,6 @@ __all__ = [
     "sort",
 ]
 
-_public.publish(globals(), {"Generator": _tracing.STATEFUL, "scan": _tracing.STATEFUL})
+_public.publish(
+    globals(), dict.fromkeys(["CounterGenerator", "Generator", "scan"], _tracing.STATEFUL)
+)

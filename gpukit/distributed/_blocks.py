@@ -11,6 +11,7 @@ from dask.array.utils import meta_from_array
 from dask.core import flatten
 
 from gpukit._arrays import as_operand, check_room
+from gpukit._messages import unreadable
 from gpukit._places import Operand, on_host
 
 Arguments = ParamSpec("Arguments")
@@ -59,6 +60,14 @@ def with_declared_dtype(name: str, blocks: Any) -> Any:
 def without_empty(chunks: Chunks) -> Chunks:
     """Filtering leaves empty chunks, which Dask cannot always broadcast or overlap."""
     return tuple(tuple(filter(None, lengths)) or (0,) for lengths in chunks)
+
+
+def chunks_of(given: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Chunks:
+    """For a result that is made from nothing."""
+    try:
+        return without_empty(da.core.normalize_chunks(given, shape, dtype=dtype))
+    except (TypeError, ValueError) as error:
+        raise unreadable("chunks", "Dask's chunks", error) from None
 
 
 def outline(array: Any) -> Operand:

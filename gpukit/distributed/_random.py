@@ -13,11 +13,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpukit import random
-from gpukit._arguments import whole_number
 from gpukit._dispatch import checked_backend
 from gpukit._locks import with_lock
-from gpukit._messages import unreadable
-from gpukit.distributed._blocks import without_empty
+from gpukit.distributed._blocks import chunks_of
 from gpukit.random._bit_generators import (
     BUSY,
     BitGenerator,
@@ -26,6 +24,7 @@ from gpukit.random._bit_generators import (
     numpy_generator,
     set_state,
 )
+from gpukit.random._laws import read_size
 from gpukit.random._requests import Request, read_parameter
 
 # Generating this many values that a block does not need costs about as much as one more jump.
@@ -168,10 +167,7 @@ class Generator:
     def _sample(self, request: Request, size: Any, chunks: Any) -> Any:
         dtype = request.call_on(numpy_generator(), 1).dtype  # NumPy checks the arguments.
         shape = _shape_of(size)
-        try:
-            chunks = without_empty(da.core.normalize_chunks(chunks, shape, dtype=dtype))
-        except (TypeError, ValueError) as error:
-            raise unreadable("chunks", "Dask's chunks", error) from None
+        chunks = chunks_of(chunks, shape, dtype)
 
         def build_and_advance() -> Any:
             kind, state = kind_of(self.bit_generator), self.bit_generator.state
@@ -186,8 +182,7 @@ class Generator:
 
 
 def _shape_of(size: Any) -> tuple[int, ...]:
-    lengths = () if size is None else size if np.iterable(size) else (size,)
-    return tuple(whole_number("size", length) for length in lengths)
+    return () if size is None else read_size(size)
 
 
 def default_rng(seed: Any = None, *, backend: str | None = None) -> Generator:

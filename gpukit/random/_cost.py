@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # The values that make one more thread worth its while.
 _PCG64_VALUES_PER_THREAD, _XORWOW_VALUES_PER_THREAD = 1 << 16, 1 << 17
+_COUNTER_VALUES_PER_THREAD = 1 << 13
 _XORWOW_STATE_BYTES = _core.random.xorwow_state_bytes()
 
 # On one thread.
@@ -20,16 +21,38 @@ _PCG64_SECONDS_PER_VALUE = {
     "normal": 5e-9,
     "exponential": 5e-9,
 }
+_COUNTER_SECONDS_PER_VALUE = {
+    **dict.fromkeys(["gamma", "chisquare", "standard_t", "poisson"], 15e-9),
+    **dict.fromkeys(["beta", "binomial"], 30e-9),
+}
 _XORWOW_SECONDS_PER_VALUE, _XORWOW_SECONDS_PER_SEEDING = 0.8e-9, 100e-9
 
 
-def fill_cost(sampler: "_Sampler", shape: tuple[int, ...]) -> Cost | None:
+def fill_cost(sampler: "_Sampler", shape: tuple[int, ...], parameter_bytes: int = 0) -> Cost | None:
     (distribution, dtype, _), count = sampler, math.prod(shape)
     if distribution not in _PCG64_SECONDS_PER_VALUE:  # Inversion runs only on the host.
         return None
     threads = min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD)
     cpu_seconds = count * _PCG64_SECONDS_PER_VALUE[distribution] / max(threads, 1) ** 0.8
-    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize)
+    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize + parameter_bytes)
+
+
+def counter_fill_cost(law: str, count: int, moved_bytes: int) -> Cost | None:
+    if count < _COUNTER_VALUES_PER_THREAD:
+        return None
+    threads = min(_core.thread_count(), count // _COUNTER_VALUES_PER_THREAD)
+    seconds = count * _COUNTER_SECONDS_PER_VALUE.get(law, 4e-9)
+    return Cost(seconds / threads**0.9, 60e-6 + seconds / 800, moved_bytes)
+
+
+def permutation_cost(count: int, moved_bytes: int) -> Cost:
+    """The CPU's swaps are serial."""
+    return Cost(count * 5e-9, 1e-3 + count * 0.15e-9, moved_bytes)
+
+
+def choice_cost(count: int, moved_bytes: int) -> Cost:
+    threads = max(min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD), 1)
+    return Cost(count * 6e-9 / threads**0.8, 100e-6 + count * 20e-12, moved_bytes)
 
 
 def xorwow_fill_cost(rows: int, streams: int, is_seeded: bool) -> Cost | None:

@@ -1,4 +1,4 @@
-"""The public `Generator`: NumPy's interface, with seven methods that run on gpukit's back ends."""
+"""The public `Generator`: NumPy's interface, with methods that run on gpukit's back ends."""
 
 import functools
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 import gpukit
 from gpukit._locks import refuse_reentry
+from gpukit.random import _selection
 from gpukit.random._bit_generators import BUSY, BitGenerator, bit_generator_for, set_state
 from gpukit.random._requests import METHODS_WITH_NUMPY_OUT, PARAMETER_NAMES
 from gpukit.random._router import Router
@@ -25,7 +26,7 @@ class Generator(np.random.Generator):
         As for `default_rng`.
     """
 
-    _VALIDATED_METHODS = (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES)
+    _VALIDATED_METHODS = (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES, "permutation", "choice")
 
     def __init__(
         self, bit_generator: BitGenerator, *, device: str = "cpu", backend: str | None = None
@@ -182,6 +183,72 @@ class Generator(np.random.Generator):
         """
         return self._router.sample("exponential", (scale,), (), size, out)
 
+    def permutation(self, x: Any, axis: int = 0, *, out: Any = None) -> Any:
+        """A shuffled copy, in the order that `numpy.random.Generator.permutation` gives.
+
+        Parameters
+        ----------
+        x : int or array_like
+            An integer stands for ``numpy.arange(x)``.
+        axis : int
+        out : array, optional
+            Receives the result, on the host or a GPU.
+
+        Returns
+        -------
+        array
+            On the GPU if `x` or `out` is, and otherwise NumPy's, whatever the `device`.
+        """
+        return _selection.permutation(self._router, x, axis, out)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        """Shuffle in place, as `numpy.random.Generator.shuffle` does.
+
+        Parameters
+        ----------
+        x : array or mutable sequence
+            It may be on a GPU.
+        axis : int
+        """
+        _selection.shuffle(self._router, x, axis)
+
+    def choice(
+        self,
+        a: Any,
+        size: Any = None,
+        replace: bool = True,
+        p: Any = None,
+        axis: int = 0,
+        shuffle: bool = True,
+        *,
+        out: Any = None,
+    ) -> Any:
+        """A random sample, as `numpy.random.Generator.choice` gives.
+
+        Parameters
+        ----------
+        a : int or array_like
+            An integer stands for ``numpy.arange(a)``.
+        size : int or tuple of int, optional
+            By default what `out` has room for, or else one item.
+        replace : bool
+            A sample without replacement is drawn by NumPy itself.
+        p : array_like, optional
+            The probability of each item. By default they are equal.
+        axis : int
+            That of `a` along which the items lie.
+        shuffle : bool
+            Whether a sample without replacement is in random order.
+        out : array, optional
+            Receives the result, on the host or a GPU.
+
+        Returns
+        -------
+        array or scalar
+            On the GPU if `a`, `p` or `out` is, and otherwise NumPy's, whatever the `device`.
+        """
+        return _selection.choice(self._router, a, size, replace, p, axis, shuffle, out)
+
     def _reference(self) -> np.random.Generator:
         bit_generator = self._router.kind(0)
         set_state(bit_generator, self.bit_generator.state)
@@ -197,7 +264,7 @@ def _forward_to_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
     return forward
 
 
-# NumPy's other methods call the seven above, and could not use results that are on a GPU. So they
+# NumPy's other methods call those above, and could not use results that are on a GPU. So they
 # run on a plain NumPy generator that shares the stream.
 for _name, _method in vars(np.random.Generator).items():
     if callable(_method) and not _name.startswith("_") and _name not in vars(Generator):
@@ -209,7 +276,8 @@ def default_rng(seed: Any = None, *, device: str = "cpu", backend: str | None = 
 
     Any sequence of calls has NumPy's values and leaves NumPy's state. `random`, `uniform`,
     `integers`, `standard_normal`, `normal`, `standard_exponential` and `exponential` run in
-    parallel, and all take ``out=``. The other methods are NumPy's own, on the same stream.
+    parallel, and all take ``out=``. So do `permutation` and `choice`; and `shuffle` works on a GPU.
+    The other methods are NumPy's own, on the same stream. `CounterGenerator` has them in parallel.
 
     Parameters
     ----------
@@ -217,7 +285,7 @@ def default_rng(seed: Any = None, *, device: str = "cpu", backend: str | None = 
         As in NumPy. The stream of a PCG64 or a generator is shared, not copied. A new stream is
         always PCG64's, whichever kind NumPy's default becomes.
     device : str
-        Where those seven methods put new arrays: ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+        Where the first seven methods put new arrays: ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
     backend : str, optional
         Where they do the work. By default on the GPU if the result is, and else where it is faster.
 

@@ -1,4 +1,4 @@
-"""A call of one of the seven parallel methods, and the reading of its arguments."""
+"""A call of one of the seven parallel samplers, and the reading of its arguments."""
 
 import sys
 from typing import Any, NamedTuple
@@ -17,6 +17,15 @@ PARAMETER_NAMES = {
     "integers": ("low", "high"),
     "normal": ("loc", "scale"),
     "exponential": ("scale",),
+}
+# For the methods that take array parameters in parallel.
+STANDARD_PARAMETERS = {"uniform": (0.0, 1.0), "normal": (0.0, 1.0), "exponential": (1.0,)}
+DEFAULT_OPTIONS: dict[str, tuple[Any, ...]] = {
+    **dict.fromkeys(STANDARD_PARAMETERS, ()),
+    "random": (np.float64,),
+    "standard_normal": (np.float64,),
+    "standard_exponential": (np.float64, "zig"),
+    "integers": (np.int64, False),
 }
 BUILTIN_TYPES = frozenset([int, float, type(None)])
 # NumPy reads these as the numbers that they are, so only their values can be wrong.
@@ -66,6 +75,18 @@ def shape_of(size: Any) -> tuple[int, ...] | None:
         return None if size is None else np.empty(size, _ZERO_BYTE_DTYPE).shape
     except (TypeError, ValueError):
         return None
+
+
+def broadcast_shape(parameters: tuple[Any, ...], size: Any, out: Any) -> tuple[int, ...] | None:
+    """For numbers and at least one array. None for anything else, which NumPy reads or refuses."""
+    arrays = [value for value in parameters if type(value) not in NUMBER_TYPES or value is None]
+    try:
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        wanted = shape_of(size) if size is not None else shape if out is None else tuple(out.shape)
+        fits = shape and wanted and np.broadcast_shapes(shape, wanted) == wanted
+    except (AttributeError, TypeError, ValueError):
+        return None
+    return wanted if fits else None
 
 
 def fills_transposed(method: str, out: Operand | None) -> bool:

@@ -2,36 +2,44 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpukit import _core
+from gpukit._arrays import is_on_gpu
 from gpukit._core import DeviceArray
 from gpukit._dispatch import Call, Placement
 from gpukit._locks import refuse_reentry, with_lock
 from gpukit._messages import warn
-from gpukit._places import Operand
+from gpukit._places import Operand, on_host
 from gpukit.random._bit_generators import BUSY, BitGenerator, kind_of, numpy_generator
 from gpukit.random._cost import fill_cost
+from gpukit.random._laws import host_bytes, is_real, number_if_scalar
 from gpukit.random._requests import (
     BUILTIN_TYPES,
+    DEFAULT_OPTIONS,
     METHODS_WITH_NUMPY_OUT,
     NUMBER_TYPES,
     PARAMETER_NAMES,
+    STANDARD_PARAMETERS,
     Request,
     are_scalars,
+    broadcast_shape,
     fills_transposed,
     is_plain_scalar,
     read_parameter,
     shape_of,
 )
-from gpukit.random._samplers import sampler_for
+from gpukit.random._samplers import DISTRIBUTIONS, sampler_for, standard_sampler
 from gpukit.random._self_check import agrees_with_numpy
 from gpukit.random._streams import has_odd_increment, is_layout_known, load_state, store_state
 
 if TYPE_CHECKING:
-    from gpukit._core.random import _Sampler
+    from gpukit._core.random import _Distribution, _Sampler
+
+draw_one = _core.random.draw_one
 
 # For fewer values than this, NumPy has finished before the core would overtake it.
 MIN_PARALLEL_SIZE = 1 << 14
@@ -42,7 +50,7 @@ def _no_cost() -> None:
 
 
 class Router:
-    """What a `Generator` keeps beside its bit generator, and how its seven methods run."""
+    """What a `Generator` keeps beside its bit generator, and how its samplers run."""
 
     def __init__(self, bit_generator: BitGenerator, device: str, backend: str | None) -> None:
         self.kind, self.lock = kind_of(bit_generator), bit_generator.lock
@@ -54,6 +62,7 @@ class Router:
         self._source = (bit_generator.capsule, self.lock, BUSY) if is_direct else None
         # For each method and options that NumPy has accepted, and the self-check passed.
         self._known_samplers: dict[tuple[str, tuple[Any, ...]], _Sampler] = {}
+        self._scalar_methods: dict[str, tuple[_Distribution, tuple[Any, ...]]] = {}
 
     def sample(
         self,
@@ -64,7 +73,14 @@ class Router:
         out: Any,
     ) -> Any:
         """The first three arguments are those of a `Request`, which most calls need not make."""
+        if size is None and out is None and (source := self._source):
+            known = self._scalar_methods.get(method) or self._checked_scalar_method(method)
+            if known and (number := draw_one(source, known, parameters, options)) is not None:
+                return number
         if parameters and not BUILTIN_TYPES.issuperset(map(type, parameters)):
+            if method in STANDARD_PARAMETERS and (shape := broadcast_shape(parameters, size, out)):
+                if not self.is_for_numpy(math.prod(shape), *parameters, out):
+                    return self._sample_with_arrays(method, parameters, shape, out)
             parameters = tuple(map(read_parameter, PARAMETER_NAMES[method], parameters))
         # Scalars and small host arrays go straight to NumPy.
         if out is None:
@@ -99,7 +115,43 @@ class Router:
             if values is not None:
                 return call.result(values)
         request = Request(method, parameters, options)
-        return with_lock(self.lock, self._draw, BUSY, call, request, size, target)
+        return self.advance(call, functools.partial(self._draw, call, request, size, target))
+
+    def _sample_with_arrays(
+        self, method: str, given: tuple[Any, ...], shape: tuple[int, ...], out: Any
+    ) -> Any:
+        call = self.placement.call() if out is None else Call()
+        parameters = [
+            call.parameter(name, value, sets_kind_on_gpu=False)
+            for name, value in zip(PARAMETER_NAMES[method], given, strict=True)
+        ]
+        target, standard = call.output(out), Request(method, STANDARD_PARAMETERS[method], ())
+
+        def draw(stream: bytes) -> tuple[Operand, bytes]:
+            if not (
+                has_odd_increment(stream)
+                and all(map(is_real, parameters))
+                and (sampler := self._known_sampler(*standard) or self._checked_sampler(standard))
+            ):
+                request = Request(method, tuple(map(on_host, parameters)), ())
+                return self.with_numpy(
+                    call, lambda rng: request.call_on(rng, shape), target, stream
+                )
+            first, second, *_ = *map(number_if_scalar, parameters), 0.0
+            law = method, sampler[1], first, second
+            arguments = stream, standard_sampler(sampler), shape, target, False, law
+            cost = functools.partial(fill_cost, sampler, shape, host_bytes(parameters))
+            return call.run(_core.random.fill, arguments, self.placement.backend, cost)
+
+        return self.advance(call, draw)
+
+    def is_for_numpy(self, count: int, *arrays: Any) -> bool:
+        """Whether NumPy is the faster way to a host result of this size, from these arguments."""
+        return (
+            self._is_unplaced
+            and count < MIN_PARALLEL_SIZE
+            and not any(is_on_gpu("an argument", array) for array in arrays)
+        )
 
     def _is_small(self, size: Any) -> bool:
         """Whether NumPy is the faster way to a host array of this size."""
@@ -110,38 +162,70 @@ class Router:
         return (shape := shape_of(size)) is not None and math.prod(shape) < MIN_PARALLEL_SIZE
 
     @functools.cached_property
-    def _scratch(self) -> np.random.Generator:
+    def scratch(self) -> np.random.Generator:
         """For NumPy's work while the stream's lock is held: some versions cannot take it twice."""
         return numpy_generator(self.kind)
 
-    def _draw(self, call: Call, request: Request, size: Any, target: Operand | None) -> Any:
-        """The state changes last, so that a call that fails leaves it as it was."""
+    def advance(self, call: Call, draw: Callable[[bytes], tuple[Operand, bytes]]) -> Any:
+        """`draw` takes the stream, and gives values and the stream after them.
+
+        The state changes last, so that a call that fails leaves it as it was.
+        """
+
+        def draw_and_store() -> Any:
+            before = load_state(bit_generator := self.numpy.bit_generator)
+            values, after = draw(before)
+            result = call.result(values)
+            if load_state(bit_generator) != before:  # Some versions' lock lets a handler in.
+                raise RuntimeError(f"a signal handler drew from the stream of {BUSY}")
+            store_state(bit_generator, after)
+            return result
+
+        return with_lock(self.lock, draw_and_store, BUSY)
+
+    def with_numpy(
+        self,
+        call: Call,
+        draw: Callable[[np.random.Generator], Any],
+        target: Operand | None,
+        stream: bytes,
+    ) -> tuple[Operand, bytes]:
+        """For `advance`, where the core cannot do the work."""
+        store_state(self.scratch.bit_generator, stream)
+        values = np.asarray(draw(self.scratch))
+        if target is not None:
+            call.run(_core.copy, (values, target), "cpu", _no_cost)
+        return values, load_state(self.scratch.bit_generator)
+
+    def _draw(
+        self, call: Call, request: Request, size: Any, target: Operand | None, stream: bytes
+    ) -> tuple[Operand, bytes]:
         if size is None and target is not None:
             size = target.shape
         shape, transposed = shape_of(size), fills_transposed(request.method, target)
-        bit_generator = self.numpy.bit_generator
-        before = load_state(bit_generator)
         if (
             shape is not None
             and 0 not in shape
-            and has_odd_increment(before)
+            and has_odd_increment(stream)
             and (sampler := self._known_sampler(*request) or self._checked_sampler(request))
         ):
-            arguments = before, sampler, shape, target, transposed
+            arguments = stream, sampler, shape, target, transposed
             cost = functools.partial(fill_cost, sampler, shape)
-            values, after = call.run(_core.random.fill, arguments, self.placement.backend, cost)
-        else:
-            store_state(self._scratch.bit_generator, before)
-            values = np.asarray(request.call_on(self._scratch, size))
-            values = values.reshape(values.shape[::-1]).T if transposed else values
-            if target is not None:
-                call.run(_core.copy, (values, target), "cpu", _no_cost)
-            after = load_state(self._scratch.bit_generator)
-        result = call.result(values)
-        if load_state(bit_generator) != before:  # Some versions' lock lets a signal handler in.
-            raise RuntimeError(f"a signal handler drew from the stream of {BUSY}")
-        store_state(bit_generator, after)
-        return result
+            return call.run(_core.random.fill, arguments, self.placement.backend, cost)
+
+        def draw(generator: np.random.Generator) -> Any:
+            values = np.asarray(request.call_on(generator, size))
+            return values.reshape(values.shape[::-1]).T if transposed else values
+
+        return self.with_numpy(call, draw, target, stream)
+
+    def _checked_scalar_method(self, method: str) -> "tuple[_Distribution, tuple[Any, ...]] | None":
+        """What `draw_one` needs, unless the self-check fails."""
+        distribution, options = DISTRIBUTIONS[method], DEFAULT_OPTIONS[method]
+        dtype = np.dtype(np.int64 if method == "integers" else np.float64)
+        if agrees_with_numpy(method, distribution, dtype):
+            self._scalar_methods[method] = distribution, options
+        return self._scalar_methods.get(method)
 
     def _known_sampler(
         self, method: str, parameters: tuple[Any, ...], options: tuple[Any, ...]
@@ -160,15 +244,18 @@ class Router:
         """None if NumPy must do the work. Bad arguments raise NumPy's own error."""
         if self.kind is not np.random.PCG64 or not all(map(is_plain_scalar, request.parameters)):
             return None
-        dtype = request.call_on(self._scratch, 1).dtype  # NumPy checks the arguments.
+        dtype = request.call_on(self.scratch, 1).dtype  # NumPy checks the arguments.
         if (sampler := sampler_for(*request, dtype)) is None:
             return None
         if agrees_with_numpy(request.method, sampler[0], dtype):
             if all(isinstance(option, type | np.dtype | str | bool) for option in request.options):
                 self._known_samplers[request.method, request.options] = sampler
             return sampler
-        cause = f"gpukit does not draw {dtype} {request.method} as NumPy {np.__version__} does"
+        self.report_mismatch(f"{dtype} {request.method}")
+        return None
+
+    def report_mismatch(self, what: str) -> None:
+        cause = f"gpukit does not draw {what} as NumPy {np.__version__} does"
         if self.placement.names_backend():
             raise _core.BackendError(f"{cause}: upgrade gpukit, or name no back end to use NumPy")
         warn(f"{cause}, so NumPy draws it: upgrade gpukit", RuntimeWarning)
-        return None

@@ -5,6 +5,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from gpukit._core.random import _Distribution, _Sampler
@@ -12,9 +13,10 @@ if TYPE_CHECKING:
 # These change nothing, where adding +0.0 would turn -0.0 into +0.0.
 _NO_SHIFT, _NO_SCALE = -0.0, 1.0
 
-_DISTRIBUTIONS: dict[str, "_Distribution"] = {
+DISTRIBUTIONS: dict[str, "_Distribution"] = {
     "random": "uniform",
     "uniform": "uniform",
+    "integers": "integers",
     "standard_normal": "normal",
     "normal": "normal",
     "standard_exponential": "exponential",
@@ -25,6 +27,19 @@ _DISTRIBUTIONS: dict[str, "_Distribution"] = {
 @functools.cache
 def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def cdf_of(p: Any) -> NDArray[np.float64] | None:
+    """With the roundings of NumPy's `choice`, which has accepted `p`."""
+    if p is None:
+        return None
+    cdf = np.asarray(p, np.float64).cumsum()
+    cdf /= cdf[-1]
+    return cdf
+
+
+def standard_sampler(sampler: "_Sampler") -> "_Sampler":
+    return sampler[0], sampler[1], {"shift": _NO_SHIFT, "scale": _NO_SCALE}
 
 
 def sampler_for(
@@ -49,7 +64,7 @@ def sampler_for(
     if math.isfinite(shift) and math.isfinite(scale) and math.copysign(1.0, scale) > 0:
         is_inversion = method == "standard_exponential" and options[1] != "zig"
         return (
-            "exponential_inv" if is_inversion else _DISTRIBUTIONS[method],
+            "exponential_inv" if is_inversion else DISTRIBUTIONS[method],
             dtype,
             {"shift": shift, "scale": scale},
         )

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gpukit import _core
-from gpukit._places import NO_GPU, dispatch_to
+from gpukit._places import NO_GPU, dispatch_to, on_host
 from gpukit.random._bit_generators import numpy_generator
 from gpukit.random._requests import Request
-from gpukit.random._samplers import integer_limits, sampler_for
+from gpukit.random._samplers import cdf_of, integer_limits, sampler_for
 from gpukit.random._streams import load_state
 
 # Enough to reach each ziggurat's tail, and odd, so that half a word stays buffered.
@@ -43,5 +43,23 @@ def agrees_with_numpy(method: str, distribution: str, dtype: np.dtype[Any]) -> b
         assert isinstance(got, np.ndarray)
         expected = trial.call_on(generator, _TRIAL_SIZE)
         if got.tobytes() != expected.tobytes() or after != load_state(generator.bit_generator):
+            return False
+    return True
+
+
+@functools.cache
+def selections_agree_with_numpy() -> bool:
+    """The same for permutations and choices."""
+    generator, cpu, count = numpy_generator(), dispatch_to(NO_GPU), 101
+    weights = np.arange(count) / (count * (count - 1) / 2)
+    for p in 2 * (None, weights):
+        stream = load_state(generator.bit_generator)
+        order, stream = _core.random.permute(cpu, stream, count, 0, None)
+        picks, stream = _core.random.choose(cpu, stream, count, 0, None, (count,), cdf_of(p))
+        if not (
+            np.array_equal(on_host(order), generator.permutation(count))
+            and np.array_equal(on_host(picks), generator.choice(count, count, p=p))
+            and stream == load_state(generator.bit_generator)
+        ):
             return False
     return True

@@ -20,7 +20,7 @@ from gpukit.counting._checks import (
     checked_keys,
     checked_sort_keys,
 )
-from gpukit.counting._levels import quantile_levels
+from gpukit.counting._levels import quantile_levels, reduced_axes
 from gpukit.counting._results import (
     Groups,
     Histogram,
@@ -257,7 +257,8 @@ def histogramdd(
     """See `gpukit.counting.histogramdd`."""
     points = _widened(_native(sample))
     points = points if hasattr(sample, "shape") else np.atleast_2d(points).T
-    hist, edges = np.histogramdd(points, bins, range, density, _float64_weights(weights))
+    with np.errstate(divide="ignore", invalid="ignore"):  # The density of nothing is NaN.
+        hist, edges = np.histogramdd(points, bins, range, density, _float64_weights(weights))
     return HistogramDD(hist, [_native(axis) for axis in edges])
 
 
@@ -323,6 +324,7 @@ def quantile(
 ) -> Any:
     """See `gpukit.counting.quantile`."""
     array = _native(a)
+    reduced_axes(array, axis)
     levels: Any = q if type(q) in (int, float) else np.asarray(q)
     dtype = quantile_levels(q, method, 1, array.dtype.name).dtype
     with np.errstate(over="ignore", invalid="ignore"):
@@ -345,6 +347,7 @@ def median(
 ) -> Any:
     """See `gpukit.counting.median`."""
     array = _native(a)
+    reduced_axes(array, axis)
     find = partial(np.median, axis=axis, keepdims=keepdims)
     found = _without_overflow(find, array.astype(np.float64), 2)[()]
     return found.astype(array.dtype) if "float" in array.dtype.name else found

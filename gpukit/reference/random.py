@@ -1,4 +1,4 @@
-"""Random numbers in plain NumPy: its own generator, and XORWOW with jump-ahead by matrices."""
+"""Random numbers in plain NumPy: its own generator, counter-based ones, and XORWOW."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.random._bit_generators import bit_generator_for
+from gpukit.reference._counter import CounterGenerator
 
-__all__ = ["Generator", "Xorwow", "default_rng"]
+__all__ = ["CounterGenerator", "Generator", "Xorwow", "default_rng"]
 
 _STREAM_SPACING = 2**67
 _WEYL_INCREMENT = 362437
@@ -48,6 +49,15 @@ class Generator(np.random.Generator):
     ) -> Any:
         size = _default_size(size, out)
         return _write_out(out, super().integers(low, high, size, dtype, endpoint))
+
+    def permutation(self, x: Any, axis: int = 0, *, out: Any = None) -> Any:
+        return _write_out(out, super().permutation(x, axis))
+
+    def choice(self, a: Any, size: Any = None, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        if size is None and out is not None:
+            axis = (args[2] if len(args) > 2 else kwargs.get("axis", 0)) % max(np.ndim(a), 1)
+            size = out.shape[axis : out.ndim - max(np.ndim(a) - 1, 0) + axis]
+        return _write_out(out, super().choice(a, size, *args, **kwargs))
 
 
 def default_rng(seed: Any = None) -> Generator:

@@ -7,6 +7,7 @@ import pickle
 
 import numpy as np
 import pytest
+from counter_support import draw_parameters
 from counting_support import DTYPES, SEEDS, draw_any_values, draw_keys
 from monte_carlo_support import model_named
 from support import DRIFT, assert_same, need_module, need_real_gpu, random_spins
@@ -15,6 +16,7 @@ import gpukit
 from gpukit import reference
 from gpukit.ising._monte_carlo._design import Design
 from gpukit.ising._monte_carlo._scan import Job, run_scan
+from gpukit.random._laws import METHODS
 
 dask, da = need_module("dask"), need_module("dask.array")
 distributed = gpukit.distributed
@@ -159,6 +161,31 @@ def test_blocks_that_lack_their_declared_dtype(sums):
     assert sums(keys, keys.map_blocks(np.copy, dtype=float)).compute().tolist() == [0, 3]
     with pytest.raises(TypeError, match="declared as int64, but a block of it is float64"):
         sums(keys, keys.map_blocks(lambda block: block / 2, dtype=int)).compute()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_counter_generator(backend, method):
+    rng = np.random.default_rng(list(method.encode()))
+    lazy = distributed.CounterGenerator(7, backend=backend)
+    eager = gpukit.random.CounterGenerator(7, backend="cpu")
+    for shape, size in [((), (37,)), ((9,), (4, 3, 9)), ((5, 1), (5, 7)), ((), ()), ((), (0, 2))]:
+        parameters = draw_parameters(rng, method, shape)
+        given = [chunked(rng, each) if np.ndim(each) > 1 else each for each in parameters]
+        chunks = tuple(rng.integers(1, 8, len(size)).tolist())
+        got = getattr(lazy, method)(*given, size=size, chunks=chunks)
+        check(got, np.asarray(getattr(eager, method)(*parameters, size=size)))
+        lazy = pickle.loads(pickle.dumps(lazy))
+
+
+def test_a_lazy_counter_generator_follows_its_parameters():
+    lazy, means = distributed.CounterGenerator(7), da.arange(-1, 9, chunks=3)
+    assert lazy.poisson(means + 1).chunks == means.chunks
+    with pytest.raises(ValueError, match="lam < 0"):
+        lazy.poisson(-1, 5)
+    with pytest.raises(ValueError, match="lam < 0"):
+        lazy.poisson(means).compute()
+    child = gpukit.random.CounterGenerator(lazy.seed).spawn(1)[0]
+    check(lazy.spawn(1)[0].normal(size=5, dtype="f4", chunks=3), child.normal(size=5, dtype="f4"))
 
 
 def test_a_lazy_histogram_keeps_its_own_edges():

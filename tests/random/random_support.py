@@ -70,9 +70,9 @@ class GeneratorPair:
 def assert_same_bits(got, expected):
     got, expected = gpukit.to_numpy(got), np.asarray(expected)
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    bits = f"u{got.itemsize}"
-    if not np.array_equal(got.view(bits), expected.view(bits)):
-        np.testing.assert_array_equal(got.view(bits), expected.view(bits))
+    got, expected = (np.ravel(a).view(f"u{min(a.itemsize, 8)}") for a in (got, expected))
+    if not np.array_equal(got, expected):
+        np.testing.assert_array_equal(got, expected)
 
 
 def state_with_words(first, second=0, words_before=0, high=0):
@@ -148,5 +148,6 @@ def random_backend(request, tunables, take_path):
     if path == "cuda-chunked":
         tunables(output_min_chunk_bytes=50_001, random_round_tiles=3, xorwow_round_values=5000)
     if path == "cuda-rounds":
+        tunables(random_serial_steps=64, random_thread_groups=3, random_warp_elements=100)
         tunables(random_single_pass_draws=0, output_min_chunk_bytes=70_001, random_round_tiles=5)
     return take_path(path)

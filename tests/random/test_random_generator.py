@@ -327,7 +327,7 @@ def test_it_is_numpys_kind_of_generator():
     assert type(rng.bit_generator) is np.random.PCG64
     assert np.random.default_rng(rng) is rng
     assert "device='cpu', backend=None" in repr(rng)
-    assert rng.shuffle.__doc__ == np.random.Generator.shuffle.__doc__
+    assert rng.permuted.__doc__ == np.random.Generator.permuted.__doc__
 
 
 def test_a_stream_is_shared_with_its_seed():

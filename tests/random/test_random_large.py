@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from counter_support import FITS, FLOAT32_FITS, draw_parameters, fit_of, independence_of
 from random_support import CALLS, ZIGGURATS, GeneratorPair, assert_same_bits
 from support import counter, increase, need_module, need_real_gpu
 
 import gpukit
-from gpukit.random import Xorwow, default_rng
+from gpukit.random import CounterGenerator, Xorwow, default_rng
+from gpukit.random._laws import METHODS
 
 pytestmark = pytest.mark.large
 
@@ -95,3 +97,47 @@ def test_the_moments_are_those_of_the_distribution(backend):
     assert 0 < values.min() <= values.max() <= 1
     assert values.mean() == pytest.approx(1 / 2, abs=1e-3)
     assert values.var() == pytest.approx(1 / 12, abs=1e-3)
+
+
+def test_permutations_of_millions(backend):
+    pair = GeneratorPair(26, backend=backend)
+    for count in (2**22, 10**7):
+        pair.check("permutation", count)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [*[(name, {}) for name in FITS], *[(name, {"dtype": "f4"}) for name in FLOAT32_FITS]],
+)
+def test_laws_with_2_to_the_30_values(name, options):
+    need_real_gpu()
+    (method, parameters, law), cupy = FITS[name], need_module("cupy")
+    draw = getattr(CounterGenerator(list(name.encode()), device="cuda"), method)
+    values, later = (cupy.asarray(draw(*parameters, size=2**30, **options)) for _ in range(2))
+    assert fit_of(values, law) > 1e-4
+    assert independence_of(values[:-1:2], values[1::2], law) > 1e-4
+    assert independence_of(values[1:-1:2], values[2::2], law) > 1e-4
+    assert independence_of(values, later, law) > 1e-4
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_gpu_has_the_cpus_bits(method):
+    need_real_gpu()
+    parameters = draw_parameters(np.random.default_rng(0), method, (2**20,))
+    on_cpu, on_gpu = (CounterGenerator(1, backend=backend) for backend in ("cpu", "cuda"))
+    for options in [{}, *[{"dtype": "f4"}] * (method not in ("integers", "poisson", "binomial"))]:
+        assert_same_bits(
+            *(
+                getattr(rng, method)(*parameters, size=(16, 2**20), **options)
+                for rng in (on_gpu, on_cpu)
+            )
+        )
+
+
+def test_positions_beyond_2_to_the_32():
+    need_real_gpu()
+    need_module("dask")
+    size, highs = (2**16 + 1, 2**16), np.arange(2**16) % 200 + 1
+    values = CounterGenerator(1, device="cuda").integers(0, highs, size, np.uint8)
+    lazy = gpukit.distributed.CounterGenerator(1).integers(0, highs, size, "u1", chunks=(64, -1))
+    assert_same_bits(need_module("cupy").asarray(values)[-2:], lazy[-2:].compute())

@@ -44,6 +44,11 @@ def random_call(chooser, pair):
         dtype, endpoint = chooser.choice(INTEGER_DTYPES), chooser.random() < 0.5
         low, top = random_range(chooser, dtype)
         pair.check("integers", low, top + (not endpoint), size, dtype, endpoint)
+    elif kind < 0.5:
+        means = np.arange(chooser.choice(SIZES) + 1.0)
+        calls = [("normal", means, 2), ("uniform", -1, means), ("exponential", means)]
+        calls += [("permutation", means.size), ("permutation", means), ("choice", means, size)]
+        pair.check(*chooser.choice([*calls, ("choice", 3, size, True, [0.2, 0.1, 0.7])]))
     elif kind < 0.9:
         pair.call(chooser.choice([n for n in CALLS if CALLS[n][0] != "integers"]), size)
     else:

@@ -117,6 +117,8 @@ def test_what_cannot_be_captured_is_refused(torch):
         lambda: gpukit.to_device(on_current_stream()): "is not PyTorch's",
         lambda: rng.random(out=floats): "repeat",
         lambda: rng.normal(size=9): "repeat",
+        lambda: rng.shuffle(floats): "repeat",
+        lambda: gpukit.random.CounterGenerator().random(out=floats): "repeat",
     }
     with unspoiled_capture(torch):
         for call, cause in causes.items():

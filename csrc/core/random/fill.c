@@ -178,3 +178,27 @@ gk_status gk_random_fill(gk_context *context, const gk_random_sampler *sampler,
     fill_job job = {.pass.sampler = *sampler, .stream = is_constant ? &throwaway : stream};
     return gk_chunked_output(context, out, 1, fill_chunk, &job);
 }
+
+typedef struct {
+    fill_job fill;
+    gk_random_stretch stretch;
+} rescaling_job;
+
+static gk_status fill_and_rescale(gk_context *context, void *argument, int64_t count,
+                                  void *values) {
+    rescaling_job *job = argument;
+    GK_TRY(fill_chunk(context, &job->fill, count, values));
+    job->stretch.count = count;
+    job->stretch.values = values;
+    GK_TRY(context->backend->random->rescale(context, &job->stretch));
+    job->stretch.first += count;
+    return GK_OK;
+}
+
+gk_status gk_random_fill_rescaled(gk_context *context, const gk_random_sampler *sampler,
+                                  const gk_random_request *request, gk_pcg64_stream *stream,
+                                  const gk_array *out) {
+    rescaling_job job = {.fill = {.pass.sampler = *sampler, .stream = stream}};
+    GK_TRY(gk_random_open_request(context, request, out, &job.stretch));
+    return gk_chunked_output(context, out, 1, fill_and_rescale, &job);
+}

@@ -3,8 +3,11 @@
 #define GK_CORE_RANDOM_OPS_H
 
 #include "backend.h"
+#include "core/random/laws.h"
 #include "core/random/pass.h"
+#include "core/random/permutation.h"
 #include "core/random/round.h"
+#include "core/random/selection.h"
 #include "core/random/xorwow.h"
 
 typedef struct gk_random_ops {
@@ -30,6 +33,26 @@ typedef struct gk_random_ops {
     /* Stores the host's values. `resolved[i]` answers the request `round->fallbacks[i]`. */
     gk_status (*patch_fallbacks)(gk_context *context, const gk_random_round *round,
                                  const gk_random_fallback *resolved, int64_t count, void *values);
+
+    /* ---- Laws with array parameters. Each checks them, and may skip what is invalid. ---- */
+
+    gk_status (*check_parameters)(gk_context *context, const gk_random_stretch *stretch);
+    /* Applies gk_random_rescaled to the values. */
+    gk_status (*rescale)(gk_context *context, const gk_random_stretch *stretch);
+    /* Fills the stretch with CounterGenerator's values. */
+    gk_status (*sample)(gk_context *context, const gk_random_stretch *stretch,
+                        const gk_random_counter *counter);
+
+    /* ---- Choices, which selection.h explains ---- */
+
+    gk_status (*search)(gk_context *context, const gk_random_search *search);
+    gk_status (*gather)(gk_context *context, const gk_random_gather *gather);
+
+    /* ---- A permutation in parallel, which permutation.h explains. The CPU has none. ---- */
+
+    gk_status (*scan_draws)(gk_context *context, const gk_random_binade *binade,
+                            gk_random_binade_pass pass);
+    gk_status (*resolve_swaps)(gk_context *context, const gk_random_swaps *swaps);
 
     /* ---- XORWOW, which xorwow.h explains ---- */
 

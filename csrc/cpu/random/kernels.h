@@ -3,6 +3,7 @@
 #ifndef GK_CPU_RANDOM_KERNELS_H
 #define GK_CPU_RANDOM_KERNELS_H
 
+#include "core/random/laws.h"
 #include "core/random/round.h"
 #include "core/random/xorwow.h"
 #include "cpu/simd.h"
@@ -12,6 +13,14 @@ typedef struct gk_random_tile_kernels {
     void (*count_values)(const gk_random_round *round, int64_t start, int64_t end);
     void (*write_values)(const gk_random_round *round, int64_t start, int64_t end, void *values);
 } gk_random_tile_kernels;
+
+/* For the elements from `start` to `end` - 1 of a stretch. */
+typedef struct gk_random_law_kernels {
+    void (*check_parameters)(const gk_random_stretch *stretch, int64_t start, int64_t end);
+    void (*rescale)(const gk_random_stretch *stretch, int64_t start, int64_t end);
+    void (*sample)(const gk_random_stretch *stretch, const gk_random_counter *counter,
+                   int64_t start, int64_t end);
+} gk_random_law_kernels;
 
 /* The most states in one task, so that they stay in the L1 cache. */
 enum { GK_XORWOW_TASK_STATES = 1024 };
@@ -24,6 +33,7 @@ typedef struct gk_xorwow_kernels {
 } gk_xorwow_kernels;
 
 GK_SIMD_DECLARE(gk_random_tile_kernels, gk_random_tile_simd);
+GK_SIMD_DECLARE(gk_random_law_kernels, gk_random_law_simd);
 GK_SIMD_DECLARE(gk_xorwow_kernels, gk_xorwow_simd);
 
 #endif

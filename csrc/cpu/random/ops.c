@@ -64,6 +64,80 @@ static gk_status patch_fallbacks(gk_context *context, const gk_random_round *rou
     return gk_parallel_chunks(context, count, per_task, patch_fallbacks_task, &job);
 }
 
+/* ---- Laws ---- */
+
+typedef struct {
+    const gk_random_stretch *stretch;
+    const gk_random_counter *counter;
+} sampling_job;
+
+static int64_t task_words(void) { return gk_max(gk_cpu_task_bytes() / 8, 1); }
+
+static void check_task(void *stretch, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    GK_SIMD_SELECT(gk_random_law_simd)->check_parameters(stretch, start, end);
+}
+
+static gk_status check_parameters(gk_context *context, const gk_random_stretch *stretch) {
+    return gk_parallel_chunks(context, stretch->count, task_words(), check_task, (void *)stretch);
+}
+
+static void rescale_task(void *stretch, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    GK_SIMD_SELECT(gk_random_law_simd)->rescale(stretch, start, end);
+}
+
+static gk_status rescale(gk_context *context, const gk_random_stretch *stretch) {
+    return gk_parallel_chunks(context, stretch->count, task_words(), rescale_task, (void *)stretch);
+}
+
+static void sample_task(void *argument, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    const sampling_job *job = argument;
+    GK_SIMD_SELECT(gk_random_law_simd)->sample(job->stretch, job->counter, start, end);
+}
+
+/* Sampling takes several times as long as a pass over the same memory. */
+static gk_status sample(gk_context *context, const gk_random_stretch *stretch,
+                        const gk_random_counter *counter) {
+    sampling_job job = {stretch, counter};
+    return gk_parallel_chunks(context, stretch->count, gk_ceil_div(task_words(), 4), sample_task,
+                              &job);
+}
+
+/* ---- Choices ---- */
+
+static void search_task(void *job, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    gk_random_search search = *(const gk_random_search *)job;
+    for (int64_t index = start; index < end; index++)
+        gk_random_search_one(&search, index);
+}
+
+static gk_status search(gk_context *context, const gk_random_search *search) {
+    return gk_parallel_chunks(context, search->count, task_words(), search_task, (void *)search);
+}
+
+static void gather_task(void *job, int64_t start, int64_t end, int worker) {
+    (void)worker;
+    gk_random_gather gather = *(const gk_random_gather *)job;
+    int64_t item_bytes = gather.item_units * gather.unit;
+    for (int64_t item = start; item < end; item++) {
+        int64_t unit = gk_random_source_unit(&gather, item);
+        if (gather.item_units == 1)
+            gk_store(gather.target, gather.unit, item, gk_load(gather.source, gather.unit, unit));
+        else
+            memcpy((char *)gather.target + item * item_bytes,
+                   (const char *)gather.source + unit * gather.unit, (size_t)item_bytes);
+    }
+}
+
+static gk_status gather(gk_context *context, const gk_random_gather *gather) {
+    return gk_parallel_chunks(context, gather->blocks * gather->target_items,
+                              gk_ceil_div(task_words(), gather->item_units), gather_task,
+                              (void *)gather);
+}
+
 /* ---- XORWOW ---- */
 
 static void xorwow_jump_task(void *job, int64_t start, int64_t end, int worker) {
@@ -107,6 +181,11 @@ const gk_random_ops gk_cpu_random_ops = {
     .check_boundaries = check_boundaries,
     .write_values = write_values,
     .patch_fallbacks = patch_fallbacks,
+    .check_parameters = check_parameters,
+    .rescale = rescale,
+    .sample = sample,
+    .search = search,
+    .gather = gather,
     .xorwow_jump = xorwow_jump,
     .xorwow_choose_segments = xorwow_choose_segments,
     .xorwow_fill = xorwow_fill,

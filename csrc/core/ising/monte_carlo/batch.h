@@ -4,7 +4,7 @@
 #ifndef GK_CORE_ISING_MONTE_CARLO_BATCH_H
 #define GK_CORE_ISING_MONTE_CARLO_BATCH_H
 
-#include "core/ising/monte_carlo/philox.h"
+#include "core/philox.h"
 
 typedef enum gk_mc_algorithm {
     GK_MC_HEAT_BATH,

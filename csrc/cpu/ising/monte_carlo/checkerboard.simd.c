@@ -5,7 +5,7 @@
  */
 #include "core/ising/monte_carlo/checkerboard.h"
 #include "cpu/ising/monte_carlo/kernels.h"
-#include "cpu/ising/monte_carlo/philox_simd.h"
+#include "cpu/philox_simd.h"
 
 enum { BLOCK_WORDS = GK_PHILOX_VECTOR_BLOCKS };
 

@@ -1,7 +1,7 @@
 /* The general engine's sweeps and measurements on the CPU. A vector holds one site's eight slots.
  */
 #include "cpu/ising/monte_carlo/graph/graph.h"
-#include "cpu/ising/monte_carlo/philox_simd.h"
+#include "cpu/philox_simd.h"
 
 typedef int32_t slot_vector __attribute__((vector_size(GK_MC_SLOTS * sizeof(int32_t))));
 

@@ -1,6 +1,6 @@
 /* Philox4x32-10, of Salmon, Moraes, Dror and Shaw (2011): 128 random bits for any counter. */
-#ifndef GK_CORE_ISING_MONTE_CARLO_PHILOX_H
-#define GK_CORE_ISING_MONTE_CARLO_PHILOX_H
+#ifndef GK_CORE_PHILOX_H
+#define GK_CORE_PHILOX_H
 
 #include "core/inline.h"
 

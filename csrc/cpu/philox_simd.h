@@ -1,10 +1,10 @@
-/* Philox for many successive positions at once, in a file that is compiled for each SIMD level. */
-#ifndef GK_CPU_ISING_MONTE_CARLO_PHILOX_SIMD_H
-#define GK_CPU_ISING_MONTE_CARLO_PHILOX_SIMD_H
+/* Philox for many positions at once, in a file that is compiled for each SIMD level. */
+#ifndef GK_CPU_PHILOX_SIMD_H
+#define GK_CPU_PHILOX_SIMD_H
 
 #include <string.h>
 
-#include "core/ising/monte_carlo/philox.h"
+#include "core/philox.h"
 #include "cpu/simd.h"
 
 #ifdef __SSE2__
@@ -68,6 +68,36 @@ GK_OUTLINE void gk_philox_generate_many(const gk_philox_vector_key *key, uint64_
         for (int word = 0; word < 4; word++) {
             gk_philox_vector both = (even[word] & UINT32_MAX) | odd[word] << 32;
             memcpy(&random[word][index], &both, sizeof both);
+        }
+    }
+}
+
+/* The same for any `positions`, which are offsets from `base`. Each block gives two words of 64
+ * bits, with the first of each pair of 32 in the low half. */
+GK_OUTLINE void gk_philox_generate_at(const gk_philox_vector_key *key, uint64_t base,
+                                      const uint64_t *positions, uint64_t time, int64_t count,
+                                      uint64_t *first_words, uint64_t *second_words) {
+    enum { LANES = GK_PHILOX_LANES / 2, AT_ONCE = 2 };
+    gk_philox_vector times = (gk_philox_vector){0} + time;
+    for (int64_t index = 0; index < count; index += GK_PHILOX_LANES) {
+        gk_philox_vector states[AT_ONCE][4];
+        for (int64_t i = 0; i < AT_ONCE; i++) {
+            gk_philox_vector at;
+            memcpy(&at, positions + index + i * LANES, sizeof at);
+            states[i][0] = at += base;
+            states[i][1] = times;
+            states[i][2] = times >> 32;
+            states[i][3] = at >> 32;
+        }
+#pragma GCC unroll 10
+        for (int round = 0; round < GK_PHILOX_ROUNDS; round++)
+            for (int i = 0; i < AT_ONCE; i++)
+                gk_philox_vector_round(states[i], key->round_keys[round]);
+        for (int64_t i = 0; i < AT_ONCE; i++) {
+            gk_philox_vector first = (states[i][0] & UINT32_MAX) | states[i][1] << 32;
+            gk_philox_vector second = (states[i][2] & UINT32_MAX) | states[i][3] << 32;
+            memcpy(first_words + index + i * LANES, &first, sizeof first);
+            memcpy(second_words + index + i * LANES, &second, sizeof second);
         }
     }
 }

@@ -1,0 +1,149 @@
+"""`permutation`, `shuffle` and `choice`: which calls the core takes, and which NumPy keeps."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gpukit import _core
+from gpukit._arrays import host_if_array, is_on_gpu
+from gpukit._core import DeviceArray
+from gpukit._dispatch import Call
+from gpukit._frameworks import library_of
+from gpukit._locks import refuse_reentry
+from gpukit._places import Operand, on_host
+from gpukit.random._bit_generators import BUSY
+from gpukit.random._cost import choice_cost, permutation_cost
+from gpukit.random._requests import shape_of
+from gpukit.random._router import MIN_PARALLEL_SIZE, Router
+from gpukit.random._samplers import cdf_of
+from gpukit.random._self_check import selections_agree_with_numpy
+from gpukit.random._streams import has_odd_increment
+
+_CORE_DTYPES = "?bBhHiIlLqQefdFD"
+
+
+class _Selection:
+    """One call. The core takes a count, or an array of numbers, unless NumPy would be faster."""
+
+    def __init__(self, router: Router, name: str, given: Any, axis: Any) -> None:
+        self.router, self.call, self.given = router, Call(), given
+        self.target: Operand | None = None
+        self.is_placed = is_on_gpu(name, given)  # Whether NumPy cannot simply make the call.
+        self.population: int | Operand | None = None
+        self.count, self.axis, self.item_bytes = 0, 0, 8
+        if self.is_placed or (
+            type(given) is np.ndarray and given.dtype.char in _CORE_DTYPES and given.dtype.isnative
+        ):
+            self.given = array = self.call.parameter(name, given, sets_kind_on_gpu=True)
+            if (
+                array.size
+                and isinstance(axis, int | np.integer)
+                and -array.ndim <= axis < array.ndim
+            ):
+                self.population, self.axis = array, int(axis) % array.ndim
+                self.count = array.shape[self.axis]
+                self.item_bytes = array.nbytes // self.count
+        elif (type(given) is int or isinstance(given, np.integer)) and 0 < given < 2**63:
+            self.population = self.count = int(given)
+
+    def write_to(self, out: Any) -> None:
+        self.target = self.call.output(out)
+        self.is_placed |= out is not None
+
+    def size_for_target(self) -> tuple[int, ...] | None:
+        if self.target is None:
+            return None
+        axes = self.given.ndim if hasattr(self.given, "ndim") else np.ndim(self.given)
+        shape = self.target.shape
+        return shape[self.axis : len(shape) - max(axes - 1, 0) + self.axis]
+
+    def _can_use_core(self, stream: bytes) -> bool:
+        if self.router.kind is not np.random.PCG64 or not has_odd_increment(stream):
+            return False
+        if not (agrees := selections_agree_with_numpy()):
+            self.router.report_mismatch("a permutation or a choice")
+        return agrees
+
+    def run(
+        self,
+        picks: int,
+        in_core: Callable[[bytes], tuple[Operand, bytes]],
+        in_numpy: Callable[[np.random.Generator, Any], Any],
+    ) -> Any:
+        """`picks` is 0 for a call that only NumPy can make."""
+        router, picks = self.router, 0 if self.population is None else picks
+        least = 1 if router.placement.backend else MIN_PARALLEL_SIZE
+        if picks < least and not self.is_placed:
+            refuse_reentry(router.lock, BUSY)
+            return in_numpy(router.numpy, self.given)
+
+        def draw(stream: bytes) -> tuple[Operand, bytes]:
+            if picks and self._can_use_core(stream):
+                return in_core(stream)
+            given = on_host(self.given) if isinstance(self.given, DeviceArray) else self.given
+            return router.with_numpy(
+                self.call, lambda rng: in_numpy(rng, given), self.target, stream
+            )
+
+        return router.advance(self.call, draw)
+
+    def permute(self, stream: bytes) -> tuple[Operand, bytes]:
+        assert self.population is not None
+        copies = 1 if isinstance(self.population, int) else 2
+        cost = partial(permutation_cost, self.count, copies * self.count * self.item_bytes)
+        arguments = stream, self.population, self.axis, self.target
+        return self.call.run(_core.random.permute, arguments, self.router.placement.backend, cost)
+
+    def choose(self, shape: tuple[int, ...], p: Any, stream: bytes) -> tuple[Operand, bytes]:
+        assert self.population is not None
+        if p is not None:
+            self.router.scratch.choice(self.count, 0, p=p)  # NumPy checks the probabilities.
+        picks, items = math.prod(shape), 0 if isinstance(self.population, int) else self.count
+        cost = partial(choice_cost, picks, (picks + items) * self.item_bytes)
+        arguments = stream, self.population, self.axis, self.target, shape, cdf_of(p)
+        return self.call.run(_core.random.choose, arguments, self.router.placement.backend, cost)
+
+
+def permutation(router: Router, x: Any, axis: Any, out: Any) -> Any:
+    selection = _Selection(router, "x", x, axis)
+    selection.write_to(out)
+    return selection.run(
+        selection.count, selection.permute, lambda rng, given: rng.permutation(given, axis)
+    )
+
+
+def shuffle(router: Router, x: Any, axis: Any) -> None:
+    """A tensor on the host is shuffled as an array: NumPy would swap views, and lose rows."""
+    is_foreign = library_of(x) is not None or is_on_gpu("x", x)
+    selection = _Selection(router, "x", x if is_on_gpu("x", x) else host_if_array("x", x), axis)
+    is_writable_array = type(x) is np.ndarray and x.flags.writeable
+    if not (is_foreign or (is_writable_array and selection.count >= MIN_PARALLEL_SIZE)):
+        refuse_reentry(router.lock, BUSY)
+        router.numpy.shuffle(x, axis)
+        return
+
+    def in_numpy(generator: np.random.Generator, given: Any) -> Any:
+        generator.shuffle(copy := given.copy(), axis)
+        return copy
+
+    selection.write_to(x)
+    selection.run(selection.count, selection.permute, in_numpy)
+
+
+def choice(
+    router: Router, a: Any, size: Any, replace: Any, p: Any, axis: Any, shuffles: Any, out: Any
+) -> Any:
+    selection = _Selection(router, "a", a, axis)
+    if p is not None and is_on_gpu("p", p):
+        p, selection.is_placed = on_host(selection.call.input("p", p)), True
+    selection.write_to(out)
+    size = selection.size_for_target() if size is None else size
+    shape = shape_of(size) or ()
+    return selection.run(
+        math.prod(shape) if shape and replace else 0,
+        partial(selection.choose, shape, p),
+        lambda rng, given: rng.choice(given, size, replace, p, axis, shuffles),
+    )
