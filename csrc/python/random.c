@@ -274,42 +274,51 @@ static bool read_real(PyObject *number, double *value) {
     return is_read && isfinite(*value);
 }
 
-/* False for all but valid numbers of Python's own types. */
-static bool read_sampler(gk_random_distribution distribution, PyObject *parameters,
+/* The parameters follow the generator in `args`. False for all but valid ints and floats. */
+static bool read_sampler(gk_random_distribution distribution, PyObject *args, double shift,
                          gk_random_sampler *sampler) {
-    Py_ssize_t count = PyTuple_Size(parameters);
+    Py_ssize_t count = PyTuple_Size(args) - 1;
     if (distribution == GK_RANDOM_INTEGERS) {
         int64_t low = 0, high;
-        int last = PyTuple_GetItem(parameters, 1) != Py_None;
-        return read_integer(PyTuple_GetItem(parameters, last), &high) &&
-               (!last || read_integer(PyTuple_GetItem(parameters, 0), &low)) && low < high &&
-               (uint64_t)high - (uint64_t)low > 1 &&
-               gk_random_integer_sampler((uint64_t)low, (uint64_t)high - (uint64_t)low - 1,
-                                         GK_INT64, sampler);
+        if (count == 0 || !read_integer(PyTuple_GetItem(args, count), &high) ||
+            (count == 2 && !read_integer(PyTuple_GetItem(args, 1), &low)))
+            return false;
+        uint64_t range = (uint64_t)high - (uint64_t)low - 1;
+        return low < high && range > 0 && /* NumPy consumes no draw for one possible value. */
+               gk_random_integer_sampler((uint64_t)low, range, GK_INT64, sampler);
     }
-    double shift = -0.0, scale = 1;
-    if ((count == 2 && !read_real(PyTuple_GetItem(parameters, 0), &shift)) ||
-        (count >= 1 && !read_real(PyTuple_GetItem(parameters, count - 1), &scale)))
-        return false;
+    double scale = 1, *parameters[] = {&shift, &scale};
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!read_real(PyTuple_GetItem(args, i + 1),
+                       distribution == GK_RANDOM_EXPONENTIAL ? &scale : parameters[i % 2]))
+            return false;
     scale -= distribution == GK_RANDOM_UNIFORM ? shift : 0;
     return isfinite(scale) && !signbit(scale) &&
            gk_random_float_sampler(distribution, shift, scale, GK_FLOAT64, sampler);
 }
 
-static PyObject *draw_one(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
-    if (!gk_expect(count == 4, "four arguments"))
-        return NULL;
-    PyObject *source = args[0], *defaults = PyTuple_GetItem(args[1], 1), *options = args[3];
-    for (Py_ssize_t i = 0; i < PyTuple_Size(options); i++)
-        if (PyTuple_GetItem(options, i) != PyTuple_GetItem(defaults, i))
-            Py_RETURN_NONE;
+static PyObject *draw_one_from(PyObject *source, PyObject *args, double default_shift) {
     number_job job = {.pcg64 = pcg64_in(PyTuple_GetItem(source, 0))};
-    int distribution = gk_distribution_named(PyTuple_GetItem(args[1], 0));
+    int distribution = gk_distribution_named(PyTuple_GetItem(source, 3));
     if (!job.pcg64 || distribution < 0)
         return NULL;
-    if (!read_sampler(distribution, args[2], &job.sampler))
+    if (!read_sampler(distribution, args, default_shift, &job.sampler))
         Py_RETURN_NONE;
     return gk_with_lock(PyTuple_GetItem(source, 1), PyTuple_GetItem(source, 2), draw_number, &job);
+}
+
+static PyObject *draw_one(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    if (!gk_expect(count == 3, "three arguments"))
+        return NULL;
+    Py_ssize_t parameters = PyTuple_Size(args[2]) - 1, most = PyLong_AsSsize_t(args[1]);
+    if (parameters < 0 || parameters > most)
+        Py_RETURN_NONE;
+    PyObject *source = PyObject_GetAttr(PyTuple_GetItem(args[2], 0), args[0]);
+    if (!source || source == Py_None)
+        return source;
+    PyObject *number = draw_one_from(source, args[2], most == 2 ? 0.0 : -0.0);
+    Py_DECREF(source);
+    return number;
 }
 
 /* ---- CounterGenerator ---- */

@@ -87,16 +87,12 @@ def draw(
     """
 
 def draw_one(
-    source: tuple[object, object, str],
-    method: tuple[_Distribution, tuple[Any, ...]],
-    parameters: tuple[Any, ...],
-    options: tuple[Any, ...],
-    /,
+    attribute: str, max_parameters: int, args: tuple[Any, ...], /
 ) -> float | np.int64 | None:
-    """Draws one number as `draw` does. `method` also has the default options.
+    """Draws one number as `draw` does, for a method's positional `args`, with the generator first.
 
-    It does nothing, and gives None, unless the options are those very objects, and the parameters
-    are valid ints and floats.
+    Its `attribute` is None, or a `source` followed by a `_Distribution`. This does nothing, and
+    gives None, unless there is a source and the other arguments are valid parameters.
     """
 
 def counter_fill(

@@ -43,12 +43,14 @@ vars(_call_traced)["_torchdynamo_inline"] = _call_in_dynamo
 
 
 def guard(function: Function, traits: Traits) -> Function:
-    indices = traits.indices
+    indices, shortcut = traits.indices, traits.shortcut
 
     # Dynamo's attributes cannot go on this one: a user's `functools.wraps` would copy them.
     def guarded(*args: Any, **kwargs: Any) -> Any:
         if may_be_traced():
             return _call_traced(function, traits, args, kwargs)
+        if shortcut is not None and not kwargs and (result := shortcut(args)) is not None:
+            return result
         result = function(*args, **kwargs)
         if indices is None or not ARRAY_CLASSES or (args and type(args[0]) not in ARRAY_CLASSES):
             return result

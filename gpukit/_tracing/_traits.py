@@ -58,6 +58,9 @@ class Traits:
     uses_arrays: bool = True
     # What Dynamo traces in its place, where the graph may not break.
     substitute: Callable[..., Any] | None = None
+    # For calls that must take under a microsecond. It gets the arguments, if all are positional and
+    # nothing is traced, and gives the result or else None.
+    shortcut: Callable[[tuple[Any, ...]], Any] | None = None
 
 
 PURE = Traits()

@@ -176,7 +176,7 @@ def _scalar_rows(quick: bool) -> Iterator[Row]:
             partial(getattr(rng, method), *arguments)
             for rng in (default_rng(0), np.random.default_rng(0))
         )
-        correct = ours() == numpys()
+        correct = bool(ours() == numpys())
         seconds, peer_seconds = (
             seconds_in_loop(lambda: None, call, quick) for call in (ours, numpys)
         )

@@ -11,13 +11,14 @@ import dask.array as da
 import numpy as np
 
 from gpukit import _core, random
+from gpukit._choice import Cost
 from gpukit._dispatch import Call, checked_backend
 from gpukit._locks import with_lock
 from gpukit._places import on_host
 from gpukit.distributed._blocks import as_blocks, chunks_of, outline
 from gpukit.random._bit_generators import BUSY
 from gpukit.random._cost import counter_fill_cost
-from gpukit.random._laws import METHODS, PARAMETER_NAMES, host_bytes, read_law, result_shape
+from gpukit.random._laws import METHODS, PARAMETER_NAMES, read_law, result_shape
 
 
 def _row_starts(shape: tuple[int, ...], location: list[tuple[int, int]]) -> bytes:
@@ -37,12 +38,10 @@ def _sample_block(
     call, info = Call(), block_info[None]
     law, _ = read_law(call, name, parameters[1:], info["dtype"], None)
     shape, starts = info["chunk-shape"], _row_starts(info["shape"], info["array-location"])
-    count = math.prod(shape)
 
-    def cost() -> Any:
-        if len(starts) > count // 1000:  # A GPU takes a launch for each stretch.
-            return None
-        return counter_fill_cost(name, count, count * law[1].itemsize + host_bytes(law[2:]))
+    def cost() -> Cost | None:
+        has_long_rows = math.prod(shape) > 1000 * len(starts)  # A GPU takes a launch for each.
+        return counter_fill_cost(law, shape) if has_long_rows else None
 
     arguments = law, key, number, starts, shape, None
     return on_host(call.run(_core.random.counter_fill, arguments, backend, cost))

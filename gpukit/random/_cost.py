@@ -1,10 +1,12 @@
 """Estimates for `backend=None`, fitted to an H100 and its host."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from gpukit import _core
 from gpukit._choice import Cost
+from gpukit.random._laws import Law
 
 if TYPE_CHECKING:
     from gpukit._core.random import _Sampler
@@ -22,32 +24,43 @@ _PCG64_SECONDS_PER_VALUE = {
     "exponential": 5e-9,
 }
 _COUNTER_SECONDS_PER_VALUE = {
-    **dict.fromkeys(["gamma", "chisquare", "standard_t", "poisson"], 15e-9),
-    **dict.fromkeys(["beta", "binomial"], 30e-9),
+    **dict.fromkeys(["gamma", "chisquare", "standard_t", "poisson"], 20e-9),
+    **dict.fromkeys(["beta", "binomial"], 40e-9),
 }
 _XORWOW_SECONDS_PER_VALUE, _XORWOW_SECONDS_PER_SEEDING = 0.8e-9, 100e-9
 
 
-def fill_cost(sampler: "_Sampler", shape: tuple[int, ...], parameter_bytes: int = 0) -> Cost | None:
+def _bytes_of(parameters: Sequence[Any]) -> int:
+    return sum(getattr(each, "nbytes", 0) for each in parameters)
+
+
+def fill_cost(
+    sampler: "_Sampler", shape: tuple[int, ...], parameters: Sequence[Any] = ()
+) -> Cost | None:
     (distribution, dtype, _), count = sampler, math.prod(shape)
     if distribution not in _PCG64_SECONDS_PER_VALUE:  # Inversion runs only on the host.
         return None
     threads = min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD)
     cpu_seconds = count * _PCG64_SECONDS_PER_VALUE[distribution] / max(threads, 1) ** 0.8
-    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize + parameter_bytes)
+    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize + _bytes_of(parameters))
 
 
-def counter_fill_cost(law: str, count: int, moved_bytes: int) -> Cost | None:
+def counter_fill_cost(law: Law, shape: tuple[int, ...]) -> Cost | None:
+    (name, dtype, *parameters), count = law, math.prod(shape)
     if count < _COUNTER_VALUES_PER_THREAD:
         return None
     threads = min(_core.thread_count(), count // _COUNTER_VALUES_PER_THREAD)
-    seconds = count * _COUNTER_SECONDS_PER_VALUE.get(law, 4e-9)
-    return Cost(seconds / threads**0.9, 60e-6 + seconds / 800, moved_bytes)
+    seconds = count * _COUNTER_SECONDS_PER_VALUE.get(name, 4e-9)
+    return Cost(
+        seconds / threads**0.9,
+        60e-6 + seconds / 600,
+        count * dtype.itemsize + _bytes_of(parameters),
+    )
 
 
 def permutation_cost(count: int, moved_bytes: int) -> Cost:
     """The CPU's swaps are serial."""
-    return Cost(count * 5e-9, 1e-3 + count * 0.15e-9, moved_bytes)
+    return Cost(count * 8e-9, 0.7e-3 + count * 0.18e-9, moved_bytes)
 
 
 def choice_cost(count: int, moved_bytes: int) -> Cost:

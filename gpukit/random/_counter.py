@@ -1,7 +1,6 @@
 """The public `CounterGenerator`. csrc/core/random/laws.h has its samplers."""
 
 import functools
-import math
 import threading
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from gpukit._messages import unreadable
 from gpukit._places import Operand
 from gpukit.random._bit_generators import BUSY
 from gpukit.random._cost import counter_fill_cost
-from gpukit.random._laws import METHODS, Law, as_scalar, host_bytes, read_law, result_shape
+from gpukit.random._laws import METHODS, Law, as_scalar, read_law, result_shape
 
 _FROM_THE_START = bytes(8)  # One row, at position 0.
 
@@ -416,11 +415,7 @@ class CounterGenerator:
     def _fill(self, call: Call, law: Law, shape: tuple[int, ...], target: Operand | None) -> Any:
         """The count changes last, so that a call that fails leaves it as it was."""
         arguments = law, self._key, self._calls, _FROM_THE_START, shape, target
-
-        def cost() -> Any:
-            count = math.prod(shape)
-            return counter_fill_cost(law[0], count, count * law[1].itemsize + host_bytes(law[2:]))
-
+        cost = functools.partial(counter_fill_cost, law, shape)
         values = call.run(_core.random.counter_fill, arguments, self._placement.backend, cost)
         result = call.result(values)
         self._calls += 1

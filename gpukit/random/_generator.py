@@ -1,6 +1,7 @@
 """The public `Generator`: NumPy's interface, with methods that run on gpukit's back ends."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -8,7 +9,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 import gpukit
+from gpukit import _core
 from gpukit._locks import refuse_reentry
+from gpukit._tracing import Traits
 from gpukit.random import _selection
 from gpukit.random._bit_generators import BUSY, BitGenerator, bit_generator_for, set_state
 from gpukit.random._requests import METHODS_WITH_NUMPY_OUT, PARAMETER_NAMES
@@ -269,6 +272,23 @@ def _forward_to_numpy(method: Callable[..., Any]) -> Callable[..., Any]:
 for _name, _method in vars(np.random.Generator).items():
     if callable(_method) and not _name.startswith("_") and _name not in vars(Generator):
         setattr(Generator, _name, _forward_to_numpy(_method))
+
+
+def _add_scalar_shortcut(method: str) -> Traits:
+    """Python's frames would take longer than NumPy does, so the core reads the arguments itself."""
+    attribute = sys.intern(f"_source_of_{method}")
+    source = functools.cached_property(lambda self: self._router.scalar_source(method))
+    source.__set_name__(Generator, attribute)
+    setattr(Generator, attribute, source)
+    parameters = len(PARAMETER_NAMES.get(method, ()))
+    shortcut = functools.partial(_core.random.draw_one, attribute, parameters)
+    return Traits(is_stateful=True, shortcut=shortcut)
+
+
+TRAITS = {
+    f"Generator.{method}": _add_scalar_shortcut(method)
+    for method in (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES)
+}
 
 
 def default_rng(seed: Any = None, *, device: str = "cpu", backend: str | None = None) -> Generator:

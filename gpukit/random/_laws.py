@@ -1,7 +1,7 @@
 """Reads the arguments of a law, whose parameters may be arrays. The core checks their values."""
 
+import functools
 import operator
-from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,7 +34,6 @@ PARAMETER_NAMES = {
 _INTEGER_PARAMETERS = {"integers": 2, "closed_integers": 2, "binomial": 1}  # The first so many.
 _INTEGER_LAWS = frozenset([*_INTEGER_PARAMETERS, "poisson"])
 _FLOAT32_LAWS = {"uniform": "uniform32", "normal": "normal32"}  # The others round a float64.
-_FLOAT32, _FLOAT64, _INT64 = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int64)
 
 
 def is_real(operand: Operand) -> bool:
@@ -43,10 +42,6 @@ def is_real(operand: Operand) -> bool:
 
 def number_if_scalar(operand: Operand) -> float | Operand:
     return float(operand) if isinstance(operand, np.ndarray) and operand.ndim == 0 else operand
-
-
-def host_bytes(parameters: Iterable[Any]) -> int:
-    return sum(each.nbytes for each in parameters if isinstance(each, np.ndarray))
 
 
 # ---- Parameters ----
@@ -77,19 +72,20 @@ def _read_integer(call: Call, name: str, value: Any) -> int | Operand:
     return whole
 
 
-def _result_dtype(name: str, given: Any, target: Operand | None) -> np.dtype[Any]:
+@functools.lru_cache(maxsize=256, typed=True)
+def _variant(name: str, given: Any, of_out: np.dtype[Any] | None) -> tuple[str, np.dtype[Any]]:
+    """The law and dtype for a given dtype, or else for that of `out`."""
     is_integer, source = name in _INTEGER_LAWS, "dtype"
     if given is not None:
         dtype = any_dtype("dtype", given)
-    elif target is None:
-        return _INT64 if is_integer else _FLOAT64
+    elif of_out is not None:
+        dtype, source = of_out.newbyteorder("="), "the dtype of out"
     else:
-        dtype, source = target.dtype, "the dtype of out"
-        dtype = dtype if dtype.isnative else dtype.newbyteorder()
-    if not (dtype.kind in "biu" and dtype.isnative if is_integer else dtype.char in "fd"):
+        dtype = np.dtype(np.int64 if is_integer else np.float64)
+    if not (dtype.isnative and (dtype.kind in "biu" if is_integer else dtype.char in "fd")):
         allowed = "an integer or bool dtype" if is_integer else "float32 or float64"
         raise TypeError(f"{source} must be {allowed}, not {dtype}")
-    return dtype if dtype.isnative else dtype.newbyteorder()
+    return _FLOAT32_LAWS.get(name, name) if dtype.char == "f" else name, dtype
 
 
 def read_law(
@@ -105,8 +101,7 @@ def read_law(
         read = _read_integer if integers == 2 else _read_real
         second = read(call, PARAMETER_NAMES[name][1], second)
     target = call.output(out)
-    dtype = _result_dtype(name, dtype, target)
-    name = _FLOAT32_LAWS.get(name, name) if dtype == _FLOAT32 else name
+    name, dtype = _variant(name, dtype, None if target is None else target.dtype)
     return (name, dtype, first, second), target
 
 

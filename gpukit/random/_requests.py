@@ -20,13 +20,6 @@ PARAMETER_NAMES = {
 }
 # For the methods that take array parameters in parallel.
 STANDARD_PARAMETERS = {"uniform": (0.0, 1.0), "normal": (0.0, 1.0), "exponential": (1.0,)}
-DEFAULT_OPTIONS: dict[str, tuple[Any, ...]] = {
-    **dict.fromkeys(STANDARD_PARAMETERS, ()),
-    "random": (np.float64,),
-    "standard_normal": (np.float64,),
-    "standard_exponential": (np.float64, "zig"),
-    "integers": (np.int64, False),
-}
 BUILTIN_TYPES = frozenset([int, float, type(None)])
 # NumPy reads these as the numbers that they are, so only their values can be wrong.
 NUMBER_TYPES = BUILTIN_TYPES | {np.int32, np.int64, np.float32, np.float64}

@@ -16,10 +16,9 @@ from gpukit._messages import warn
 from gpukit._places import Operand, on_host
 from gpukit.random._bit_generators import BUSY, BitGenerator, kind_of, numpy_generator
 from gpukit.random._cost import fill_cost
-from gpukit.random._laws import host_bytes, is_real, number_if_scalar
+from gpukit.random._laws import is_real, number_if_scalar
 from gpukit.random._requests import (
     BUILTIN_TYPES,
-    DEFAULT_OPTIONS,
     METHODS_WITH_NUMPY_OUT,
     NUMBER_TYPES,
     PARAMETER_NAMES,
@@ -37,9 +36,7 @@ from gpukit.random._self_check import agrees_with_numpy
 from gpukit.random._streams import has_odd_increment, is_layout_known, load_state, store_state
 
 if TYPE_CHECKING:
-    from gpukit._core.random import _Distribution, _Sampler
-
-draw_one = _core.random.draw_one
+    from gpukit._core.random import _Sampler
 
 # For fewer values than this, NumPy has finished before the core would overtake it.
 MIN_PARALLEL_SIZE = 1 << 14
@@ -62,7 +59,6 @@ class Router:
         self._source = (bit_generator.capsule, self.lock, BUSY) if is_direct else None
         # For each method and options that NumPy has accepted, and the self-check passed.
         self._known_samplers: dict[tuple[str, tuple[Any, ...]], _Sampler] = {}
-        self._scalar_methods: dict[str, tuple[_Distribution, tuple[Any, ...]]] = {}
 
     def sample(
         self,
@@ -73,10 +69,6 @@ class Router:
         out: Any,
     ) -> Any:
         """The first three arguments are those of a `Request`, which most calls need not make."""
-        if size is None and out is None and (source := self._source):
-            known = self._scalar_methods.get(method) or self._checked_scalar_method(method)
-            if known and (number := draw_one(source, known, parameters, options)) is not None:
-                return number
         if parameters and not BUILTIN_TYPES.issuperset(map(type, parameters)):
             if method in STANDARD_PARAMETERS and (shape := broadcast_shape(parameters, size, out)):
                 if not self.is_for_numpy(math.prod(shape), *parameters, out):
@@ -140,7 +132,7 @@ class Router:
             first, second, *_ = *map(number_if_scalar, parameters), 0.0
             law = method, sampler[1], first, second
             arguments = stream, standard_sampler(sampler), shape, target, False, law
-            cost = functools.partial(fill_cost, sampler, shape, host_bytes(parameters))
+            cost = functools.partial(fill_cost, sampler, shape, parameters)
             return call.run(_core.random.fill, arguments, self.placement.backend, cost)
 
         return self.advance(call, draw)
@@ -219,13 +211,13 @@ class Router:
 
         return self.with_numpy(call, draw, target, stream)
 
-    def _checked_scalar_method(self, method: str) -> "tuple[_Distribution, tuple[Any, ...]] | None":
-        """What `draw_one` needs, unless the self-check fails."""
-        distribution, options = DISTRIBUTIONS[method], DEFAULT_OPTIONS[method]
+    def scalar_source(self, method: str) -> tuple[Any, ...] | None:
+        """For `_core.random.draw_one`. None if NumPy must draw the method's scalars."""
+        distribution = DISTRIBUTIONS[method]
         dtype = np.dtype(np.int64 if method == "integers" else np.float64)
-        if agrees_with_numpy(method, distribution, dtype):
-            self._scalar_methods[method] = distribution, options
-        return self._scalar_methods.get(method)
+        if self._source and agrees_with_numpy(method, distribution, dtype):
+            return *self._source, distribution
+        return None
 
     def _known_sampler(
         self, method: str, parameters: tuple[Any, ...], options: tuple[Any, ...]

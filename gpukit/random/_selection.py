@@ -23,6 +23,15 @@ from gpukit.random._self_check import selections_agree_with_numpy
 from gpukit.random._streams import has_odd_increment
 
 _CORE_DTYPES = "?bBhHiIlLqQefdFD"
+_HOST_TYPES = frozenset([int, list, tuple, range, np.ndarray, type(None)])
+
+
+def _is_plainly_small(router: Router, picks: Any, *arguments: Any) -> bool:
+    """Spares the commonest of NumPy's calls some microseconds."""
+    if router.placement.backend or not _HOST_TYPES.issuperset(map(type, arguments)):
+        return False
+    refuse_reentry(router.lock, BUSY)
+    return picks is None or (type(picks) is int and picks < MIN_PARALLEL_SIZE)
 
 
 class _Selection:
@@ -108,6 +117,8 @@ class _Selection:
 
 
 def permutation(router: Router, x: Any, axis: Any, out: Any) -> Any:
+    if out is None and _is_plainly_small(router, getattr(x, "size", x), x):
+        return router.numpy.permutation(x, axis)
     selection = _Selection(router, "x", x, axis)
     selection.write_to(out)
     return selection.run(
@@ -117,6 +128,9 @@ def permutation(router: Router, x: Any, axis: Any, out: Any) -> Any:
 
 def shuffle(router: Router, x: Any, axis: Any) -> None:
     """A tensor on the host is shuffled as an array: NumPy would swap views, and lose rows."""
+    if _is_plainly_small(router, getattr(x, "size", None), x):
+        router.numpy.shuffle(x, axis)
+        return
     is_foreign = library_of(x) is not None or is_on_gpu("x", x)
     selection = _Selection(router, "x", x if is_on_gpu("x", x) else host_if_array("x", x), axis)
     is_writable_array = type(x) is np.ndarray and x.flags.writeable
@@ -136,6 +150,8 @@ def shuffle(router: Router, x: Any, axis: Any) -> None:
 def choice(
     router: Router, a: Any, size: Any, replace: Any, p: Any, axis: Any, shuffles: Any, out: Any
 ) -> Any:
+    if out is None and _is_plainly_small(router, size, a, p):
+        return router.numpy.choice(a, size, replace, p, axis, shuffles)
     selection = _Selection(router, "a", a, axis)
     if p is not None and is_on_gpu("p", p):
         p, selection.is_placed = on_host(selection.call.input("p", p)), True

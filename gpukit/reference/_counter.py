@@ -120,9 +120,11 @@ def _marsaglia_tsang(trials: _Trials, first: int, shape: Any) -> tuple[Any, Any,
     d, z = np.where(shape < 1, shape + 1, shape) - 1 / 3, _box_muller(radial, angular, 0)
     y = z / (3 * np.sqrt(d))
     excess = y * (3 + y * (3 + y))
-    is_rejected = (excess <= -1) | (log(_fine_unit(test)) > z * z / 2 + d * log1pmx(excess))
+    unit = _fine_unit(test)
+    is_in_doubt = (1 - unit) * np.minimum(1 + y, 1) <= 0.75 * d * (y * y) * (y * y)
+    is_under = (excess > -1) & (log(unit) <= z * z / 2 + d * log1pmx(excess))
     log_uniform = np.where(shape < 1, log(_fine_unit(boost)), 0)
-    return d * ((1 + y) * (1 + y) * (1 + y)), log_uniform, ~is_rejected
+    return d * ((1 + y) * (1 + y) * (1 + y)), log_uniform, ~is_in_doubt | is_under
 
 
 def _gamma(trials: _Trials, shape: Any, scale: Any) -> Variates:

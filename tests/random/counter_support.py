@@ -1,6 +1,7 @@
 """CounterGenerator's laws, beside SciPy's."""
 
 import math
+import warnings
 
 import numpy as np
 from scipy import stats
@@ -35,7 +36,9 @@ FLOAT32_FITS = ["random()", "standard_normal()", "exponential(2.5,)", "gamma(7.5
 def fit_of(values, law):
     """The p-value of a chi-square test, whose bins reach into each tail as far as the sample can."""
     tails = np.geomspace(20 / values.size, 0.01, 12)
-    inner = np.concatenate([law.ppf(tails), law.ppf(np.linspace(0.02, 0.98, 97)), law.isf(tails)])
+    shares = np.concatenate([tails, np.linspace(0.02, 0.98, 97), 1 - tails])
+    with warnings.catch_warnings(action="ignore"):  # Rough edges will do.
+        inner = law.ppf(shares)
     if hasattr(law, "pmf"):
         inner = np.concatenate([inner - 0.5, inner + 0.5])
     inner = np.unique(inner.astype(np.float32 if values.dtype == np.float32 else float))

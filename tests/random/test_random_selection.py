@@ -254,6 +254,9 @@ def test_pandas_and_scipy_get_numpys_results(request, device):
         *[(name, ()) for name in ("random", "standard_normal", "standard_exponential")],
         *[("random", (None, np.float32)), ("standard_exponential", (None, np.float64, "inv"))],
         *[
+            ("normal", ()),
+            ("normal", (3,)),
+            ("uniform", (0.5,)),
             ("normal", (1, 2.5)),
             ("normal", (2**70, True)),
             ("uniform", (-0.0, 0)),
