@@ -112,7 +112,7 @@ def read_size(size: Any) -> tuple[int, ...]:
     if type(size) is int and size >= 0:
         return (size,)
     try:
-        lengths = [operator.index(size)]
+        lengths: Any = [operator.index(size)]
     except TypeError:
         lengths = size if np.iterable(size) else [size]
     return tuple(whole_number("size", length) for length in lengths)

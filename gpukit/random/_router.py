@@ -70,9 +70,11 @@ class Router:
     ) -> Any:
         """The first three arguments are those of a `Request`, which most calls need not make."""
         if parameters and not BUILTIN_TYPES.issuperset(map(type, parameters)):
-            if method in STANDARD_PARAMETERS and (shape := broadcast_shape(parameters, size, out)):
-                if not self.is_for_numpy(math.prod(shape), *parameters, out):
-                    return self._sample_with_arrays(method, parameters, shape, out)
+            shape = (
+                broadcast_shape(parameters, size, out) if method in STANDARD_PARAMETERS else None
+            )
+            if shape and not self._is_for_numpy(math.prod(shape), *parameters, out):
+                return self._sample_with_arrays(method, parameters, shape, out)
             parameters = tuple(map(read_parameter, PARAMETER_NAMES[method], parameters))
         # Scalars and small host arrays go straight to NumPy.
         if out is None:
@@ -137,7 +139,7 @@ class Router:
 
         return self.advance(call, draw)
 
-    def is_for_numpy(self, count: int, *arrays: Any) -> bool:
+    def _is_for_numpy(self, count: int, *arrays: Any) -> bool:
         """Whether NumPy is the faster way to a host result of this size, from these arguments."""
         return (
             self._is_unplaced

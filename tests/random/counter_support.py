@@ -34,7 +34,7 @@ FLOAT32_FITS = ["random()", "standard_normal()", "exponential(2.5,)", "gamma(7.5
 
 
 def fit_of(values, law):
-    """The p-value of a chi-square test, whose bins reach into each tail as far as the sample can."""
+    """The p-value of a chi-square test, whose bins reach as far into each tail as they can."""
     tails = np.geomspace(20 / values.size, 0.01, 12)
     shares = np.concatenate([tails, np.linspace(0.02, 0.98, 97), 1 - tails])
     with warnings.catch_warnings(action="ignore"):  # Rough edges will do.

@@ -308,7 +308,8 @@ def test_copies_carry_on_and_seeds_start_again():
     for rng in (CounterGenerator(), CounterGenerator([1, 2]).spawn(2)[1]):
         first = rng.random(3)
         assert_same_bits(CounterGenerator(rng.seed).random(3), first)
-        assert b"gpukit.random._" not in (stored := pickle.dumps(rng))
+        stored = pickle.dumps(rng)
+        assert b"gpukit.random._" not in stored
         twins = [pickle.loads(stored), copy.deepcopy(rng), rng]
         assert len({(twin.normal(), twin.spawn(1)[0].normal()) for twin in twins}) == 1
 
