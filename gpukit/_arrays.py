@@ -148,7 +148,7 @@ def check_room_to_convert(value: object, bytes_each: int) -> None:
 
 
 def is_on_gpu(name: str, value: Any) -> bool:
-    if type(value) is np.ndarray:
+    if value is None or type(value) in (np.ndarray, int, float):
         return False
     if library_of(value) is not None:
         return isinstance(as_operand(name, value), DeviceArray)

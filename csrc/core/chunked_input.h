@@ -10,12 +10,12 @@
 
 typedef struct gk_chunked_input {
     const char *data; /* In C order, on the back end unless `buffer` is set. */
-    int item_size;
     int64_t count;
     int64_t chunk_length; /* The most elements to ask for at once. */
     char *buffer;
-    bool fits;        /* Whether the back end has room for all of it. */
-    int64_t uploaded; /* How much of that is there. */
+    int64_t uploaded; /* How much of it is on the back end, if it `fits` there. */
+    bool fits;
+    int item_size;
 } gk_chunked_input;
 
 gk_status gk_chunked_input_open(gk_context *context, const gk_array *array,

@@ -83,14 +83,20 @@ static bool resume_python(gk_call *call, gk_status status) {
     return status == GK_OK;
 }
 
+/* Another library may have made this thread flush subnormal numbers to zero, which would change
+ * results. The pool's threads start inside a call, and so inherit the default mode too. */
 bool gk_call_enter(gk_call *call) {
     call->thread = PyEval_SaveThread();
+    fegetmode(&call->float_mode);
+    fesetmode(FE_DFL_MODE);
     gk_status status = gk_open(&call->context);
     return status == GK_OK || gk_call_leave(call, status);
 }
 
 bool gk_call_leave(gk_call *call, gk_status status) {
-    return resume_python(call, gk_close(&call->context, status));
+    status = gk_close(&call->context, status);
+    fesetmode(&call->float_mode);
+    return resume_python(call, status);
 }
 
 bool gk_call_select(gk_call *call) {

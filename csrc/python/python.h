@@ -14,6 +14,7 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,7 @@ typedef struct gk_call {
     PyObject *progress; /* Borrowed; called with the job's progress unless null. */
     PyObject *results;  /* A dict of those that the core asked for, during GK_RUN_FOR_RESULTS. */
     PyThreadState *thread;
+    femode_t float_mode; /* The caller's, while the call runs. */
 } gk_call;
 
 /* A call on the CPU's back end, whose GPU, unless GK_NO_GPU, is `gpu`. It is never deferred. */

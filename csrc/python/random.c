@@ -81,9 +81,12 @@ static bool import_population(PyObject *given, int axis, selection *job) {
         job->population.size = PyLong_AsLongLong(given);
         return !PyErr_Occurred() && gk_expect(job->population.size > 0, "a population");
     }
-    if (!gk_operand_input(&job->call, "the population", given, &job->items) ||
-        !gk_expect(axis >= 0 && axis < job->items.ndim && gk_array_size(&job->items) > 0, "items"))
+    if (!gk_operand_input(&job->call, "the population", given, &job->items))
         return false;
+    if (axis < 0 || axis >= job->items.ndim || gk_array_size(&job->items) == 0) {
+        gk_expect(false, "some items along an axis");
+        return false;
+    }
     job->population.array = &job->items;
     job->population.size = job->items.shape[axis];
     return true;
@@ -269,7 +272,8 @@ static bool read_integer(PyObject *number, int64_t *value) {
 
 static bool read_real(PyObject *number, double *value) {
     int64_t whole = 0;
-    bool is_float = PyFloat_CheckExact(number), is_read = is_float || read_integer(number, &whole);
+    bool is_float = PyFloat_CheckExact(number) || Py_IS_TYPE(number, &PyDoubleArrType_Type);
+    bool is_read = is_float || read_integer(number, &whole);
     *value = is_float ? PyFloat_AsDouble(number) : (double)whole;
     return is_read && isfinite(*value);
 }

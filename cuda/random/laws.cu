@@ -14,7 +14,7 @@ int64_t share_of(const gk_context *context, int64_t count, int threads, int64_t 
 
 __device__ __forceinline__ void store(gk_random_law law, const gk_random_stretch &stretch,
                                       int64_t index, uint64_t bits) {
-    int size = gk_random_type_of(law) == GK_GIVES_FLOAT32 ? 4 : stretch.parameters.result.size;
+    int size = gk_random_row_of(law).type == GK_GIVES_FLOAT32 ? 4 : stretch.parameters.result.size;
     if (size == 8)
         gk_store(stretch.values, 8, index, gk_random_stored(law, 8, bits));
     else
@@ -25,7 +25,7 @@ template <gk_random_law LAW>
 __device__ __forceinline__ void generate_words(const gk_random_counter &counter, uint64_t group,
                                                int attempt, gk_random_trial &trial) {
 #pragma unroll
-    for (int block = 0; block < gk_random_blocks(LAW); block++) {
+    for (int block = 0; block < gk_random_row_of(LAW).blocks; block++) {
         uint32_t halves[4];
         gk_philox_generate(&counter.key, group, gk_random_time(&counter, attempt, block), halves);
         trial.words[2 * block] = uint64_t{halves[1]} << 32 | halves[0];

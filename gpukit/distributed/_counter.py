@@ -11,6 +11,7 @@ import dask.array as da
 import numpy as np
 
 from gpukit import _core, random
+from gpukit._arrays import as_operand
 from gpukit._choice import Cost
 from gpukit._dispatch import Call, checked_backend
 from gpukit._locks import with_lock
@@ -45,6 +46,13 @@ def _sample_block(
 
     arguments = law, key, number, starts, shape, None
     return on_host(call.run(_core.random.counter_fill, arguments, backend, cost))
+
+
+def _read_parameter(name: str, value: Any) -> Any:
+    """A number, or a Dask array."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = on_host(as_operand(name, value))[()]
+    return value if np.isscalar(value) else as_blocks(name, value)
 
 
 def _with_chunks(parameter: Any, chunks: tuple[tuple[int, ...], ...]) -> Any:
@@ -120,10 +128,9 @@ class CounterGenerator:
 
     def _draw(self, name: str, given: tuple[Any, ...], size: Any, dtype: Any, chunks: Any) -> Any:
         parameters = [
-            value if np.isscalar(value) else as_blocks(each, value)
+            _read_parameter(each, value)
             for each, value in zip(PARAMETER_NAMES[name], given, strict=True)
         ]
-        arrays = [each for each in parameters if isinstance(each, da.Array)]
         outlines = [outline(each) if isinstance(each, da.Array) else each for each in parameters]
         law, _ = read_law(Call(), name, tuple(outlines), dtype, None)
         shape = result_shape(law, size, None) or ()
@@ -145,10 +152,10 @@ class CounterGenerator:
             blocks = [_with_chunks(each, chunks) for each in parameters]
             meta = np.empty((0,) * len(shape), law[1])
             values = da.map_blocks(task, grid, *blocks, chunks=chunks, dtype=law[1], meta=meta)
-            if arrays:
+            if 0 in shape or any(isinstance(each, da.Array) for each in given):
                 stream._calls += 1
-            else:
-                stream._draw(name, given, 0, dtype, None)  # This checks the numbers, and counts.
+            else:  # One value for each of the parameters checks them, and counts the call.
+                stream._draw(name, given, None, dtype, None)
             return values
 
         return with_lock(self._lock, build_and_advance, BUSY)

@@ -1,5 +1,6 @@
 """The public `CounterGenerator`. csrc/core/random/laws.h has its samplers."""
 
+import copy
 import functools
 import threading
 from typing import Any, Self
@@ -18,6 +19,7 @@ from gpukit.random._bit_generators import BUSY
 from gpukit.random._cost import counter_fill_cost
 from gpukit.random._laws import METHODS, Law, as_scalar, read_law, result_shape
 
+_DEFAULT_POOL_SIZE = 4  # Of a SeedSequence.
 _FROM_THE_START = bytes(8)  # One row, at position 0.
 
 
@@ -25,7 +27,7 @@ def _seed_sequence_for(seed: Any) -> np.random.SeedSequence:
     if isinstance(seed, np.random.SeedSequence):
         return seed
     try:
-        return np.random.SeedSequence(seed)
+        return np.random.SeedSequence(copy.deepcopy(seed))
     except (TypeError, ValueError) as error:
         raise unreadable("seed", "a seed", error) from None
 
@@ -66,7 +68,7 @@ class CounterGenerator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         make = functools.partial(type(self), **self._placement.options)
-        return make, (self._sequence,), {"calls": self._calls}
+        return make, (copy.deepcopy(self._sequence),), {"calls": self._calls}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._calls = state["calls"]
@@ -78,9 +80,11 @@ class CounterGenerator:
     @property
     def seed(self) -> Any:
         """A seed that starts the same stream again. A spawned generator's is a SeedSequence."""
-        sequence = self._sequence
-        is_plain = not sequence.spawn_key and sequence.pool_size == 4
-        return sequence.entropy if is_plain else sequence
+        entropy, spawn_key = copy.deepcopy(self._sequence.entropy), self._sequence.spawn_key
+        fresh = np.random.SeedSequence(
+            entropy, spawn_key=spawn_key, pool_size=self._sequence.pool_size
+        )
+        return entropy if not spawn_key and fresh.pool_size == _DEFAULT_POOL_SIZE else fresh
 
     def spawn(self, n_children: int) -> list[Self]:
         """Independent generators, with this one's `device` and `backend`.

@@ -121,8 +121,9 @@ def read_size(size: Any) -> tuple[int, ...]:
 def broadcast_to_size(
     shapes: list[tuple[int, ...]], size: tuple[int, ...] | None
 ) -> tuple[int, ...]:
+    """For one shape or two."""
     if size is None:
-        return shapes[0] if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        return shapes[0] if shapes[0] == shapes[-1] else np.broadcast_shapes(*shapes)
     for shape in shapes:
         if shape != size and np.broadcast_shapes(shape, size) != size:
             raise ValueError(f"a parameter has shape {shape}, which must broadcast to size {size}")

@@ -8,6 +8,7 @@ import numpy as np
 from gpukit._arrays import as_operand, dense_order, host_if_array, refuse_masked
 from gpukit._containers import is_dask_collection
 from gpukit._places import Operand
+from gpukit.random._laws import broadcast_to_size
 
 # These have no parameters, and NumPy's own rules for `out`: contiguous, and filled in memory order.
 METHODS_WITH_NUMPY_OUT = ("random", "standard_normal", "standard_exponential")
@@ -74,12 +75,13 @@ def broadcast_shape(parameters: tuple[Any, ...], size: Any, out: Any) -> tuple[i
     """For numbers and at least one array. None for anything else, which NumPy reads or refuses."""
     arrays = [value for value in parameters if type(value) not in NUMBER_TYPES or value is None]
     try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays))
-        wanted = shape_of(size) if size is not None else shape if out is None else tuple(out.shape)
-        fits = shape and wanted and np.broadcast_shapes(shape, wanted) == wanted
+        shapes = [tuple(array.shape) for array in arrays]
+        if not any(shapes):
+            return None
+        wanted = shape_of(size) if size is not None else None if out is None else tuple(out.shape)
+        return None if size is not None and not wanted else broadcast_to_size(shapes, wanted)
     except (AttributeError, TypeError, ValueError):
         return None
-    return wanted if fits else None
 
 
 def fills_transposed(method: str, out: Operand | None) -> bool:

@@ -13,7 +13,7 @@ from gpukit._core import DeviceArray
 from gpukit._dispatch import Call, Placement
 from gpukit._locks import refuse_reentry, with_lock
 from gpukit._messages import warn
-from gpukit._places import Operand, on_host
+from gpukit._places import Operand
 from gpukit.random._bit_generators import BUSY, BitGenerator, kind_of, numpy_generator
 from gpukit.random._cost import fill_cost
 from gpukit.random._laws import is_real, number_if_scalar
@@ -115,9 +115,10 @@ class Router:
         self, method: str, given: tuple[Any, ...], shape: tuple[int, ...], out: Any
     ) -> Any:
         call = self.placement.call() if out is None else Call()
+        names = PARAMETER_NAMES[method]
         parameters = [
             call.parameter(name, value, sets_kind_on_gpu=False)
-            for name, value in zip(PARAMETER_NAMES[method], given, strict=True)
+            for name, value in zip(names, given, strict=True)
         ]
         target, standard = call.output(out), Request(method, STANDARD_PARAMETERS[method], ())
 
@@ -127,7 +128,7 @@ class Router:
                 and all(map(is_real, parameters))
                 and (sampler := self._known_sampler(*standard) or self._checked_sampler(standard))
             ):
-                request = Request(method, tuple(map(on_host, parameters)), ())
+                request = Request(method, tuple(map(read_parameter, names, given)), ())
                 return self.with_numpy(
                     call, lambda rng: request.call_on(rng, shape), target, stream
                 )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpukit import _core
+from gpukit._arguments import axis_number
 from gpukit._arrays import host_if_array, is_on_gpu
 from gpukit._core import DeviceArray
 from gpukit._dispatch import Call
@@ -34,6 +35,16 @@ def _is_plainly_small(router: Router, picks: Any, *arguments: Any) -> bool:
     return picks is None or (type(picks) is int and picks < MIN_PARALLEL_SIZE)
 
 
+def _may_overlap(array: Any) -> bool:
+    """Whether two of its elements may share memory, as in a sliding window."""
+    extent = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < extent:
+            return True
+        extent += stride * (length - 1)
+    return False
+
+
 class _Selection:
     """One call. The core takes a count, or an array of numbers, unless NumPy would be faster."""
 
@@ -55,19 +66,19 @@ class _Selection:
                 self.population, self.axis = array, int(axis) % array.ndim
                 self.count = array.shape[self.axis]
                 self.item_bytes = array.nbytes // self.count
-        elif (type(given) is int or isinstance(given, np.integer)) and 0 < given < 2**63:
+        elif type(given) in (int, np.int32, np.int64) and 0 < given < 2**63:
             self.population = self.count = int(given)
 
     def write_to(self, out: Any) -> None:
         self.target = self.call.output(out)
         self.is_placed |= out is not None
 
-    def size_for_target(self) -> tuple[int, ...] | None:
+    def size_for_target(self, axis: Any) -> tuple[int, ...] | None:
         if self.target is None:
             return None
         axes = self.given.ndim if hasattr(self.given, "ndim") else np.ndim(self.given)
-        shape = self.target.shape
-        return shape[self.axis : len(shape) - max(axes - 1, 0) + self.axis]
+        first, shape = axis_number(axis, axes) if axes else 0, self.target.shape
+        return shape[first : len(shape) - max(axes - 1, 0) + first]
 
     def _can_use_core(self, stream: bytes) -> bool:
         if self.router.kind is not np.random.PCG64 or not has_odd_increment(stream):
@@ -133,7 +144,7 @@ def shuffle(router: Router, x: Any, axis: Any) -> None:
         return
     is_foreign = library_of(x) is not None or is_on_gpu("x", x)
     selection = _Selection(router, "x", x if is_on_gpu("x", x) else host_if_array("x", x), axis)
-    is_writable_array = type(x) is np.ndarray and x.flags.writeable
+    is_writable_array = type(x) is np.ndarray and x.flags.writeable and not _may_overlap(x)
     if not (is_foreign or (is_writable_array and selection.count >= MIN_PARALLEL_SIZE)):
         refuse_reentry(router.lock, BUSY)
         router.numpy.shuffle(x, axis)
@@ -153,13 +164,16 @@ def choice(
     if out is None and _is_plainly_small(router, size, a, p):
         return router.numpy.choice(a, size, replace, p, axis, shuffles)
     selection = _Selection(router, "a", a, axis)
-    if p is not None and is_on_gpu("p", p):
-        p, selection.is_placed = on_host(selection.call.input("p", p)), True
+    if is_on_gpu("p", p):
+        if selection.population is None and not selection.is_placed:  # A GPU holds only numbers.
+            p = host_if_array("p", p)
+        else:
+            p, selection.is_placed = on_host(selection.call.input("p", p)), True
     selection.write_to(out)
-    size = selection.size_for_target() if size is None else size
+    size = selection.size_for_target(axis) if size is None else size
     shape = shape_of(size) or ()
     return selection.run(
-        math.prod(shape) if shape and replace else 0,
+        math.prod(shape) if shape and replace and not np.ma.isMaskedArray(p) else 0,
         partial(selection.choose, shape, p),
         lambda rng, given: rng.choice(given, size, replace, p, axis, shuffles),
     )

@@ -122,9 +122,10 @@ def _marsaglia_tsang(trials: _Trials, first: int, shape: Any) -> tuple[Any, Any,
     excess = y * (3 + y * (3 + y))
     unit = _fine_unit(test)
     is_in_doubt = (1 - unit) * np.minimum(1 + y, 1) <= 0.75 * d * (y * y) * (y * y)
-    is_under = (excess > -1) & (log(unit) <= z * z / 2 + d * log1pmx(excess))
+    is_under = (1 + y > 0) & (excess > -1) & (log(unit) <= z * z / 2 + d * log1pmx(excess))
     log_uniform = np.where(shape < 1, log(_fine_unit(boost)), 0)
-    return d * ((1 + y) * (1 + y) * (1 + y)), log_uniform, ~is_in_doubt | is_under
+    base = np.where(np.abs(y) < 2.0**-10, d + d * excess, d * ((1 + y) * (1 + y) * (1 + y)))
+    return base, log_uniform, ~is_in_doubt | is_under
 
 
 def _gamma(trials: _Trials, shape: Any, scale: Any) -> Variates:

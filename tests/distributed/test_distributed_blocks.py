@@ -181,7 +181,7 @@ def test_a_lazy_counter_generator_follows_its_parameters():
     lazy, means = distributed.CounterGenerator(7), da.arange(-1, 9, chunks=3)
     assert lazy.poisson(means + 1).chunks == means.chunks
     with pytest.raises(ValueError, match="lam < 0"):
-        lazy.poisson(-1, 5)
+        lazy.poisson([-1, 2], (5, 2))
     with pytest.raises(ValueError, match="lam < 0"):
         lazy.poisson(means).compute()
     child = gpukit.random.CounterGenerator(lazy.seed).spawn(1)[0]

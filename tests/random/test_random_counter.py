@@ -47,11 +47,11 @@ PINNED = {
     "lognormal": "5911cd1256faba18",
     "standard_exponential": "e7c715980fb75e61",
     "exponential": "1ecae32cb5862d67",
-    "standard_gamma": "313e8a4dbaf118b3",
-    "gamma": "af3f69f2a10eb3b8",
-    "beta": "36e14a311970ba1a",
-    "chisquare": "b69389422cf86e5e",
-    "standard_t": "d6579d5bd581899f",
+    "standard_gamma": "1ca475eb473df6e3",
+    "gamma": "79bbf1ebe5563381",
+    "beta": "aad412c4418d7a4d",
+    "chisquare": "08edcb22cbdb1c9a",
+    "standard_t": "b3f387062e029d74",
     "poisson": "ef7c7c074eede316",
     "binomial": "d38b6ce4e3c6fc71",
 }
@@ -135,6 +135,21 @@ def test_integers_of_every_dtype(backend, dtype):
     check(backend, "integers", low, top + 1, size=99, dtype=dtype)
     check(backend, "integers", np.array([low, top], dtype), top, dtype=dtype, endpoint=True)
     assert set(check(backend, "integers", top - 1, top + 1, size=99, dtype=dtype)) == {top - 1, top}
+
+
+def test_no_integers_from_an_empty_range():
+    assert CounterGenerator(5).integers(0, size=0).shape == (0,)
+
+
+def test_flushing_subnormal_numbers_to_zero_changes_nothing():
+    torch, expected = need_module("torch"), CounterGenerator(5).gamma(0.005, size=10**5)
+    torch.set_flush_denormal(True)
+    try:
+        got = CounterGenerator(5, backend="cpu").gamma(0.005, size=10**5)
+        assert np.float64(1e-308) / 4 == 0  # The thread's mode is restored.
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same_bits(got, expected)
 
 
 def test_uniform_never_reaches_high(backend):
@@ -276,7 +291,7 @@ def test_bad_parameters_raise_what_numpy_raises(backend, place, method, paramete
         (lambda rng: rng.integers(-1, 5, dtype="u1"), ValueError, "low is out of bounds for uint8"),
         (lambda rng: rng.integers(5, 4, endpoint=True), ValueError, "low > high"),
         (lambda rng: rng.integers(5, dtype=float), TypeError, "an integer or bool dtype"),
-        (lambda rng: rng.uniform(0, 1e39, dtype="f4"), OverflowError, "exceeds valid bounds"),
+        (lambda rng: rng.uniform(3e38, 6e38, dtype="f4"), OverflowError, "exceeds valid bounds"),
         (lambda rng: rng.random(dtype="f2"), TypeError, "float32 or float64, not float16"),
         (lambda rng: rng.random(-1), ValueError, "size must be at least 0"),
         (lambda rng: rng.random(2.5), TypeError, "size"),
@@ -312,6 +327,13 @@ def test_copies_carry_on_and_seeds_start_again():
         assert b"gpukit.random._" not in stored
         twins = [pickle.loads(stored), copy.deepcopy(rng), rng]
         assert len({(twin.normal(), twin.spawn(1)[0].normal()) for twin in twins}) == 1
+
+
+def test_a_seed_is_a_snapshot():
+    rng = CounterGenerator(given := [1, 2]).spawn(1)[0]
+    given[0], child = 9, rng.spawn(1)[0]
+    assert CounterGenerator(rng.seed).spawn(1)[0].random() == child.random()
+    assert CounterGenerator(rng.seed).random() == rng.random()
 
 
 def test_threads_take_a_call_each(backend):

@@ -52,7 +52,7 @@ def test_seeds_and_children_are_independent():
         ("poisson", (2.0**62,), 2**62, 2**62),
         ("binomial", (2**63 - 1, 0.5), 2**62, 2**61),
         ("binomial", (2**62, 1 - 2.0**-20), 2**62 - 2**42, 2**42),
-        ("standard_gamma", (1e20,), 1e20, 1e20),
+        ("standard_gamma", (1e24,), 1e24, 1e24),
         ("beta", (1e18, 3e18), 0.25, 3 / 16 / 4e18),
         ("standard_t", (math.inf,), 0, 1),
     ],

@@ -84,6 +84,14 @@ def test_nans_and_infinities_in_array_parameters(backend):
     np.testing.assert_array_equal(got, expected)
 
 
+def test_parameters_that_only_numpy_can_convert(backend):
+    pandas, values = need_module("pandas"), np.linspace(1, 2, MIN_PARALLEL_SIZE)
+    pair = GeneratorPair(backend=backend)
+    pair.check("normal", pandas.DataFrame({"a": values, "b": values > 1.5}))
+    pair.check("exponential", pandas.Series(values, dtype=object))
+    pair.check("normal", 10**20, values)
+
+
 # ---- Permutations ----
 
 
@@ -168,6 +176,13 @@ def test_what_the_core_cannot_read_stays_with_numpy(backend):
         np.testing.assert_array_equal(got, expected, strict=True)
     pair.check("choice", count, count, replace=False)
     pair.check("choice", [1.5, 2.5], count)
+    pair.check("choice", 3, count, p=np.ma.array([0.5, 0.25, 0.25], mask=[0, 1, 0]))
+    got = pair.ours.choice([[1, 2, 3], [4, 5, 6]], axis=1, out=np.empty((2, 5), int))
+    assert_same_bits(got, pair.numpys.choice([[1, 2, 3], [4, 5, 6]], 5, axis=1))
+    lines = np.arange(2 * count).reshape(2, count) % count
+    for rng, line in zip((pair.ours, pair.numpys), lines, strict=True):
+        rng.shuffle(np.lib.stride_tricks.sliding_window_view(line, 2, writeable=True))
+    assert_same_bits(*lines)
 
 
 # ---- Choices ----
@@ -189,6 +204,8 @@ def test_where_selections_go(gpu):
     for replace in (True, False):
         got = check_placed(pair, gpukit.to_device, "choice", 4, 3, replace, p=p)
         assert isinstance(got, gpukit.DeviceArray)
+    labels = pair.ours.choice(list("abcd"), 5, p=gpukit.to_device(p))
+    assert (labels == pair.numpys.choice(list("abcd"), 5, p=p)).all()
     out = gpukit.to_device(np.zeros((9, 2), int))
     assert pair.ours.choice(4, p=p, out=out) is out
     assert_same_bits(out, pair.numpys.choice(4, (9, 2), p=p))
@@ -255,7 +272,7 @@ def test_pandas_and_scipy_get_numpys_results(request, device):
         *[("random", (None, np.float32)), ("standard_exponential", (None, np.float64, "inv"))],
         *[
             ("normal", ()),
-            ("normal", (3,)),
+            ("normal", (np.float64(3),)),
             ("uniform", (0.5,)),
             ("normal", (1, 2.5)),
             ("normal", (2**70, True)),

@@ -120,7 +120,7 @@ GK_INLINE int32_t gk_counting_cell(gk_counting_comparison comparison,
                      (float)table->scale;
         float max_cell = (float)table->max_cell;
         cell = GK_HOST_OR_GPU(cell > max_cell ? max_cell : cell, fminf(fmaxf(cell, 0), max_cell));
-        return (int32_t)GK_HOST_OR_GPU(cell > 0 ? cell : 0, cell);
+        return (int32_t)(GK_HOST_OR_GPU(cell > 0 ? cell : 0, cell));
     }
     double cell =
         (gk_counting_position(comparison, is_logarithmic, x) - table->origin) * table->scale;

@@ -103,13 +103,25 @@ gk_status gk_counting_fused_sort(gk_counting_input *input, void *sorted, int64_t
 gk_status gk_counting_radix_sort_chunk(const gk_counting_input *input, gk_counting_keys chunk,
                                        void *sorted);
 
-/* ---- sampled_sorts.c ---- */
+/* ---- sample.c ---- */
+
+/* Sets `sample` to about `wanted` evenly spaced keys, sorted, on the host. */
+gk_status gk_counting_take_sample(gk_counting_input *input, int64_t wanted,
+                                  gk_counting_keys *sample);
+
+GK_INLINE uint64_t gk_counting_bin_at(const gk_counting_keys *keys, int64_t index) {
+    return gk_counting_bin_of_key(keys, gk_load(keys->data, keys->key_size, index));
+}
+
+/* ---- outlier_sort.c ---- */
 
 /* Looks for a narrow `window` of the range that holds many of the keys. */
 gk_status gk_counting_find_dense_window(gk_counting_input *input, gk_counting_keys *window,
                                         bool *is_found);
 gk_status gk_counting_outlier_sort(gk_counting_input *input, gk_counting_keys window,
                                    const gk_array *result);
+
+/* ---- prefix_sort.c ---- */
 
 /* Tries the back end's `prefix_sort`, if that is likely to pay. */
 gk_status gk_counting_prefix_sort(gk_counting_input *input, void *sorted, bool *is_done);

@@ -3,6 +3,8 @@
 #ifndef GK_CORE_COUNTING_INTERPOLATION_H
 #define GK_CORE_COUNTING_INTERPOLATION_H
 
+#include <math.h>
+
 #include "core/counting/keys.h"
 
 typedef enum gk_counting_interpolation_rule {
@@ -49,12 +51,12 @@ GK_INLINE double gk_counting_between(const gk_counting_interpolation *job, gk_co
     if (job->rule == GK_COUNTING_AVERAGE) {
         /* Where their sum would overflow, their mean need not. */
         double mean = level.lower == level.upper ? low : (low + high) / 2;
-        return mean - mean == 0 ? mean : low / 2 + high / 2;
+        return isfinite(mean) ? mean : low / 2 + high / 2;
     }
     double difference = gk_counting_difference(job->dtype, lower, upper);
     double weight = gk_counting_rounded(job->result, level.weight);
     /* The difference may overflow, but the weight is at most a half. */
-    double step = difference - difference == 0
+    double step = isfinite(difference)
                       ? difference * weight
                       : gk_counting_rounded(job->dtype, high / 2 - low / 2) * (2 * weight);
     return (gk_bits_of_double(level.weight) >> 63 ? high : low) +

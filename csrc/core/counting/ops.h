@@ -48,10 +48,12 @@ typedef struct gk_counting_ops {
                         int64_t *gathered);
 
     /* Each calls a function of pointwise.h for every index below `count`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are declarations. */
 #define GK_COUNTING_SLOT(name, Arguments)                                                          \
     gk_status (*name)(gk_context * context, const Arguments *arguments, int64_t count);
     GK_COUNTING_POINTWISE(GK_COUNTING_SLOT)
 #undef GK_COUNTING_SLOT
+    /* NOLINTEND(bugprone-macro-parentheses) */
 
     /* Only the CPU has these two. */
 

@@ -75,13 +75,13 @@ GK_INLINE gk_gamma_parts gk_marsaglia_tsang(const gk_random_trial *trial, int fi
     double z = gk_random_box_muller(trial->words[first_word], trial->words[first_word + 1], 0);
     double y = z / (3 * sqrt(d)), root = 1 + y,
            test = gk_random_fine_unit(trial->words[first_word + 2]);
-    gk_gamma_parts parts = {d * (root * root * root), 0, true};
+    double excess = y * (3 + y * (3 + y));
+    gk_gamma_parts parts = {fabs(y) < 0x1p-10 ? d + d * excess : d * (root * root * root), 0, true};
     /* A squeeze that tightens as the shape grows, so that whole warps skip the logarithms: the log
      * ratio is at least -3 d y**4 / (4 min(1, root)), and log(test) is at most test - 1. */
-    if ((1 - test) * (y < 0 ? root : 1) <= 0.75 * d * (y * y) * (y * y)) {
-        double excess = y * (3 + y * (3 + y));
-        parts.is_accepted = (excess > -1) & (gk_log(test) <= z * z / 2 + d * gk_log1pmx(excess));
-    }
+    if ((1 - test) * (y < 0 ? root : 1) <= 0.75 * d * (y * y) * (y * y))
+        parts.is_accepted =
+            (root > 0) & (excess > -1) & (gk_log(test) <= z * z / 2 + d * gk_log1pmx(excess));
     if (trial->is_small && shape < 1)
         parts.log_uniform = gk_log(gk_random_fine_unit(trial->words[first_word + 3]));
     return parts;

@@ -57,25 +57,24 @@ typedef struct gk_random_counter {
 
 /* ---- A row's entries. Kernels pass the law as a constant, so that the rest folds away. ---- */
 
-GK_INLINE int gk_random_group_size(gk_random_law law) {
-#define GK_RANDOM_GROUP_SIZE(name, size, ...) law == GK_LAW_##name ? (size):
-    return GK_RANDOM_LAWS(GK_RANDOM_GROUP_SIZE) 1;
-}
+typedef struct gk_random_row {
+    int group_size, blocks;
+    gk_random_type type;
+    gk_random_constraint first, second;
+} gk_random_row;
 
-GK_INLINE int gk_random_blocks(gk_random_law law) {
-#define GK_RANDOM_BLOCKS(name, size, blocks, ...) law == GK_LAW_##name ? (blocks):
-    return GK_RANDOM_LAWS(GK_RANDOM_BLOCKS) 1;
-}
-
-GK_INLINE gk_random_type gk_random_type_of(gk_random_law law) {
-#define GK_RANDOM_TYPE(name, size, blocks, type, ...) law == GK_LAW_##name ? GK_GIVES_##type:
-    return GK_RANDOM_LAWS(GK_RANDOM_TYPE) GK_GIVES_INTEGER;
+GK_INLINE gk_random_row gk_random_row_of(gk_random_law law) {
+#define GK_RANDOM_ROW(name, size, blocks, type, first_name, first, second_name, second)            \
+    case GK_LAW_##name: {                                                                          \
+        gk_random_row row = {size, blocks, GK_GIVES_##type, first, second};                        \
+        return row;                                                                                \
+    }
+    switch (law) { GK_RANDOM_LAWS(GK_RANDOM_ROW) }
+    __builtin_unreachable();
 }
 
 GK_INLINE gk_random_constraint gk_random_constraint_of(gk_random_law law, int parameter) {
-#define GK_RANDOM_CONSTRAINT(name, size, blocks, type, first_name, first, second_name, second)     \
-    law == GK_LAW_##name ? (parameter ? second : first):
-    return GK_RANDOM_LAWS(GK_RANDOM_CONSTRAINT) GK_ANY_REAL;
+    return parameter ? gk_random_row_of(law).second : gk_random_row_of(law).first;
 }
 
 GK_INLINE gk_random_variate gk_random_sample(gk_random_law law, const gk_random_trial *trial) {
@@ -120,13 +119,14 @@ GK_INLINE void gk_random_read_both(gk_random_law law, const gk_random_stretch *s
 
 /* What to store in `size` bytes. Every NaN gets the same bits, which machines do not give it. */
 GK_INLINE uint64_t gk_random_stored(gk_random_law law, int size, uint64_t bits) {
-    if (gk_random_type_of(law) == GK_GIVES_INTEGER)
+    if (gk_random_row_of(law).type == GK_GIVES_INTEGER)
         return bits;
     double wide = gk_double_of_bits(bits);
-    if (gk_random_type_of(law) == GK_GIVES_FLOAT64 && size == 8)
+    if (gk_random_row_of(law).type == GK_GIVES_FLOAT64 && size == 8)
         return wide == wide ? bits : 0x7FF8000000000000;
-    float narrow =
-        gk_random_type_of(law) == GK_GIVES_FLOAT64 ? (float)wide : gk_float_of_bits((uint32_t)bits);
+    float narrow = gk_random_row_of(law).type == GK_GIVES_FLOAT64
+                       ? (float)wide
+                       : gk_float_of_bits((uint32_t)bits);
     return narrow == narrow ? gk_bits_of_float(narrow) : 0x7FC00000;
 }
 

@@ -108,7 +108,10 @@ gk_status gk_random_open_request(gk_context *context, const gk_random_request *r
     *whole = (gk_random_stretch){
         .law = request->law, .parameters = request->parameters, .count = gk_array_size(out)};
     gk_random_parameters *parameters = &whole->parameters;
-    if (!request->arrays[0] && !request->arrays[1])
+    /* NumPy draws no integers from an empty range without complaint. */
+    bool is_excused =
+        whole->count == 0 && gk_random_constraint_of(request->law, 0) == GK_INTEGER_LOW;
+    if (!request->arrays[0] && !request->arrays[1] && !is_excused)
         return check_numbers(context, request->law, *parameters);
     if (whole->count == 0)
         return GK_OK;

@@ -123,18 +123,18 @@ GK_INLINE gk_random_fault gk_random_check(const gk_random_parameters *parameters
                                           gk_random_constraint constraint, const uint64_t values[2],
                                           int which) {
     const double max_mean = 9.223372006484771e18; /* Ten standard deviations below 2**63. */
-    double x = gk_double_of_bits(values[which]), range = x - gk_double_of_bits(values[0]);
+    double x = gk_double_of_bits(values[which]), low = gk_double_of_bits(values[0]);
+    double range = parameters->result.size == 8 ? x - low : (float)x - (float)low;
     switch (constraint) {
     case GK_ANY_REAL: return GK_NO_FAULT;
-    case GK_NON_NEGATIVE: return (values[which] >> 63 != 0) & (x == x) ? GK_NEGATIVE : GK_NO_FAULT;
+    case GK_NON_NEGATIVE:
+        return ((values[which] >> 63 != 0) & (x == x)) ? GK_NEGATIVE : GK_NO_FAULT;
     case GK_POSITIVE: return x <= 0 ? GK_NOT_POSITIVE : GK_NO_FAULT;
-    case GK_PROBABILITY: return (x >= 0) & (x <= 1) ? GK_NO_FAULT : GK_NO_PROBABILITY;
+    case GK_PROBABILITY: return ((x >= 0) & (x <= 1)) ? GK_NO_FAULT : GK_NO_PROBABILITY;
     case GK_POISSON_MEAN:
         return x > max_mean ? GK_TOO_LARGE : x >= 0 ? GK_NO_FAULT : GK_NEGATIVE_OR_NAN;
     case GK_REAL_HIGH:
-        return !(fabs(range) <=
-                 (parameters->result.size == 8 ? 0x1.fffffffffffffp1023 : 0x1.fffffep127))
-                   ? GK_RANGE_NOT_FINITE
+        return !isfinite(range)                 ? GK_RANGE_NOT_FINITE
                : gk_bits_of_double(range) >> 63 ? GK_RANGE_NEGATIVE
                                                 : GK_NO_FAULT;
     case GK_COUNT: return values[which] >> 63 ? GK_NEGATIVE : GK_NO_FAULT;

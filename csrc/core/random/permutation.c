@@ -141,7 +141,7 @@ static gk_status draw_all_targets(gk_context *context, gk_pcg64_stream *stream, 
     int64_t step = count - 1;
     while (step >= gk_tunable_get(&random_serial_steps)) {
         gk_random_binade binade = {.first_step = step,
-                                   .last_step = (int64_t)1 << (gk_bit_length((uint64_t)step) - 1),
+                                   .last_step = (int64_t)1 << gk_bit_length((uint64_t)step / 2),
                                    .targets = targets};
         GK_TRY(draw_binade(context, stream, &binade));
         gk_rewind_scratch(context, mark);

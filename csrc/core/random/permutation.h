@@ -55,10 +55,4 @@ typedef struct gk_random_swaps {
     int64_t *permutation;
 } gk_random_swaps;
 
-#ifndef __cplusplus
-/* Fills `permutation`, on the back end, and advances `stream`. */
-gk_status gk_random_permute(gk_context *context, gk_pcg64_stream *stream, int64_t count,
-                            int64_t *permutation);
-#endif
-
 #endif

@@ -44,6 +44,10 @@ gk_status gk_random_fill_rescaled(gk_context *context, const gk_random_sampler *
                                   const gk_random_request *request, gk_pcg64_stream *stream,
                                   const gk_array *out);
 
+/* Fills `permutation`, on the back end, with NumPy's order of the numbers below `count`. */
+gk_status gk_random_permute(gk_context *context, gk_pcg64_stream *stream, int64_t count,
+                            int64_t *permutation);
+
 /* What is permuted or chosen from: the slices of an array along an axis, or else the numbers below
  * `size`. */
 typedef struct gk_random_population {

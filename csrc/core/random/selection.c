@@ -70,7 +70,7 @@ static gk_status choose_by_weight(gk_context *context, const double *cdf, int64_
     gk_random_search search = {.count = indices->shape[0], .values = (int64_t *)indices->data};
     /* With several cells for each item, most searches take no step. */
     int64_t cells = gk_min(gk_min(4 * size, search.count), MAX_GUIDE_CELLS), *guide;
-    search.cells = (int64_t)1 << (gk_bit_length((uint64_t)cells) - 1);
+    search.cells = (int64_t)1 << gk_bit_length((uint64_t)cells / 2);
     GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, search.cells + 1, guide));
     for (int64_t cell = 0, index = 0; cell <= search.cells; cell++) {
         while (index < size - 1 && cdf[index] * (double)search.cells <= (double)cell)

@@ -26,7 +26,7 @@ typedef struct {
 static void read_parameter(const gk_random_parameter *given, gk_random_constraint constraint,
                            int64_t first, int count, uint64_t *restrict values) {
     const gk_random_parameter parameter = *given;
-    int last_run = parameter.runs - 1;
+    int64_t last_run = gk_min(parameter.runs, GK_RANDOM_MAX_RUNS) - 1;
     for (int done = 0, length; done < count; done += length) {
         int64_t index = first + done, own = gk_random_broadcast_index(given, index);
         bool varies = last_run >= 0 && parameter.divisors[last_run] == 1;
@@ -78,7 +78,7 @@ GK_INLINE void store(gk_random_law law, const gk_random_stretch *stretch, int64_
     int size = stretch->parameters.result.size;
     if (size == 8)
         store_sized(law, 8, bits, count, stretch->values, start);
-    else if (size == 4 || gk_random_type_of(law) != GK_GIVES_INTEGER)
+    else if (size == 4 || gk_random_row_of(law).type != GK_GIVES_INTEGER)
         store_sized(law, 4, bits, count, stretch->values, start);
     else
         store_sized(law, size, bits, count, stretch->values, start);
@@ -88,7 +88,7 @@ GK_INLINE void store(gk_random_law law, const gk_random_stretch *stretch, int64_
 
 GK_INLINE void generate_words(gk_random_law law, const gk_random_counter *counter,
                               uint64_t first_group, int attempt, int64_t count, pending *left) {
-    for (int64_t block = 0; block < gk_random_blocks(law); block++)
+    for (int64_t block = 0; block < gk_random_row_of(law).blocks; block++)
         gk_philox_generate_at(&left->key, first_group, left->places,
                               gk_random_time(counter, attempt, (int)block), count,
                               left->words[2 * block], left->words[2 * block + 1]);
@@ -96,14 +96,14 @@ GK_INLINE void generate_words(gk_random_law law, const gk_random_counter *counte
 
 GK_INLINE bool run_trial(gk_random_law law, bool is_small, const pending *left, int64_t group,
                          int member, batch *batch) {
-    if (member >= gk_random_group_size(law))
+    if (member >= gk_random_row_of(law).group_size)
         return false;
-    int64_t i = group * gk_random_group_size(law) + member;
+    int64_t i = group * gk_random_row_of(law).group_size + member;
     gk_random_trial trial = {.member = member,
                              .parameters = {batch->parameters[0][i], batch->parameters[1][i]},
                              .is_small = is_small};
 #pragma GCC unroll 8
-    for (int word = 0; word < 2 * gk_random_blocks(law); word++)
+    for (int word = 0; word < 2 * gk_random_row_of(law).blocks; word++)
         trial.words[word] = left->words[word][group];
     gk_random_variate variate = gk_random_sample(law, &trial);
     batch->bits[i] = variate.bits;
@@ -113,7 +113,7 @@ GK_INLINE bool run_trial(gk_random_law law, bool is_small, const pending *left, 
 GK_INLINE void sample_directly(gk_random_law law, const gk_random_stretch *stretch,
                                const gk_random_counter *counter, int64_t start, int count,
                                batch *restrict batch, pending *restrict left) {
-    int size = gk_random_group_size(law);
+    int size = gk_random_row_of(law).group_size;
     uint64_t position = counter->position + (uint64_t)start;
     int offset = (int)(position % (uint64_t)size);
     if (!read_valid(law, stretch, start, count, offset, batch))
@@ -146,7 +146,8 @@ GK_INLINE void sample_by_method(gk_random_law law, bool is_small, const gk_rando
                 left->own.parameters[which][i] = batch->parameters[which][left->places[i]];
         generate_words(law, counter, counter->position + (uint64_t)start, attempt, left_count,
                        left);
-        bool searches = is_small && gk_random_type_of(law) == GK_GIVES_INTEGER; /* No vectors. */
+        bool searches =
+            is_small && gk_random_row_of(law).type == GK_GIVES_INTEGER; /* No vectors. */
         int64_t end = searches ? left_count : gk_round_up(left_count, GK_PHILOX_LANES), kept = 0;
         for (int64_t i = 0; i < end; i++)
             left->is_accepted[i] = run_trial(law, is_small, left, i, 0, &left->own);
