@@ -41,8 +41,9 @@ def fit_of(values, law):
         inner = law.ppf(shares)
     if hasattr(law, "pmf"):
         inner = np.concatenate([inner - 0.5, inner + 0.5])
-    inner = np.unique(inner.astype(np.float32 if values.dtype == np.float32 else float))
-    edges = np.concatenate([[-np.inf], inner, [np.inf]])
+    if values.dtype == np.float32:  # Uniform ones lie on this grid.
+        inner = np.ceil(inner.astype(np.float32) * 2**24) / 2**24
+    edges = np.concatenate([[-np.inf], np.unique(inner), [np.inf]])
     counts = gpukit.to_numpy(gpukit.counting.histogram(values, edges).hist)
     expected = np.diff(law.cdf(edges)) * values.size
     assert counts.sum() == values.size

@@ -120,6 +120,7 @@ def test_a_signal_handler_may_open_a_block_while_one_ends():
                 signal.setitimer(signal.ITIMER_REAL, 2e-4)
         except ValueError:
             print("raised")
+        signal.setitimer(signal.ITIMER_REAL, 0)  # A late alarm would kill the process as it exits.
     """
     assert run_python(code).stdout == "raised\n"
 

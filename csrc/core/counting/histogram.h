@@ -168,12 +168,12 @@ GK_INLINE void gk_counting_finish_entry(gk_counting_histogram_kind kind,
         if (count > 0)
             result = gk_counting_finished_sum(pass, sums + index * slice->window.accumulators,
                                               slice->window, count);
+    } else if (kind == GK_COUNTING_COUNTS) {
+        result = gk_bits_of_double((double)((const int64_t *)pass->histogram)[index]);
     } else {
         uint64_t held = ((const uint64_t *)pass->histogram)[index];
         gk_counting_keys map = gk_counting_keys_of(pass->value_dtype, pass->descending);
-        if (kind == GK_COUNTING_COUNTS)
-            result = gk_bits_of_double((double)(int64_t)held);
-        else if (kind == GK_COUNTING_FIRSTS)
+        if (kind == GK_COUNTING_FIRSTS)
             result = ~held;
         else if (map.fraction_mask ? held > 0 : count > 0)
             result = gk_counting_key_of_code(&map, held - (map.fraction_mask != 0));
