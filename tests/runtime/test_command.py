@@ -37,6 +37,7 @@ def test_quick_bench_with_a_peer_absent(tmp_path, capsys, monkeypatch):
         "counting",
         "statistics",
         "random",
+        "sampling",
         "modular",
         "poisson",
         "glasses",
