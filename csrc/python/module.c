@@ -17,7 +17,9 @@ static bool add_jobs(PyObject *module) {
            add_job(module, "gpukit._core.counting", gk_counting_functions) &&
            add_job(module, "gpukit._core.random", gk_random_functions) &&
            add_job(module, "gpukit._core.modular", gk_modular_functions) &&
-           add_job(module, "gpukit._core.poisson", gk_poisson_functions);
+           add_job(module, "gpukit._core.poisson", gk_poisson_functions) &&
+           add_job(module, "gpukit._core.poisson_solution", gk_poisson_solution_functions) &&
+           add_job(module, "gpukit._core.free_space", gk_poisson_free_space_functions);
 }
 
 static bool add_types(PyObject *module) {

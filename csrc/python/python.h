@@ -180,6 +180,7 @@ bool gk_add_runtime(PyObject *module);
 
 extern PyMethodDef gk_operand_functions[], gk_view_functions[], gk_lock_functions[],
     gk_majority_functions[], gk_mc_functions[], gk_ising_graph_functions[], gk_counting_functions[],
-    gk_random_functions[], gk_modular_functions[], gk_poisson_functions[];
+    gk_random_functions[], gk_modular_functions[], gk_poisson_functions[],
+    gk_poisson_solution_functions[], gk_poisson_free_space_functions[];
 
 #endif

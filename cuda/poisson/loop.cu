@@ -45,7 +45,7 @@ Tiling choose_tiling(const gk_box &box) {
 }
 
 /* A Kernel is one of the structs that DEFINE_MAP and DEFINE_REDUCE make below. */
-template <class Kernel, int FIRST_AXIS, int COARSENED_AXIS>
+template <class Kernel, int FIRST_AXIS, int COARSENED_AXIS, int FORM>
 __global__ __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS) void run_tiles(
     const __grid_constant__ gk_poisson_loop loop,
     const __grid_constant__ typename Kernel::Args args, Tiling tiling) {
@@ -72,7 +72,8 @@ __global__ __launch_bounds__(BLOCK_THREADS, RESIDENT_BLOCKS) void run_tiles(
 #pragma unroll 1
         for (int64_t end = gk_min(row + tiling.rows, box.shape[1]); row < end; row++) {
             gk_point point = gk_point_at(&box, system, plane, row, column);
-            Kernel::run(args, gk_poisson_site_at(&loop, &state, FIRST_AXIS, COARSENED_AXIS, point),
+            Kernel::run(args,
+                        gk_poisson_site_at(&loop, &state, FIRST_AXIS, COARSENED_AXIS, FORM, point),
                         sums);
         }
     }
@@ -101,11 +102,11 @@ __global__ void add_parts(const __grid_constant__ typename Kernel::Args args,
         Kernel::finish(args, sums, states, blockIdx.x);
 }
 
-template <class Kernel, int FIRST_AXIS, int COARSENED_AXIS>
+template <class Kernel, int FIRST_AXIS, int COARSENED_AXIS, int FORM>
 gk_status run_loop(gk_context *context, const gk_poisson_loop &loop,
                    const typename Kernel::Args &args) {
     Tiling tiling = choose_tiling(loop.box);
-    GK_TRY(launch(context, run_tiles<Kernel, FIRST_AXIS, COARSENED_AXIS>,
+    GK_TRY(launch(context, run_tiles<Kernel, FIRST_AXIS, COARSENED_AXIS, FORM>,
                   Grid{loop.systems * tiling.parts}, loop, args, tiling));
     if constexpr (Kernel::SUMS > 0) {
         if (tiling.parts > 1)
@@ -164,7 +165,8 @@ __global__ void sum_component_points(const __grid_constant__ gk_poisson_loop loo
     };
     gk_poisson_subtotal merged = {rank ? totals + rank - 1 : nullptr,
                                   {merge(own.sums.sum_high), merge(own.sums.sum_low),
-                                   merge(own.sums.abs_sum), merge(own.sums.volume_eighths), 0}};
+                                   merge(own.sums.abs_sum), merge(own.sums.volume_high),
+                                   merge(own.sums.volume_low), 0}};
     if (own_rank != rank)
         gk_poisson_add_subtotal(&own);
     if (threadIdx.x == 0)
@@ -183,9 +185,9 @@ gk_status sum_components(gk_context *context, const gk_poisson_loop *loop,
 
 /* ---- `name`_on_gpu, for each entry of kernel_list.h ---- */
 
-#define RUN_IF_FITS(first_axis, coarsened_axis, Kernel)                                            \
-    if (gk_poisson_variant_fits(loop, first_axis, coarsened_axis))                                 \
-        return run_loop<Kernel, first_axis, coarsened_axis>(context, *loop, *args);
+#define RUN_IF_FITS(first_axis, coarsened_axis, form, Kernel)                                      \
+    if (gk_poisson_variant_fits(loop, first_axis, coarsened_axis, form))                           \
+        return run_loop<Kernel, first_axis, coarsened_axis, form>(context, *loop, *args);
 
 #define DEFINE_ON_GPU(name, VARIANTS, ...)                                                         \
     gk_status name##_on_gpu(gk_context *context, const gk_poisson_loop *loop,                      \

@@ -6,11 +6,13 @@ from numpy.typing import NDArray
 
 from gpukit._arrays import Cut
 from gpukit._core import counting as counting
+from gpukit._core import free_space as free_space
 from gpukit._core import ising_graph as ising_graph
 from gpukit._core import majority as majority
 from gpukit._core import modular as modular
 from gpukit._core import monte_carlo as monte_carlo
 from gpukit._core import poisson as poisson
+from gpukit._core import poisson_solution as poisson_solution
 from gpukit._core import random as random
 from gpukit._places import Dispatch, Operand
 

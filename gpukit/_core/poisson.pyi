@@ -1,8 +1,5 @@
 from typing import NewType, TypedDict
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gpukit._places import Dispatch, Operand
 from gpukit.poisson._layout import Values
 from gpukit.poisson._options import Limits
@@ -11,32 +8,58 @@ from gpukit.poisson._report import Report, ReportReader
 Solver = NewType("Solver", object)
 
 class Axis(TypedDict):
+    """Where the medium has an array, its number here is as the core's grid.h says."""
+
     length: int
     spacing: float
-    low: str  # "Dirichlet", "Neumann" or "periodic".
-    high: str
+    least_width: float
+    coefficient: float
+    conditions: tuple[str, ...]  # Two of "Dirichlet", "Neumann", "Robin" and "periodic".
+    transfers: tuple[float, ...]
 
 class Grid(TypedDict):
     axes: tuple[Axis, ...]
     cell_centred: bool
-    coefficient: float
+    is_general: bool
+    coefficients_on_faces: bool
     shift: float
+    largest_shift: float
+
+class AxisProperties(TypedDict):
+    widths: Values
+    coefficients: Values
+    transfers: tuple[Values, ...]
+
+class Properties(TypedDict):
+    """A grid's float64 arrays. A float stands for none, here and below."""
+
+    resistivity: Values
+    shifts: Values
+    axes: tuple[AxisProperties, ...]  # Only for a general grid.
+
+class Property(TypedDict):
+    values: Values
+    least: float
+    largest: float  # Infinite if any value is out of range.
 
 class Statistics(TypedDict):
     mean_coefficient: float
     insulators: int
     fixed_points: int
+    has_closed_faces: bool
 
 class _Resistivity(TypedDict):
     values: Operand
     statistics: Statistics
 
 class Inputs(TypedDict):
-    resistivity: Values  # A float stands for none, here and below.
+    properties: Properties
     rhs: Operand
     fixed_values: Values
     guess: Values
+    estimate: Values  # As good as what the direct method would first find.
     sides: tuple[Values, ...]  # The low and then the high one of each axis.
+    is_adjoint: bool
 
 class Solved(TypedDict):
     u: Operand
@@ -44,34 +67,18 @@ class Solved(TypedDict):
     remainder: Operand | None  # What the exact solution adds to those, if the fluxes need it.
     report: Report | ReportReader
 
-class Solution(TypedDict):
-    grid: Grid
-    resistivity: Values
-    u: Operand
-    unrounded: Values
-    remainder: Values
-
+def copy_property(dispatch: Dispatch, values: Operand, /) -> Property: ...
 def make_resistivity(
-    dispatch: Dispatch, grid: Grid, coefficient: Values, fixed: Values, /
+    dispatch: Dispatch, grid: Grid, properties: Properties, coefficient: Values, fixed: Values, /
 ) -> _Resistivity: ...
 def make_solver(
     dispatch: Dispatch,
     grid: Grid,
     method: str,
     omega: float,
-    resistivity: Values,
+    properties: Properties,
     statistics: Statistics,
     /,
 ) -> Solver: ...
 def solve(dispatch: Dispatch, solver: Solver, inputs: Inputs, limits: Limits, /) -> Solved: ...
 def take_unread_report() -> ReportReader | None: ...
-def gradient(dispatch: Dispatch, solution: Solution, axis: int, /) -> Operand: ...
-def face_fluxes(
-    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], axis: int, /
-) -> Operand: ...
-def flux(
-    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], region: Operand, /
-) -> NDArray[np.float64]: ...
-def side_flux(
-    dispatch: Dispatch, solution: Solution, sides: tuple[Values, ...], axis: int, side: str, /
-) -> NDArray[np.float64]: ...

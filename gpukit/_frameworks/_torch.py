@@ -11,6 +11,10 @@ from gpukit._frameworks._library import DTYPE_NAMES, LEGACY_STREAM, StreamLibrar
 _MAX_OFFSET_BYTES = 1 << 40
 
 
+class RequiresGradientsError(ValueError):
+    """A differentiable function's guard catches it, and calls again by way of autograd."""
+
+
 def _address_of(tensor: Any) -> int | None:
     """None for a tensor with no memory. Some of those give their offset from a null address."""
     try:
@@ -44,7 +48,12 @@ class PyTorch(StreamLibrary):
 
     def checked(self, name: str, array: Any, writing: bool) -> Any:
         if array.requires_grad:
-            raise ValueError(f"{name} requires gradients: pass {name}.detach() instead")
+            if writing or self.module.is_grad_enabled():
+                cure = "" if writing else ", or call this under torch.no_grad()"
+                raise RequiresGradientsError(
+                    f"{name} requires gradients: pass {name}.detach() instead{cure}"
+                )
+            array = array.detach()
         if not (array.is_neg() or array.is_conj()):
             return array
         if writing:

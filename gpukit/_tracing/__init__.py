@@ -12,9 +12,10 @@ node of the graph, and any other runs outside the graph, or is refused.
     _indices    int32 indices for JAX, traced or not
     _dynamo     torch.compile
     _torch      PyTorch's operators, and its other tracers
+    _autograd   PyTorch's gradients
     _jax        JAX's transformations
 
-The last three import their framework, and are loaded only after the user has imported it.
+The last four import their framework, and are loaded only after the user has imported it.
 """
 
 from gpukit._tracing._guard import guard
@@ -25,6 +26,7 @@ from gpukit._tracing._traits import (
     STATEFUL,
     UNGUARDED,
     ArrayType,
+    Derivative,
     Indices,
     Operation,
     Traits,
@@ -36,6 +38,7 @@ __all__ = [
     "STATEFUL",
     "UNGUARDED",
     "ArrayType",
+    "Derivative",
     "Indices",
     "Operation",
     "Traits",

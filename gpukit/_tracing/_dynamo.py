@@ -65,7 +65,7 @@ torch.compiler.assume_constant_result(_encode)
 
 def call(untraced: Function, function: Function, traits: Traits, args: Any, kwargs: Any) -> Any:
     """`untraced` takes the other four arguments, and makes the call outside the graph."""
-    operation = traits.operation
+    operation = traits.operator
     if traits.substitute is not None and _needs_full_graph():
         return traits.substitute(*args, **kwargs)
     # An operator gives only one attribute of such a result, so a break serves better if allowed.

@@ -48,6 +48,19 @@ def _view(context: Any, buffer: Any, kind: ArrayType) -> Operand:
     return view_dense(buffer, *kind, buffer.__dlpack_device__()[1], context.stream)
 
 
+def _views(context: Any, buffers: Sequence[Any], types: Sequence[ArrayType]) -> list[Operand]:
+    views = map(functools.partial(_view, context), buffers, types)
+    return [view if view.ndim else on_host(view) for view in views]
+
+
+def _store(array: Any, target: Operand) -> None:
+    _core.copy(dispatch_to(home_of(target)), as_operand("result", array), target)
+
+
+def _carried(array: Any) -> Any:
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Callback:
     operation: Operation
@@ -57,15 +70,38 @@ class _Callback:
     takes_out: bool
 
     def __call__(self, context: Any, output: Any, *inputs: Any) -> None:
-        views = map(functools.partial(_view, context), inputs, self.input_types)
-        arrays = [view if view.ndim else on_host(view) for view in views]
+        arrays = _views(context, inputs, self.input_types)
         arguments = _templates.fill(self.operation, self.templates, arrays)
         target = _view(context, output, self.result_type)
         if self.takes_out:
             self.operation.compute(arguments | {"out": target})
         else:
-            result = as_operand("result", self.operation.compute(arguments))
-            _core.copy(dispatch_to(home_of(target)), result, target)
+            _store(self.operation.compute(arguments), target)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _BackwardCallback:
+    """It takes the result, its cotangent, and then the forward call's arrays."""
+
+    forward: _Callback
+    places: Sequence[int]
+
+    @property
+    def gradient_types(self) -> list[ArrayType]:
+        types = [self.forward.input_types[place] for place in self.places]
+        return [
+            ArrayType(shape, dtype if dtype == "float64" else "float32") for shape, dtype in types
+        ]
+
+    def __call__(self, context: Any, outputs: Sequence[Any], *inputs: Any) -> None:
+        forward = self.forward
+        types = [forward.result_type, forward.result_type, *forward.input_types]
+        result, cotangent, *arrays = _views(context, inputs, types)
+        found = _templates.gradients(
+            forward.operation, forward.templates, arrays, result, cotangent, self.places
+        )
+        for gradient, output, kind in zip(found, outputs, self.gradient_types, strict=True):
+            _store(gradient, _view(context, output, kind))
 
 
 def _run(callback: _Callback, arrays: Sequence[Any], is_index: bool) -> Any:
@@ -82,11 +118,37 @@ def _run(callback: _Callback, arrays: Sequence[Any], is_index: bool) -> Any:
         if is_wide
         else jax.ShapeDtypeStruct(shape, np.uint16 if dtype == "bfloat16" else dtype)
     )
-    inputs = [
-        array.view(np.uint16) if array.dtype.name == "bfloat16" else array for array in arrays
-    ]
-    output = buffer_callback(callback, carrier, vmap_method="sequential")(*inputs)
+    output = buffer_callback(callback, carrier, vmap_method="sequential")(*map(_carried, arrays))
     return output[..., 0] if is_wide else output.view(dtype)
+
+
+@jax.tree_util.register_static
+class _Places(tuple[int, ...]):
+    """As a residual, it stays a Python value."""
+
+
+def _run_differentiably(callback: _Callback, arrays: Sequence[Any]) -> Any:
+    def forward(*primals: Any) -> tuple[Any, Any]:
+        needs_gradient, values = [p.perturbed for p in primals], [p.value for p in primals]
+        places = _templates.wanted_places(callback.operation, callback.templates, needs_gradient)
+        result = _run(callback, values, False)
+        return result, (_Places(places), result, values)
+
+    def backward(residuals: Any, cotangent: Any) -> tuple[Any, ...]:
+        places, result, values = residuals
+        if not places or isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
+            return (None,) * len(values)
+        adjoint = _BackwardCallback(callback, places)
+        carriers = [jax.ShapeDtypeStruct(*kind) for kind in adjoint.gradient_types]
+        found = buffer_callback(adjoint, carriers, vmap_method="sequential")(
+            result, cotangent, *map(_carried, values)
+        )
+        cast = [each.astype(values[at].dtype) for each, at in zip(found, places, strict=True)]
+        return tuple(_templates.at_places(cast, places, len(values)))
+
+    run = jax.custom_vjp(lambda *values: _run(callback, values, False))
+    run.defvjp(forward, backward, symbolic_zeros=True)
+    return run(*arrays)
 
 
 def _apply(operation: Operation, traits: Traits, arguments: Mapping[str, Any]) -> Any:
@@ -115,6 +177,8 @@ def _apply(operation: Operation, traits: Traits, arguments: Mapping[str, Any]) -
     result_type = _templates.result_type(operation, described)
     takes_out = "out" in inspect.signature(operation.function).parameters
     callback = _Callback(operation, templates, types, result_type, takes_out)
+    if operation.derivative is not None:
+        return operation.result_for(_run_differentiably(callback, arrays))
     is_index = traits.indices is not None and traits.indices.bound(arrays[0], None) < 2**31
     return operation.result_for(_run(callback, arrays, is_index))
 
@@ -131,6 +195,6 @@ def call(function: Callable[..., Any], traits: Traits, args: Any, kwargs: dict[s
         )
     raise TypeError(
         f"gpukit's {function.__qualname__} cannot take JAX's tracers, as only sort, argsort, "
-        "modular.matmul, ising.evolve and poisson.solve do: call it outside the transformed "
+        "modular.matmul, ising.evolve and Poisson solves do: call it outside the transformed "
         "function, or through jax.pure_callback"
     )

@@ -17,7 +17,7 @@ from gpukit._arguments import any_dtype, one_of
 from gpukit._dispatch import checked_backend
 from gpukit._frameworks._library import DTYPE_NAMES
 from gpukit._messages import brief
-from gpukit._tracing import _templates
+from gpukit._tracing import _autograd, _templates
 from gpukit._tracing._templates import Template
 from gpukit._tracing._traits import ArrayType, Operation, Traits
 
@@ -29,6 +29,7 @@ _OPERATORS = {
     "modular.matmul": "modular_matmul",
     "poisson.solve": "poisson_solve",
 }
+_DIFFERENTIABLE = ("poisson.solve",)
 
 
 def _operation_named(name: str) -> Operation:
@@ -48,7 +49,7 @@ def _result_device(tensors: Sequence[Any]) -> Any:
 
 def _run(name: str, tensors: Sequence[Any], text: str) -> Any:
     operation, templates = _decoded(name, text)
-    arguments = _templates.fill(operation, templates, tensors)
+    arguments = _templates.fill(operation, templates, [tensor.detach() for tensor in tensors])
     if (out := arguments.get("out")) is not None:  # An operator leaves its inputs alone.
         arguments["out"] = out.new_empty(out.shape)
         return operation.compute(arguments)
@@ -64,14 +65,53 @@ def _fake_result(name: str, tensors: Sequence[Any], text: str) -> Any:
     return torch.empty(shape, dtype=getattr(torch, dtype), device=_result_device(tensors))
 
 
-for _name, _operator in _OPERATORS.items():
-    _qualified = f"gpukit::{_operator}"
+def _define(operator: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> None:
+    qualified = f"gpukit::{operator}"
     # Whether a call waits for the GPU, and so whether it can be captured, is known only as it runs.
-    torch.library.define(
-        _qualified, "(Tensor[] tensors, str arguments) -> Tensor", tags=[torch.Tag.cudagraph_unsafe]
+    torch.library.define(qualified, schema, tags=[torch.Tag.cudagraph_unsafe])
+    torch.library.impl(qualified, ("cpu", "cuda"), run)
+    torch.library.register_fake(qualified, fake)
+
+
+def _define_backward(name: str) -> None:
+    """A second operator, which takes the places of the tensors whose gradients are wanted."""
+    operator = f"{_OPERATORS[name]}_backward"
+
+    def run(tensors: Sequence[Any], text: str, result: Any, cotangent: Any, places: Any) -> Any:
+        return _autograd.gradients(*_decoded(name, text), tensors, result, cotangent, places)
+
+    def fake(tensors: Sequence[Any], _text: str, _result: Any, _cotangent: Any, places: Any) -> Any:
+        return [tensors[place].new_empty(tensors[place].shape) for place in places]
+
+    def keep(ctx: Any, inputs: Any, output: Any) -> None:
+        tensors, ctx.text = inputs
+        needs_gradient = [tensor.requires_grad for tensor in tensors]
+        ctx.places = _templates.wanted_places(*_decoded(name, ctx.text), needs_gradient)
+        ctx.save_for_backward(output, *tensors)
+
+    def backward(ctx: Any, cotangent: Any) -> tuple[list[Any], None]:
+        result, *tensors = ctx.saved_tensors
+        found = (
+            getattr(torch.ops.gpukit, operator)(tensors, ctx.text, result, cotangent, ctx.places)
+            if ctx.places
+            else []
+        )
+        return _templates.at_places(found, ctx.places, len(tensors)), None
+
+    schema = "(Tensor[] tensors, str arguments, Tensor result, Tensor cotangent, int[] places)"
+    _define(operator, f"{schema} -> Tensor[]", run, fake)
+    torch.library.register_autograd(f"gpukit::{_OPERATORS[name]}", backward, setup_context=keep)
+
+
+for _name, _operator in _OPERATORS.items():
+    _define(
+        _operator,
+        "(Tensor[] tensors, str arguments) -> Tensor",
+        functools.partial(_run, _name),
+        functools.partial(_fake_result, _name),
     )
-    torch.library.impl(_qualified, ("cpu", "cuda"), functools.partial(_run, _name))
-    torch.library.register_fake(_qualified, functools.partial(_fake_result, _name))
+    if _name in _DIFFERENTIABLE:
+        _define_backward(_name)
 
 
 def _checked_constant(operation: Operation, name: str, value: Any) -> Any:
@@ -142,7 +182,8 @@ def obstacle(
         return f"{operation.arrays[0]} must be a tensor"
     if not (out is None or isinstance(out, torch.Tensor)):
         return "out must be a tensor"
-    if any(tensor.requires_grad for tensor in tensors):
+    is_refused = operation.derivative is None and torch.is_grad_enabled()
+    if is_refused and any(tensor.requires_grad for tensor in tensors):
         return "a tensor requires gradients: pass its .detach() instead"
     return None
 
@@ -162,7 +203,7 @@ def is_tracing() -> bool:
 
 def call(function: Callable[..., Any], traits: Traits, args: Any, kwargs: dict[str, Any]) -> Any:
     """Under any tracer but Dynamo."""
-    if (operation := traits.operation) is None:
+    if (operation := traits.operator) is None:
         raise RuntimeError(
             f"gpukit's {function.__qualname__} cannot be traced by torch.jit.trace, torch.export "
             "or make_fx, which would keep its result as a constant: call it outside the traced "

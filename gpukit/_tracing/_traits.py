@@ -1,7 +1,7 @@
 """What a job declares about its public functions, for tracers."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -10,6 +10,17 @@ class ArrayType(NamedTuple):
 
     shape: tuple[Any, ...]
     dtype: str
+
+
+class Derivative(NamedTuple):
+    """How an operation's result is differentiated, in reverse mode."""
+
+    parameters: tuple[str, ...]  # Those that it is differentiable in.
+    ignored: tuple[str, ...]  # Those that it does not depend on.
+    # Takes all the arguments by name, the result, a loss's gradient in that, and the arrays among
+    # the arguments whose gradients are wanted, each an object of its own. Gives an array of any kind
+    # for each: float32 for a narrow float, and otherwise float64.
+    backward: Callable[[Mapping[str, Any], Any, Any, Sequence[Any]], list[Any]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -28,11 +39,16 @@ class Operation:
     # The strings that parameters take, other than `backend` and `dtype`.
     words: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     containers: tuple[type, ...] = ()  # Dataclasses whose fields may be arrays.
+    variadic_containers: tuple[type, ...] = ()  # Those whose one field is all their arguments.
     # If the array is an attribute of the result: its name, and a class that holds it alone.
     attribute: tuple[str, type] | None = None
+    derivative: Derivative | None = None
+    is_method: bool = False  # Then it is no operator of PyTorch, which could not hold its object.
 
     def compute(self, arguments: Mapping[str, Any]) -> Any:
-        result = self.function(**arguments)
+        return self.array_in(self.function(**arguments))
+
+    def array_in(self, result: Any) -> Any:
         return result if self.attribute is None else getattr(result, self.attribute[0])
 
     def result_for(self, array: Any) -> Any:
@@ -61,6 +77,11 @@ class Traits:
     # For calls that must take under a microsecond. It gets the arguments, if all are positional and
     # nothing is traced, and gives the result or else None.
     shortcut: Callable[[tuple[Any, ...]], Any] | None = None
+
+    @property
+    def operator(self) -> Operation | None:
+        """The operation, if PyTorch can have it in a graph."""
+        return None if self.operation is None or self.operation.is_method else self.operation
 
 
 PURE = Traits()

@@ -1,72 +1,42 @@
-"""An equation with its coefficient and fixed points, in the form that the core takes."""
+"""An equation with its medium, in the form that the core takes."""
 
 import math
-from copy import copy
-from functools import cached_property
-from typing import Any
+import threading
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit import _core
-from gpukit._core import DeviceArray
 from gpukit._dispatch import Call
+from gpukit._locks import with_lock
 from gpukit._places import (
     NO_GPU,
     Dispatch,
     Operand,
-    copy_to,
     dispatch_to,
-    home_of,
     on_host,
     place_of,
 )
+from gpukit.poisson._copies import dense_copy, kept_at_work, moved
 from gpukit.poisson._layout import Layout, Values
-from gpukit.poisson._options import (
+from gpukit.poisson._medium import (
     MAX_COEFFICIENT,
-    Equation,
-    check_coefficient,
-    choose_method,
-    read_coefficient,
-    read_equation,
+    Faces,
+    Medium,
+    PerAxis,
+    check_range,
+    has_array,
+    named_arrays,
+    read_medium,
 )
+from gpukit.poisson._options import Equation, choose_method, read_equation
+from gpukit.poisson._sides import Sides, as_boundary, read_sides
 
 _MAX_POINTS = 2**56  # So that the bytes of a dozen grids can be counted.
-
-
-class Replicated:
-    """Values that the user cannot change, and their copies on each back end that has used them."""
-
-    def __init__(self, values: tuple[Values, ...]) -> None:
-        self.values = values
-        self._copies: dict[int, tuple[Values, ...]] = {}
-
-    @staticmethod
-    def copy_of(values: tuple[Values, ...]) -> "Replicated":
-        return Replicated(
-            tuple(copy_to(home_of(v), v) if isinstance(v, DeviceArray) else copy(v) for v in values)
-        )
-
-    def on(self, place: int) -> tuple[Values, ...]:
-        if place not in self._copies:
-            self._copies[place] = tuple(
-                v if isinstance(v, float) or home_of(v) == place else copy_to(place, v)
-                for v in self.values
-            )
-        return self._copies[place]
-
-
-def dense_copy(dispatch: Dispatch, view: Operand) -> Operand:
-    """Of a view of the result of a call that had this `dispatch`."""
-    there = dispatch | {"work_on_gpu": dispatch["result_on_gpu"], "progress": None}
-    dense: Operand = _core.copy(there, view, None)
-    return dense
-
-
-def with_batch_in_place(dispatch: Dispatch, result: Operand, layout: Layout) -> Operand:
-    """For the result of a call that had this `dispatch`."""
-    return result if layout.is_batch_first else dense_copy(dispatch, layout.batch_in_place(result))
 
 
 def split_resistivity(
@@ -85,59 +55,173 @@ def split_resistivity(
     }
 
 
-class Domain:
-    """Its first use turns `coefficient` and `fixed` into one array of its own, the resistivity.
+def _grid_of(equation: Equation, medium: Medium, largest_shift: float) -> "_core.poisson.Grid":
+    """`medium` has a number in the place of each array, as the core's grid.h says."""
+    numbers: Any = medium
+    coefficients = numbers.along_axes or (numbers.coefficient,) * len(equation.shape)
+    # The potential that free space gives around the grid is a Dirichlet value.
+    conditions = (
+        ("Dirichlet",) * len(equation.conditions) if equation.is_open else equation.conditions
+    )
+    axes: list[_core.poisson.Axis] = [
+        {
+            "length": equation.shape[axis],
+            "spacing": equation.spacing[axis],
+            "least_width": 1.0 if widths is None else widths.min() / equation.spacing[axis],
+            "coefficient": coefficients[axis] or 1 / MAX_COEFFICIENT,
+            "conditions": conditions[2 * axis : 2 * axis + 2],
+            "transfers": numbers.transfers[2 * axis : 2 * axis + 2],
+        }
+        for axis, widths in enumerate(equation.widths)
+    ]
+    return {
+        "axes": tuple(axes),
+        "cell_centred": equation.grid == "cell" and not equation.is_open,
+        "is_general": False,
+        "coefficients_on_faces": medium.on_faces,
+        "shift": numbers.shift,
+        "largest_shift": largest_shift,
+    }
 
-    That is 1 / coefficient, and 0 at a fixed point. Where a method needs none, it is just 1.0.
+
+def _with_values(medium: Medium, coefficient: float, values: list[Any]) -> Medium:
+    """`values` are in the order of `named_arrays`."""
+    end = 1 + len(medium.along_axes)
+    return Medium(
+        coefficient, tuple(values[1:end]), medium.on_faces, values[0], tuple(values[end:]), None
+    )
+
+
+def _copy_checked(
+    dispatch: Dispatch, name: str, kind: str, values: Values
+) -> "_core.poisson.Property":
+    if isinstance(values, float):
+        return {"values": values, "least": values, "largest": values}
+    copied = _core.poisson.copy_property(dispatch, values)
+    if copied["largest"] == math.inf:
+        check_range(name, kind, values)
+        raise ValueError(f"{name} changed while it was read")
+    return copied
+
+
+def map_properties(
+    properties: "_core.poisson.Properties", function: Callable[[Values], Values]
+) -> "_core.poisson.Properties":
+    """Applies `function` to all that lie over the grid, its faces or its sides."""
+    return {
+        "resistivity": function(properties["resistivity"]),
+        "shifts": function(properties["shifts"]),
+        "axes": tuple(
+            axis
+            | {
+                "coefficients": function(axis["coefficients"]),
+                "transfers": tuple(map(function, axis["transfers"])),
+            }
+            for axis in properties["axes"]
+        ),
+    }
+
+
+class Domain:
+    """Its first use checks the medium's arrays, and makes float64 copies of its own.
+
+    An array `coefficient` and `fixed` become one, the resistivity. That is 1 / coefficient, and 0
+    at a fixed point. Where a method needs none, it is just 1.0.
     """
 
-    def __init__(
-        self, equation: Equation, coefficient: Values, fixed: Operand | None, method: str
-    ) -> None:
-        self.equation, self.has_fixed = equation, fixed is not None
+    def __init__(self, equation: Equation, medium: Medium, method: str) -> None:
+        self.equation, self.medium, self.has_fixed = equation, medium, medium.fixed is not None
         self.statistics: _core.poisson.Statistics = {
             "mean_coefficient": 1.0,
             "insulators": 0,
             "fixed_points": 0,
+            "has_closed_faces": False,
         }
-        self._resistivity = Replicated((1.0,))
-        self._unread = (coefficient, fixed) if method == "multigrid" or self.has_fixed else None
-        lows, highs = equation.conditions[::2], equation.conditions[1::2]
-        axes = zip(equation.shape, equation.spacing, lows, highs, strict=True)
-        self.grid: _core.poisson.Grid = {
-            "axes": tuple(
-                [{"length": n, "spacing": h, "low": low, "high": high} for n, h, low, high in axes]
-            ),
-            "cell_centred": equation.grid == "cell",
-            "coefficient": equation.coefficient,
-            "shift": equation.shift,
-        }
+        self.grid: _core.poisson.Grid
+        self._needs_resistivity = method == "multigrid" or self.has_fixed
+        self._properties: dict[int, _core.poisson.Properties] = {}  # For each place.
+        self._lock = threading.Lock()
 
-    def _read(self, dispatch: Dispatch, coefficient: Values, fixed: Operand | None) -> None:
-        # Each point is read alone, so they are given as one row: short rows are slow on the CPU.
-        axis, points = self.grid["axes"][0], math.prod(self.equation.shape)
+    def _copy_general_arrays(self, dispatch: Dispatch) -> tuple[Medium, "_core.poisson.Properties"]:
+        """Also makes `grid`."""
+        equation, given = self.equation, self.medium
+        constant = given.coefficient if isinstance(given.coefficient, float) else 1.0
+        copies = [_copy_checked(dispatch, *named) for named in named_arrays(given)]
+        own = _with_values(given, constant, [each["values"] for each in copies])
+        numbers = [copies[0]["least"], *(each["largest"] for each in copies[1:])]
+        self.grid = _grid_of(equation, _with_values(given, constant, numbers), copies[0]["largest"])
+        self.grid["is_general"] = True
+        self.statistics["has_closed_faces"] = any(
+            each["least"] == 0 for each in copies[1 : 1 + len(own.along_axes)]
+        )
+        axes: list[_core.poisson.AxisProperties] = [
+            {
+                "widths": dense_copy(
+                    dispatch,
+                    np.ones(equation.shape[axis]) if widths is None else widths / widths.max(),
+                ),
+                "coefficients": own.along_axes[axis] if own.along_axes else 1.0,
+                "transfers": own.transfers[2 * axis : 2 * axis + 2],
+            }
+            for axis, widths in enumerate(equation.widths)
+        ]
+        return own, {"resistivity": 1.0, "shifts": own.shift, "axes": tuple(axes)}
+
+    def _make_resistivity(
+        self, dispatch: Dispatch, properties: "_core.poisson.Properties"
+    ) -> Operand:
+        grid, medium = self.grid, self.medium
+        if not has_array(medium.along_axes):
+            # Each point is read alone, so they are given as one row: short rows are slow on the CPU.
+            axis, points = grid["axes"][0], math.prod(self.equation.shape)
+            row = axis | {"length": 1}, axis | {"length": points}
+            grid = grid | {"axes": row, "is_general": False}
         try:
             made = _core.poisson.make_resistivity(
-                dispatch
-                | {"result_on_gpu": dispatch["work_on_gpu"], "allocate": None, "progress": None},
-                self.grid | {"axes": (axis | {"length": 1}, axis | {"length": points})},
-                1.0 if isinstance(coefficient, float) else coefficient,
-                0.0 if fixed is None else fixed,
+                dispatch,
+                grid,
+                properties,
+                1.0 if isinstance(medium.coefficient, float) else medium.coefficient,
+                0.0 if medium.fixed is None else medium.fixed,
             )
         except ValueError:
-            check_coefficient(coefficient)
+            check_range("coefficient", "coefficient", medium.coefficient)
             raise
-        self._resistivity, self.statistics = Replicated((made["values"],)), made["statistics"]
-        self._unread = None
+        closed = self.statistics["has_closed_faces"]
+        self.statistics = made["statistics"] | {"has_closed_faces": closed}
+        return made["values"]
 
-    def resistivity(self, dispatch: Dispatch) -> Values:
-        """On the back end that does the work. `statistics` are valid after this."""
-        if unread := self._unread:
-            self._read(dispatch, *unread)
-        return self._resistivity.on(place_of(dispatch))[0]
+    def _read(self, dispatch: Dispatch) -> "_core.poisson.Properties":
+        given = self.medium
+        if self.equation.general_axes or has_array((given.shift, *given.along_axes)):
+            own, properties = self._copy_general_arrays(dispatch)
+        else:
+            constant = given.coefficient if isinstance(given.coefficient, float) else 1.0
+            own = given._replace(coefficient=constant, fixed=None)
+            self.grid = _grid_of(self.equation, own, cast(float, own.shift))
+            properties = {"resistivity": 1.0, "shifts": 0.0, "axes": ()}
+        if self._needs_resistivity:
+            properties["resistivity"] = self._make_resistivity(dispatch, properties)
+        self._properties[place_of(dispatch)], self.medium = properties, own
+        return properties
+
+    def _properties_at(self, dispatch: Dispatch) -> "_core.poisson.Properties":
+        if not self._properties:
+            return self._read(kept_at_work(dispatch))
+        place = place_of(dispatch)
+        copies = map_properties(next(iter(self._properties.values())), partial(moved, place=place))
+        for axis in copies["axes"]:
+            axis["widths"] = moved(axis["widths"], place)
+        return self._properties.setdefault(place, copies)
+
+    def properties(self, dispatch: Dispatch) -> "_core.poisson.Properties":
+        """On the back end that does the work. `grid` and `statistics` are valid after this."""
+        return self._properties.get(place_of(dispatch)) or with_lock(
+            self._lock, partial(self._properties_at, dispatch), "a medium that is being read"
+        )
 
     def resistivity_on_host(self) -> NDArray[np.float64]:
-        values, shape = self.resistivity(dispatch_to(NO_GPU)), self.equation.shape
+        values, shape = self.properties(dispatch_to(NO_GPU))["resistivity"], self.equation.shape
         if isinstance(values, float):
             return np.broadcast_to(values, shape)
         return on_host(values).reshape(shape)
@@ -147,46 +231,56 @@ class Domain:
         """So that a pickle of many solutions holds each array once."""
         return WeakValueDictionary()
 
-    def arguments(self) -> dict[str, Any]:
-        """Those of `solve` that make this domain, but for `boundary`. Arrays are on the host."""
-        equation = self.equation
-        if unread := self._unread:
-            arrays = {"coefficient": unread[0], "fixed": unread[1]}
-        elif isinstance(self._resistivity.values[0], float):
-            arrays = {"coefficient": equation.coefficient, "fixed": None}
-        else:
-            arrays = split_resistivity(
-                self.resistivity_on_host(), equation.coefficient, self.has_fixed
+    def _shared(self, name: str, values: Any) -> Any:
+        if values is None or isinstance(values, float):
+            return values
+        return self._arrays_in_use.setdefault(name, on_host(values))
+
+    def arguments(self, side_values: tuple[Values, ...], layout: Layout) -> dict[str, Any]:
+        """Those of `solve` that make this domain. Arrays are on the host."""
+        equation, medium = self.equation, self.medium
+        arrays = {"coefficient": medium.coefficient, "fixed": medium.fixed}
+        if self._properties and self._needs_resistivity:
+            constant = cast(float, self.medium.coefficient)
+            arrays = split_resistivity(self.resistivity_on_host(), constant, self.has_fixed)
+        if medium.along_axes:
+            along = (
+                self._shared(f"axis {i}", values) for i, values in enumerate(medium.along_axes)
             )
-            for name, array in arrays.items():
-                if isinstance(array, np.ndarray):
-                    arrays[name] = self._arrays_in_use.setdefault(name, array)
+            coefficient = (Faces if medium.on_faces else PerAxis)(*along)
+        else:
+            coefficient = self._shared("coefficient", arrays["coefficient"])
         return {
-            "spacing": equation.spacing,
+            "boundary": as_boundary(
+                Sides(equation.conditions, side_values, medium.transfers), layout
+            ),
+            "spacing": tuple(
+                h if widths is None else widths
+                for h, widths in zip(equation.spacing, equation.widths, strict=True)
+            ),
             "grid": equation.grid,
-            "shift": equation.shift,
-            **arrays,
+            "shift": self._shared("shift", medium.shift),
+            "coefficient": coefficient,
+            "fixed": self._shared("fixed", arrays["fixed"]),
         }
 
 
 def read_domain(
-    call: Call,
-    shape: tuple[int, ...],
-    conditions: tuple[str, ...],
-    *,
-    spacing: Any,
-    grid: str,
-    coefficient: Any,
-    shift: float,
-    fixed: Any,
-    method: str,
-) -> tuple[Domain, str]:
-    """Checks the user's arguments, and also gives the method that they choose."""
+    call: Call, layout: Layout, arguments: Mapping[str, Any], method: Any
+) -> tuple[Domain, str, tuple[Values, ...]]:
+    """The inverse of `Domain.arguments`. It also gives the method, and views of the sides' values."""
+    shape = layout.grid_shape
+    sides = read_sides(arguments["boundary"], layout, call.input)
     if (points := math.prod(max(length, 1) for length in shape)) > _MAX_POINTS:
         raise MemoryError(f"a grid of shape {shape} needs at least {8 * points} bytes")
-    given = None if coefficient is None else call.input("coefficient", coefficient)
-    values = read_coefficient(given, shape)
-    mask = None if fixed is None else call.input("fixed", fixed)
-    equation = read_equation(shape, conditions, grid, spacing, values, shift)
-    method = choose_method(method, equation, values, mask)
-    return Domain(equation, values, mask, method), method
+    medium = read_medium(
+        shape,
+        call.input,
+        coefficient=arguments["coefficient"],
+        shift=arguments["shift"],
+        transfers=sides.transfers,
+        fixed=arguments["fixed"],
+    )
+    equation = read_equation(shape, sides.conditions, arguments["grid"], arguments["spacing"])
+    method = choose_method(method, equation, medium)
+    return Domain(equation, medium, method), method, sides.values

@@ -2,24 +2,32 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gpukit import _core
 from gpukit._dispatch import Call
 from gpukit._locks import with_lock
 from gpukit._places import NO_GPU, Dispatch, Operand, place_of
 from gpukit._progress import Progress
+from gpukit.poisson._copies import Replicated, dense_copy, with_batch_in_place
 from gpukit.poisson._cost import solve_cost
-from gpukit.poisson._domain import Domain, Replicated, dense_copy, with_batch_in_place
+from gpukit.poisson._domain import Domain
+from gpukit.poisson._free_space import FreeSpace
 from gpukit.poisson._layout import Layout, Values, check_everywhere, real_values
 from gpukit.poisson._options import Limits, check_fixed_values, choose_omega
 from gpukit.poisson._solution import Solution
 from gpukit.poisson._transposition import Transposition, choose_transposition
 
 Result = TypeVar("Result")
-_SetUp: TypeAlias = "tuple[_core.poisson.Solver, Values, Transposition | None]"
+
+
+class _SetUp(NamedTuple):
+    solver: "_core.poisson.Solver"
+    properties: "_core.poisson.Properties"
+    transposition: Transposition | None
+    free_space: FreeSpace | None
 
 
 class Inputs(NamedTuple):
@@ -31,11 +39,21 @@ class Inputs(NamedTuple):
     reuses_sides: bool  # Then they stay on the back end. Otherwise the core stages them.
     fixed_values: Values
     x0: Values
+    is_adjoint: bool = False  # Then `rhs` is a loss's gradient in u.
+
+
+class Problem(NamedTuple):
+    """One solve, with its arguments checked."""
+
+    engine: "Engine"
+    inputs: Inputs
+    limits: Limits
 
 
 def read_fixed_values_and_x0(
-    call: Call, fixed_values: Any, x0: Any, has_fixed: bool
+    call: Call, arguments: Mapping[str, Any], has_fixed: bool
 ) -> tuple[Values, Values]:
+    fixed_values, x0 = arguments["fixed_values"], arguments["x0"]
     if x0 is None and type(fixed_values) is float and fixed_values == 0:  # The defaults.
         return fixed_values, 0.0
     values = real_values("fixed_values", call.input("fixed_values", fixed_values))
@@ -77,18 +95,20 @@ class Engine:
                 'backend="cpu", or method="red_black"'
             )
         method = "red_black" if self.method == "sor" else self.method
-        resistivity = domain.resistivity(dispatch)
+        properties = domain.properties(dispatch)
         if self.mean_coefficient is None:
             self.mean_coefficient = domain.statistics["mean_coefficient"]
         statistics = domain.statistics | {"mean_coefficient": self.mean_coefficient}
         grid = domain.grid
         if transposition := choose_transposition(place, method, domain.equation):
             grid = transposition.grid(grid)
-            resistivity = transposition.resistivity(dispatch, resistivity)
+            properties = transposition.properties(dispatch, properties)
         solver = _core.poisson.make_solver(
-            dispatch, grid, method, self.omega, resistivity, statistics
+            dispatch, grid, method, self.omega, properties, statistics
         )
-        self._solvers[place] = solver, resistivity, transposition
+        convolves = domain.equation.is_open and all(domain.equation.shape)
+        free_space = FreeSpace(dispatch, domain) if convolves else None
+        self._solvers[place] = _SetUp(solver, properties, transposition, free_space)
         return self._solvers[place]
 
     def _run(
@@ -106,7 +126,7 @@ class Engine:
         self._run(call, self._set_up_on, math.prod(self.domain.equation.shape))
 
     def solve(self, call: Call, inputs: Inputs, limits: Limits, progress: bool | None) -> Solution:
-        layout, rhs, sides, reuses_sides, fixed_values, x0 = inputs
+        layout, rhs, sides, reuses_sides, fixed_values, x0, is_adjoint = inputs
         if not (is_batch_first := layout.is_batch_first):
             rhs = layout.batch_first(rhs)
         if not isinstance(fixed_values, float):
@@ -115,18 +135,24 @@ class Engine:
             x0 = layout.arrange("x0", x0)
 
         def work(dispatch: Dispatch) -> "_core.poisson.Solved":
+            nonlocal sides
             place = place_of(dispatch)
-            solver, resistivity, transposition = self._solvers.get(place) or self._set_up_on(
-                dispatch
-            )
+            set_up = self._solvers.get(place) or self._set_up_on(dispatch)
+            solver, properties, transposition, free_space = set_up
             solve = transposition.solve if transposition else _core.poisson.solve
             arrays: _core.poisson.Inputs = {
-                "resistivity": resistivity,
+                "properties": properties,
                 "rhs": rhs,
                 "fixed_values": fixed_values,
                 "guess": x0,
+                "estimate": 0.0,
                 "sides": sides.on(place) if reuses_sides else sides.values,
+                "is_adjoint": is_adjoint,
             }
+            if free_space:
+                arrays["rhs"], inside, arrays["sides"] = free_space.potential(dispatch, rhs)
+                arrays["estimate"] = inside if self.method == "direct" else 0.0
+                sides = Replicated(arrays["sides"])
             try:
                 solved = solve(dispatch, solver, arrays, limits)
             except ValueError:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpukit._arguments import axis_number, real_number
+from gpukit._arguments import axis_number, nonnegative_number, real_number
 from gpukit._arrays import Cut, dtype_kind, dtype_name, view_part, without_long_double
 from gpukit._messages import brief
 from gpukit._places import Operand, on_host
@@ -31,6 +31,27 @@ def real_values(name: str, operand: Operand) -> Values:
     if not math.isfinite(number):
         raise ValueError(f"{name} must be finite, not {number}")
     return number
+
+
+def number_in(name: str, value: Any, low: float, high: float) -> float:
+    if type(value) is float and low <= value <= high:
+        return value
+    if shape := getattr(value, "shape", ()):
+        raise TypeError(f"{name} must be one number, not an array of shape {tuple(shape)}")
+    number = nonnegative_number(name, value)
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {brief(value)}")
+    return number
+
+
+def has_axes(value: Any) -> bool:
+    """Tells an array from a number, without reading it."""
+    return isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+
+
+def is_narrow(dtype: str) -> bool:
+    """Then results are float32, and otherwise float64."""
+    return dtype in ("bfloat16", "float16", "float32")
 
 
 def check_grid_shape(name: str, array: Operand, shape: tuple[int, ...]) -> None:

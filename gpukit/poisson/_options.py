@@ -5,36 +5,54 @@ import sys
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukit._arguments import nonnegative_number, one_of, whole_number
-from gpukit._arrays import host_if_array
+from gpukit._arrays import as_operand, host_if_array
 from gpukit._messages import brief
-from gpukit._places import Operand
-from gpukit.poisson._layout import (
-    Values,
-    check_everywhere,
-    check_grid_shape,
-    check_mask,
-    real_values,
-)
+from gpukit._places import on_host
+from gpukit.poisson._green import MAX_LENGTH
+from gpukit.poisson._layout import Values, check_everywhere, has_axes, number_in, real_array
+from gpukit.poisson._medium import Medium, has_array
 
 CLASSIC_METHODS = ("jacobi", "gauss_seidel", "red_black", "sor", "block_jacobi")
 _METHODS = ("auto", "direct", "multigrid", *CLASSIC_METHODS)
 
-# Between these and their reciprocals, no conductance or ratio of two overflows.
-_MAX_SPACING = 1e50
-MAX_COEFFICIENT = 1e100
+_MAX_SPACING = 1e50  # Between this and its reciprocal, no conductance or ratio of two overflows.
+_MAX_STRETCH = 1e8  # Of an axis's widths. Beyond it, multigrid's float32 could not hold a volume.
+# Of transfer * spacing / coefficient, on a side through the points. Beyond it, the fall of u across
+# the film needs digits that only multigrid finds.
+_MAX_DIRECT_BIOT_NUMBER = 1e4
+
+Widths = NDArray[np.float64]
 
 
 class Equation(NamedTuple):
-    """All but the arrays. `coefficient` is 1 where there is an array of them."""
+    """The grid and its sides."""
 
     shape: tuple[int, ...]
     conditions: tuple[str, ...]  # Of the low and then the high side of each axis.
     grid: str
-    spacing: tuple[float, ...]
-    coefficient: float
-    shift: float
+    spacing: tuple[float, ...]  # Where there are widths, the largest.
+    widths: tuple[Widths | None, ...]  # Only where they differ.
+
+    @property
+    def is_open(self) -> bool:
+        return self.conditions[0] == "open"
+
+    @property
+    def general_axes(self) -> list[int]:
+        """Those that no transform diagonalises."""
+        return [
+            axis
+            for axis, widths in enumerate(self.widths)
+            if widths is not None or "Robin" in self.conditions[2 * axis : 2 * axis + 2]
+        ]
+
+    @property
+    def has_equal_volumes(self) -> bool:
+        has_half_cells = self.grid == "vertex" and {"Neumann", "Robin"} & set(self.conditions)
+        return not has_half_cells and all(widths is None for widths in self.widths)
 
 
 class Limits(TypedDict):
@@ -43,84 +61,119 @@ class Limits(TypedDict):
     maxiter: int
 
 
-def _number_in(name: str, value: Any, low: float, high: float) -> float:
-    if type(value) is float and low <= value <= high:
-        return value
-    if shape := getattr(value, "shape", ()):
-        raise TypeError(f"{name} must be one number, not an array of shape {tuple(shape)}")
-    number = nonnegative_number(name, value)
-    if not low <= number <= high:
-        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {brief(value)}")
-    return number
-
-
-def _spacings(spacing: Any, dimensions: int) -> tuple[float, ...]:
-    spacing = host_if_array("spacing", spacing)
-    is_sequence = np.iterable(spacing) and not isinstance(spacing, str)
-    each = list(spacing) if is_sequence else [spacing] * dimensions
-    if len(each) != dimensions:
+def _read_widths(given: Any, axis: int, length: int, grid: str) -> Widths:
+    name = f"spacing[{axis}]"
+    widths = on_host(real_array(name, as_operand(name, given))).astype(np.float64)
+    if grid != "cell":
         raise ValueError(
-            f"spacing must be one number, or one for each of the {dimensions} spatial axes, "
-            f"not {brief(spacing)}"
+            f'{name} is an array, but only grid="cell" can have uneven cells: pass that, with '
+            "their widths, or one number"
         )
-    return tuple(_number_in("spacing", h, 1 / _MAX_SPACING, _MAX_SPACING) for h in each)
+    if widths.shape != (length,):
+        cure = "np.diff of its edges" if widths.shape == (length + 1,) else "those, or one number"
+        raise ValueError(
+            f"{name} has shape {widths.shape}, but must hold the widths of that axis's {length} "
+            f"cells: pass {cure}"
+        )
+    rule = f"from {1 / _MAX_SPACING:g} to {_MAX_SPACING:g}"
+    check_everywhere(name, widths, rule, lambda h: (h >= 1 / _MAX_SPACING) & (h <= _MAX_SPACING))
+    if length and (stretch := widths.max() / widths.min()) > _MAX_STRETCH:
+        raise ValueError(
+            f"the widths in {name} differ by a factor of {stretch:.3g}, but the limit is "
+            f"{_MAX_STRETCH:g}: widen the thinnest cells"
+        )
+    return widths
 
 
-def read_coefficient(coefficient: Operand | None, shape: tuple[int, ...]) -> Values:
-    values = 1.0 if coefficient is None else real_values("coefficient", coefficient)
-    if isinstance(values, float):
-        return _number_in("coefficient", values, 1 / MAX_COEFFICIENT, MAX_COEFFICIENT)
-    check_grid_shape("coefficient", values, shape)
-    return values
-
-
-def check_coefficient(coefficient: Values) -> None:
-    rule = f"from 0, an insulator, to {MAX_COEFFICIENT:g}"
-    check_everywhere("coefficient", coefficient, rule, lambda k: (k >= 0) & (k <= MAX_COEFFICIENT))
+def _read_spacing(entry: Any, axis: int, length: int, grid: str) -> tuple[float, Widths | None]:
+    if not has_axes(entry):
+        return number_in("spacing", entry, 1 / _MAX_SPACING, _MAX_SPACING), None
+    widths = _read_widths(entry, axis, length, grid)
+    largest = float(widths.max()) if length else 1.0
+    return largest, None if (widths == largest).all() else widths
 
 
 def read_equation(
-    shape: tuple[int, ...],
-    conditions: tuple[str, ...],
-    grid: Any,
-    spacing: Any,
-    coefficient: Values,
-    shift: Any,
+    shape: tuple[int, ...], conditions: tuple[str, ...], grid: Any, spacing: Any
 ) -> Equation:
-    return Equation(
-        shape,
-        conditions,
-        one_of("grid", grid, ("vertex", "cell")),
-        _spacings(spacing, len(shape)),
-        coefficient if isinstance(coefficient, float) else 1.0,
-        _number_in("shift", shift, 0, MAX_COEFFICIENT),
+    grid = one_of("grid", grid, ("vertex", "cell"))
+    spacing = host_if_array("spacing", spacing)
+    is_sequence = np.iterable(spacing) and not isinstance(spacing, str)
+    each = list(spacing) if is_sequence else [spacing] * len(shape)
+    if len(each) != len(shape):
+        raise ValueError(
+            f"spacing must be one number, or one for each of the {len(shape)} spatial "
+            f"axes, not {brief(spacing)}"
+        )
+    axes = [_read_spacing(entry, axis, shape[axis], grid) for axis, entry in enumerate(each)]
+    return Equation(shape, conditions, grid, *zip(*axes, strict=True))
+
+
+def _present(obstacles: dict[str, bool]) -> str:
+    return " or ".join(obstacle for obstacle, is_present in obstacles.items() if is_present)
+
+
+def _check_free_space(equation: Equation, medium: Medium) -> None:
+    obstacles = {
+        "a varying coefficient": medium.coefficient_varies,
+        "PerAxis or Faces": bool(medium.along_axes),
+        "uneven cells": bool(equation.general_axes),
+        "a shift": not isinstance(medium.shift, float) or medium.shift > 0,
+        "fixed points": medium.fixed is not None,
+    }
+    if found := _present(obstacles):
+        raise ValueError(
+            f'boundary="open" is empty space, and cannot take {found}: use Dirichlet or Robin '
+            'sides far away instead, which cells that widen outward (grid="cell") make cheap'
+        )
+    if max(equation.shape) > MAX_LENGTH:
+        raise ValueError(f'boundary="open" takes at most {MAX_LENGTH} points on an axis')
+
+
+def _obstacles_to_direct(equation: Equation, medium: Medium) -> str:
+    return _present(
+        {
+            "an array of coefficients": medium.coefficient_varies,
+            "fixed points": medium.fixed is not None,
+            "an array of shifts": not isinstance(medium.shift, float),
+            "an array of transfers": has_array(medium.transfers),
+            "uneven cells or Robin sides on more than one axis": len(equation.general_axes) > 1,
+        }
     )
 
 
-def choose_method(
-    method: Any, equation: Equation, coefficient: Values, fixed: Operand | None
-) -> str:
-    if fixed is not None:
-        check_mask("fixed", fixed, equation.shape)
+def _has_thin_film(equation: Equation, medium: Medium) -> bool:
+    """For a medium of numbers alone."""
+    coefficients: Any = medium.along_axes or (medium.coefficient,) * len(equation.shape)
+    return equation.grid == "vertex" and any(
+        transfer * equation.spacing[side // 2] > _MAX_DIRECT_BIOT_NUMBER * coefficients[side // 2]
+        for side, transfer in enumerate(medium.transfers)
+        if isinstance(transfer, float)
+    )
+
+
+def choose_method(method: Any, equation: Equation, medium: Medium) -> str:
     name = one_of("method", method, _METHODS)
-    varies = not isinstance(coefficient, float)
+    if equation.is_open:
+        _check_free_space(equation, medium)
     if name == "auto":
-        return "multigrid" if varies or fixed is not None else "direct"
-    obstacles = {}
-    if name == "direct":
-        obstacles = {"an array of coefficients": varies, "fixed points": fixed is not None}
-    elif name in CLASSIC_METHODS:
+        is_direct = not (_obstacles_to_direct(equation, medium) or _has_thin_film(equation, medium))
+        return "direct" if is_direct else "multigrid"
+    found = _obstacles_to_direct(equation, medium) if name == "direct" else ""
+    if name in CLASSIC_METHODS:
         obstacles = {
-            "a coefficient": varies or equation.coefficient != 1,
-            "a shift": equation.shift > 0,
+            "a coefficient": bool(
+                medium.coefficient_varies or medium.along_axes or medium.coefficient != 1
+            ),
+            "a shift": not isinstance(medium.shift, float) or medium.shift > 0,
             'grid="cell"': equation.grid == "cell",
-            "Neumann or periodic sides": set(equation.conditions) != {"Dirichlet"},
+            "Neumann or periodic sides": bool({"Neumann", "periodic"} & set(equation.conditions)),
+            "Robin or open sides": bool({"Robin", "open"} & set(equation.conditions)),
             "a 3D grid": name == "block_jacobi" and len(equation.shape) == 3,
         }
-    if found := [obstacle for obstacle, is_present in obstacles.items() if is_present]:
-        raise ValueError(
-            f'method="{name}" cannot take {" or ".join(found)}: use method="auto" or "multigrid"'
-        )
+        found = _present(obstacles)
+    if found:
+        raise ValueError(f'method="{name}" cannot take {found}: use method="auto" or "multigrid"')
     return name
 
 
@@ -143,8 +196,8 @@ def choose_omega(omega: Any, method: str, equation: Equation) -> float:
 def read_limits(rtol: Any, atol: Any, maxiter: Any, method: str) -> Limits:
     default = 100_000 if method in CLASSIC_METHODS else 200
     return {
-        "rtol": _number_in("rtol", rtol, 0.0, sys.float_info.max),
-        "atol": _number_in("atol", atol, 0.0, sys.float_info.max),
+        "rtol": number_in("rtol", rtol, 0.0, sys.float_info.max),
+        "atol": number_in("atol", atol, 0.0, sys.float_info.max),
         "maxiter": default if maxiter is None else whole_number("maxiter", maxiter),
     }
 

@@ -1,7 +1,8 @@
 """The formats of pickled solvers and solutions.
 
 Version 2 holds arguments that `Solver` or `solve` would take, with their arrays on the host.
-A solution may also hold `unrounded` and `remainder`, which _solution.py explains.
+A solution may also hold `unrounded` and `remainder`, which _solution.py explains, and with
+open sides `surroundings`, the potential around the grid as Dirichlet sides.
 Version 1, from gpukit 0.1.0, held the core's own arrays, and is converted here.
 """
 
@@ -31,7 +32,7 @@ def _arguments_from_version_1(domain: State, sides: Any, layout: Layout, has_fix
     medium, shape = domain["medium"], domain["shape"]
     resistivity = np.reshape(medium, shape) if np.ndim(medium) else np.ones(())
     return {
-        "boundary": as_boundary(Sides(domain["conditions"], sides), layout),
+        "boundary": as_boundary(Sides(domain["conditions"], sides, (0.0,) * len(sides)), layout),
         **{name: domain[name] for name in ("spacing", "grid", "shift")},
         **split_resistivity(resistivity, domain["coefficient"], has_fixed),
     }

@@ -52,10 +52,10 @@ def give_warnings(report: Report, method: str) -> None:
     if not (trouble := report["trouble"]):
         return
     if imbalance := trouble["imbalance"]:
-        rule = ' (by the trapezoid rule; grid="cell" takes the plain mean)'
+        rule = " (by the cells' volumes, which on a vertex grid is the trapezoid rule)"
         warn(
-            "the source does not balance on a piece of the domain that has no Dirichlet side, "
-            "fixed point or shift: the mean there of rhs and any Neumann inflow"
+            "the source does not balance on a piece of the domain that has no Dirichlet or Robin "
+            "side, fixed point or shift: the mean there of rhs and any Neumann inflow"
             f"{rule * trouble['weights_by_volume']}, {imbalance:.6g}, was subtracted",
             ImbalanceWarning,
         )

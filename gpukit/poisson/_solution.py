@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 from gpukit import _core
 from gpukit._arguments import one_of, whole_number
 from gpukit._dispatch import Call
-from gpukit._memory import to_numpy
 from gpukit._places import Dispatch, Operand, on_host, place_of
-from gpukit.poisson._domain import Domain, Replicated, read_domain, with_batch_in_place
+from gpukit.poisson._copies import Replicated, with_batch_in_place
+from gpukit.poisson._domain import Domain, read_domain
 from gpukit.poisson._layout import Layout, Values, check_mask
-from gpukit.poisson._options import Equation
 from gpukit.poisson._pickles import VERSION, current_solution_state
+from gpukit.poisson._plot import plot_solution
 from gpukit.poisson._report import REPORTED_FIELDS, fields_of, give_warnings
 from gpukit.poisson._sides import Sides, as_boundary, read_sides
-
-_LONGEST_TO_SCALE = 10  # A picture with sides further apart than this is stretched.
 
 # Arrays beside `u`, from which gradients and fluxes get more digits: the solve's float64 values,
 # and at a high contrast, what the exact solution adds to them. The first also shows where the user
@@ -104,7 +102,8 @@ class Solution:
 
     def __getstate__(self) -> dict[str, Any]:
         layout, domain, reported = self._layout, self._domain, self._reported()
-        boundary = as_boundary(Sides(domain.equation.conditions, self._sides.values), layout)
+        values = self._sides.values
+        around = Sides(("Dirichlet",) * len(values), values, ())
         return {
             "version": VERSION,
             "u": self.u,
@@ -116,26 +115,22 @@ class Solution:
             "method": self.method,
             "shape": layout.shape,
             "axes": layout.axes,
-            "arguments": {"boundary": boundary, **domain.arguments()},
+            "arguments": domain.arguments(values, layout),
+            "surroundings": as_boundary(around, layout) if domain.equation.is_open else None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fields = {**current_solution_state(state)}
         fields.pop("version", None)
-        layout, arguments = (
-            Layout(fields.pop("shape"), fields.pop("axes")),
-            {**fields.pop("arguments")},
-        )
-        call = Call()
-        sides = read_sides(arguments.pop("boundary"), layout, call.input)
-        domain, _ = read_domain(
-            call, layout.grid_shape, sides.conditions, method="auto", **arguments
-        )
+        call, layout = Call(), Layout(fields.pop("shape"), fields.pop("axes"))
+        domain, _, sides = read_domain(call, layout, fields.pop("arguments"), "auto")
+        if surroundings := fields.pop("surroundings", None):
+            sides = read_sides(surroundings, layout, call.input).values
         fields["_extra_digits"] = _kept(
             None if values is None else np.ascontiguousarray(layout.batch_first(values))
             for values in [fields.pop(name, None) for name in EXTRA_DIGITS]
         )
-        vars(self).update(fields, _domain=domain, _layout=layout, _sides=Replicated(sides.values))
+        vars(self).update(fields, _domain=domain, _layout=layout, _sides=Replicated(sides))
 
     def __copy__(self) -> "Solution":
         """Shares the coefficient, which `__getstate__` would rebuild."""
@@ -146,11 +141,12 @@ class Solution:
     def _read_u(self, call: Call) -> Operand:
         return self._layout.batch_first(call.input("u", self.u))
 
-    def _for_core(self, dispatch: Dispatch, u: Operand) -> "_core.poisson.Solution":
+    def _for_core(self, dispatch: Dispatch, u: Operand) -> "_core.poisson_solution.Solution":
         unrounded, remainder = self._extra_digits.on(place_of(dispatch))
+        properties = self._domain.properties(dispatch)
         return {
             "grid": self._domain.grid,
-            "resistivity": self._domain.resistivity(dispatch),
+            "properties": properties,
             "u": u,
             "unrounded": unrounded,
             "remainder": remainder,
@@ -160,7 +156,7 @@ class Solution:
         return self._sides.on(place_of(dispatch))
 
     def _along_each_axis(
-        self, derive: Callable[[Dispatch, "_core.poisson.Solution", int], Operand]
+        self, derive: Callable[[Dispatch, "_core.poisson_solution.Solution", int], Operand]
     ) -> tuple[Any, ...]:
         call = Call()
         u = self._read_u(call)
@@ -171,7 +167,7 @@ class Solution:
 
         axes = range(len(self._layout.axes))
         return tuple(
-            call.result(call.run(along, (axis,), _backend_for(u), lambda: None)) for axis in axes
+            call.result(call.run(along, (axis,), backend_for(u), lambda: None)) for axis in axes
         )
 
     def _sum_for_each_member(
@@ -180,7 +176,7 @@ class Solution:
         def total(dispatch: Dispatch) -> NDArray[np.float64]:
             return add_up(dispatch, self._for_core(dispatch, u), self._sides_for(dispatch), *where)
 
-        sums = call.run(total, (), _backend_for(u), lambda: None)
+        sums = call.run(total, (), backend_for(u), lambda: None)
         return call.result(sums) if sums.ndim else float(sums)
 
     def gradient(self) -> tuple[Any, ...]:
@@ -196,7 +192,7 @@ class Solution:
         tuple of array
             Each of the same kind, shape and dtype as `u`.
         """
-        return self._along_each_axis(_core.poisson.gradient)
+        return self._along_each_axis(_core.poisson_solution.gradient)
 
     def face_fluxes(self) -> tuple[Any, ...]:
         """Give ``-coefficient * du/dx`` on the faces across each spatial axis.
@@ -211,7 +207,7 @@ class Solution:
             for a unit of area, and positive towards the high side.
         """
         return self._along_each_axis(
-            lambda dispatch, solution, axis: _core.poisson.face_fluxes(
+            lambda dispatch, solution, axis: _core.poisson_solution.face_fluxes(
                 dispatch, solution, self._sides_for(dispatch), axis
             )
         )
@@ -235,7 +231,9 @@ class Solution:
         """
         where = _spatial_axis(axis, self._layout), one_of("side", side, ("low", "high"))
         call = Call()
-        return self._sum_for_each_member(call, self._read_u(call), _core.poisson.side_flux, *where)
+        return self._sum_for_each_member(
+            call, self._read_u(call), _core.poisson_solution.side_flux, *where
+        )
 
     def flux(self, mask: Any) -> Any:
         """Sum what leaves a region, such as the charge on an electrode.
@@ -257,7 +255,7 @@ class Solution:
         call = Call()
         u, region = self._read_u(call), call.input("mask", mask)
         check_mask("mask", region, self._layout.grid_shape)
-        return self._sum_for_each_member(call, u, _core.poisson.flux, region)
+        return self._sum_for_each_member(call, u, _core.poisson_solution.flux, region)
 
     def plot(self, ax: Any = None, **style: Any) -> Any:
         """Draw `u` with Matplotlib: in 3D the middle plane, and of a batch the first member.
@@ -269,37 +267,14 @@ class Solution:
         ax : matplotlib.axes.Axes, optional
             By default those of a new figure.
         **style
-            For Matplotlib's `imshow`, such as ``cmap="gray"``.
+            For Matplotlib's `imshow`, or with uneven cells its `pcolormesh`, such as
+            ``cmap="gray"``.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
-        from matplotlib import pyplot
-
-        equation, axes = self._domain.equation, self._layout.axes
-        values = to_numpy(self.u).transpose(self._layout.order)
-        if values.size == 0:
-            raise ValueError(f"u has shape {self._layout.shape}, so there is nothing to draw")
-        picture = np.where(
-            self._domain.resistivity_on_host() == np.inf,
-            np.nan,
-            values[(0,) * (values.ndim - len(axes))],
-        )
-        title = "u"
-        if len(axes) == 3:
-            title += f" at index {len(picture) // 2} of axis {axes[0]}"
-            picture = picture[len(picture) // 2]
-        (top, bottom), (left, right) = (_extent(equation, axis) for axis in (-2, -1))
-        is_thin = not 1 / _LONGEST_TO_SCALE < (bottom - top) / (right - left) < _LONGEST_TO_SCALE
-        ax = pyplot.subplots()[1] if ax is None else ax
-        if style.get("origin") == "lower":
-            top, bottom = bottom, top
-        frame = {"extent": (left, right, bottom, top), "aspect": "auto" if is_thin else 1}
-        image = ax.imshow(picture, **frame | style)
-        ax.figure.colorbar(image, ax=ax)
-        ax.set(title=title, xlabel=f"axis {axes[-1]}", ylabel=f"axis {axes[-2]}")
-        return ax
+        return plot_solution(self.u, self._domain, self._layout, ax, style)
 
 
 def _reported_field(name: str) -> property:
@@ -318,7 +293,7 @@ def _kept(arrays: Iterable[Operand | None]) -> Replicated:
     return Replicated(tuple(0.0 if values is None else values for values in arrays))
 
 
-def _backend_for(u: Operand) -> str | None:
+def backend_for(u: Operand) -> str | None:
     """One pass never repays a transfer, whatever back end the environment prefers."""
     return "cpu" if isinstance(u, np.ndarray) else None
 
@@ -331,10 +306,3 @@ def _spatial_axis(axis: Any, layout: Layout) -> int:
             "spatial axes, as boundary and spacing do"
         )
     return number % count
-
-
-def _extent(equation: Equation, axis: int) -> tuple[float, float]:
-    """Where the cells around an axis's points begin and end."""
-    first = 0.5 if equation.grid == "cell" else float(equation.conditions[2 * axis] == "Dirichlet")
-    spacing = equation.spacing[axis]
-    return (first - 0.5) * spacing, (first - 0.5 + equation.shape[axis]) * spacing

@@ -1,6 +1,6 @@
 """`solve` and `Solver`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,14 @@ import gpukit
 from gpukit._arguments import whole_number
 from gpukit._dispatch import Call
 from gpukit._messages import brief
-from gpukit.poisson._domain import Replicated, read_domain
-from gpukit.poisson._engine import Engine, Inputs, read_fixed_values_and_x0
-from gpukit.poisson._layout import Layout, layout_after_batch, layout_of, real_array
-from gpukit.poisson._options import read_limits
+from gpukit._places import on_host
+from gpukit.poisson._copies import Replicated
+from gpukit.poisson._domain import read_domain
+from gpukit.poisson._engine import Engine, Inputs, Problem, read_fixed_values_and_x0
+from gpukit.poisson._layout import Layout, Values, layout_after_batch, layout_of, real_array
+from gpukit.poisson._options import Limits, read_limits
 from gpukit.poisson._pickles import VERSION, current_solver_state
-from gpukit.poisson._sides import Sides, as_boundary, read_sides
+from gpukit.poisson._sides import read_sides
 from gpukit.poisson._solution import Solution
 
 
@@ -25,7 +27,7 @@ def solve(
     spacing: Any = 1.0,
     grid: str = "vertex",
     coefficient: Any = None,
-    shift: float = 0.0,
+    shift: Any = 0.0,
     fixed: Any = None,
     fixed_values: Any = 0.0,
     axes: Sequence[int] | None = None,
@@ -41,27 +43,32 @@ def solve(
     """Solve ``shift * u - div(coefficient * grad u) = rhs`` on a 2D or 3D grid.
 
     By default, in 2D, that is ``4 u[i, j] - (its four neighbours) = rhs[i, j]``, with 0 outside.
-    A piece of the domain with no Dirichlet side, fixed point or shift gets zero mean; if its
-    source does not balance, a constant is subtracted from that, with a warning.
+    A piece of the domain with no Dirichlet or Robin side, fixed point or shift gets zero mean; if
+    its source does not balance, a constant is subtracted from that, with a warning.
+
+    In PyTorch and JAX, `u` is differentiable in `rhs`, `boundary`, `coefficient`, `shift` and
+    `fixed_values`.
 
     Parameters
     ----------
     rhs : array_like
         Real and finite, with a value for each unknown.
-    boundary : float, array_like, Dirichlet, Neumann, "periodic" or list
+    boundary : float, array_like, Dirichlet, Neumann, Robin, "periodic", "open" or list
         A Dirichlet value for all sides; an array two larger than `rhs` on each spatial axis, whose
         outer ring holds such values; one condition for all sides; or a list with an entry for
-        each axis, which is a condition or a ``(low, high)`` pair.
-    spacing : float or sequence of float
-        One for all axes, or one for each.
+        each axis, which is a condition or a ``(low, high)`` pair. "open" is free space all around,
+        for a constant coefficient and spacing, with no shift or fixed points.
+    spacing : float or sequence
+        One for all axes, or an entry for each. On a cell grid, an entry may be the widths of that
+        axis's cells.
     grid : {"vertex", "cell"}
         On a vertex grid a Dirichlet side lies one spacing beyond the outermost unknowns, and a
-        Neumann side passes through them. On a cell grid each lies half a spacing beyond them.
-    coefficient : float or array_like, optional
+        Neumann or Robin side passes through them. On a cell grid each lies half a cell beyond them.
+    coefficient : float, array_like, PerAxis or Faces, optional
         A positive number, or an array over the grid in which 0 is an insulator. There `u` is 0,
         or with a shift ``rhs / shift``.
-    shift : float
-        At least 0.
+    shift : float or array_like
+        At least 0. An array lies over the grid.
     fixed : array_like of bool, optional
         The points that are held at `fixed_values`.
     fixed_values, x0 : float or array_like
@@ -69,9 +76,10 @@ def solve(
     axes : sequence of int, optional
         The spatial axes, in increasing order. The others are a batch.
     method : str
-        "multigrid" takes every problem, "direct" those with no array of coefficients and no fixed
-        points, and "auto" is the faster of the two. "jacobi", "gauss_seidel" (on the CPU),
-        "red_black", "sor" and "block_jacobi" (in 2D) take a vertex grid with Dirichlet sides.
+        "multigrid" takes every problem. "direct" takes those with no fixed points and no array of
+        coefficients, shifts or transfers, if at most one axis has uneven cells or Robin sides.
+        "auto" is the faster of the two. "jacobi", "gauss_seidel" (on the CPU), "red_black", "sor"
+        and "block_jacobi" (in 2D) take a vertex grid with Dirichlet sides.
     omega : float, optional
         For "sor"; by default the best for the box.
     rtol, atol : float
@@ -104,30 +112,30 @@ def solve(
     >>> round(float(solution.u[31, 31]), 10)
     0.0736571855
     """
-    call = Call()
-    source = real_array("rhs", call.input("rhs", rhs))
-    layout = layout_of(source.shape, axes)
-    sides = read_sides(boundary, layout, call.input)
-    domain, method = read_domain(
-        call,
-        layout.grid_shape,
-        sides.conditions,
-        spacing=spacing,
-        grid=grid,
-        coefficient=coefficient,
-        shift=shift,
-        fixed=fixed,
-        method=method,
-    )
-    engine = Engine(domain, method, omega, backend)
-    values = read_fixed_values_and_x0(call, fixed_values, x0, fixed is not None)
-    limits = read_limits(rtol, atol, maxiter, engine.method)
-    return engine.solve(
-        call,
-        Inputs(layout, source, Replicated.copy_of(sides.values), False, *values),
-        limits,
-        progress,
-    )
+    arguments, call = locals(), Call()
+    engine, inputs, limits = pose(call, arguments)
+    return engine.solve(call, inputs, limits, progress)
+
+
+def _read_limits(arguments: Mapping[str, Any], method: str) -> Limits:
+    return read_limits(arguments["rtol"], arguments["atol"], arguments["maxiter"], method)
+
+
+def pose(call: Call, arguments: Mapping[str, Any]) -> Problem:
+    """Reads all the arguments of `solve`, as the backward pass does too."""
+    source = real_array("rhs", call.input("rhs", arguments["rhs"]))
+    layout = layout_of(source.shape, arguments["axes"])
+    domain, method, sides = read_domain(call, layout, arguments, arguments["method"])
+    engine = Engine(domain, method, arguments["omega"], arguments["backend"])
+    values = read_fixed_values_and_x0(call, arguments, domain.has_fixed)
+    inputs = Inputs(layout, source, Replicated.copy_of(sides), False, *values)
+    return Problem(engine, inputs, _read_limits(arguments, method))
+
+
+def _are_equal(one: Values, other: Values) -> bool:
+    if isinstance(one, float) or isinstance(other, float):
+        return type(one) is type(other) and bool(one == other)
+    return np.array_equal(on_host(one), on_host(other))
 
 
 class Solver:
@@ -166,33 +174,23 @@ class Solver:
         spacing: Any = 1.0,
         grid: str = "vertex",
         coefficient: Any = None,
-        shift: float = 0.0,
+        shift: Any = 0.0,
         fixed: Any = None,
         method: str = "auto",
         omega: float | None = None,
         backend: str | None = None,
     ) -> None:
+        arguments = locals()
         if not np.iterable(shape):
             raise TypeError(f"shape must be a tuple of 2 or 3 lengths, not {brief(shape)}")
         lengths = tuple(whole_number("shape", length) for length in shape)
         if len(lengths) not in (2, 3):
             raise ValueError(f"shape must have 2 or 3 lengths, not {brief(lengths)}")
         call = Call()
-        sides = read_sides(boundary, layout_of(lengths, None), call.input)
-        domain, method = read_domain(
-            call,
-            lengths,
-            sides.conditions,
-            spacing=spacing,
-            grid=grid,
-            coefficient=coefficient,
-            shift=shift,
-            fixed=fixed,
-            method=method,
-        )
+        domain, method, sides = read_domain(call, layout_of(lengths, None), arguments, method)
         self._engine = Engine(domain, method, omega, backend)
         self._engine.set_up(call)
-        self._sides = Replicated.copy_of(sides.values)
+        self._sides = Replicated.copy_of(sides)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -209,8 +207,6 @@ class Solver:
 
     def __getstate__(self) -> dict[str, Any]:
         engine, domain = self._engine, self._engine.domain
-        sides = Sides(domain.equation.conditions, self._sides.values)
-        boundary = as_boundary(sides, layout_of(self.shape, None))
         return {
             "version": VERSION,
             "shape": self.shape,
@@ -218,20 +214,17 @@ class Solver:
             "omega": engine.omega if engine.method == "sor" else None,
             "backend": engine.backend,
             "mean_coefficient": engine.mean_coefficient,
-            "arguments": {"boundary": boundary, **domain.arguments()},
+            "arguments": domain.arguments(self._sides.values, layout_of(self.shape, None)),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Set-up waits for the first solve, so that a pickle opens where there is no GPU."""
         state = current_solver_state(state)
-        call, shape, arguments = Call(), state["shape"], {**state["arguments"]}
-        sides = read_sides(arguments.pop("boundary"), layout_of(shape, None), call.input)
-        domain, method = read_domain(
-            call, shape, sides.conditions, method=state["method"], **arguments
-        )
+        layout = layout_of(state["shape"], None)
+        domain, method, sides = read_domain(Call(), layout, state["arguments"], state["method"])
         self._engine = Engine(domain, method, state["omega"], state["backend"])
         self._engine.mean_coefficient = state["mean_coefficient"]
-        self._sides = Replicated(sides.values)
+        self._sides = Replicated(sides)
 
     def _reference(self) -> "gpukit.reference.poisson.Solver":
         state = self.__getstate__()
@@ -247,7 +240,21 @@ class Solver:
                 f"boundary has the sides {sides.conditions}, but the solver was made for "
                 f"{conditions}: change only their values, or make a new Solver"
             )
+        if not all(map(_are_equal, sides.transfers, self._engine.domain.medium.transfers)):
+            raise ValueError(
+                "boundary has another transfer than the solver was made for: change only the "
+                "ambient values, or make a new Solver"
+            )
         return Replicated.copy_of(sides.values)
+
+    def _pose(self, call: Call, arguments: Mapping[str, Any]) -> Problem:
+        engine, boundary = self._engine, arguments["boundary"]
+        source = real_array("rhs", call.input("rhs", arguments["rhs"]))
+        layout = layout_after_batch(source.shape, engine.domain.equation.shape)
+        sides = self._sides if boundary is None else self._read_sides(boundary, layout, call)
+        values = read_fixed_values_and_x0(call, arguments, engine.domain.has_fixed)
+        inputs = Inputs(layout, source, sides, boundary is None, *values)
+        return Problem(engine, inputs, _read_limits(arguments, engine.method))
 
     def solve(
         self,
@@ -263,12 +270,15 @@ class Solver:
     ) -> Solution:
         """Solve for one right-hand side, or for a batch.
 
+        In PyTorch and JAX, `u` is differentiable in `rhs`, `boundary` and `fixed_values`.
+
         Parameters
         ----------
         rhs : array_like
             Its shape ends with the solver's, and any axes before those are a batch.
         boundary : optional
-            Values for this solve alone, on sides of the same kinds. By default the solver's.
+            Values for this solve alone, on sides of the same kinds and transfers. By default
+            the solver's.
         fixed_values, x0, rtol, atol, maxiter, progress
             As for `gpukit.poisson.solve`.
 
@@ -278,11 +288,6 @@ class Solver:
             With the direct method on a GPU, it may be made inside `gpukit.asynchronous` with no
             wait, or captured in a CUDA graph.
         """
-        call, engine = Call(), self._engine
-        source = real_array("rhs", call.input("rhs", rhs))
-        layout = layout_after_batch(source.shape, engine.domain.equation.shape)
-        sides = self._sides if boundary is None else self._read_sides(boundary, layout, call)
-        values = read_fixed_values_and_x0(call, fixed_values, x0, engine.domain.has_fixed)
-        inputs = Inputs(layout, source, sides, boundary is None, *values)
-        limits = read_limits(rtol, atol, maxiter, engine.method)
+        arguments, call = locals(), Call()
+        engine, inputs, limits = self._pose(call, arguments)
         return engine.solve(call, inputs, limits, progress)

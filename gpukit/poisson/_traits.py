@@ -1,12 +1,19 @@
 """What tracers need to know of the Poisson solver."""
 
+import dataclasses
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NoReturn
 
-from gpukit._tracing import UNGUARDED, ArrayType, Operation, Traits
+from gpukit._dispatch import Call
+from gpukit._tracing import UNGUARDED, ArrayType, Derivative, Operation, Traits
+from gpukit.poisson._adjoint import backward
+from gpukit.poisson._engine import Problem
+from gpukit.poisson._layout import is_narrow
+from gpukit.poisson._medium import Faces, PerAxis
 from gpukit.poisson._options import _METHODS
-from gpukit.poisson._sides import Dirichlet, Neumann
-from gpukit.poisson._solver import solve
+from gpukit.poisson._sides import Dirichlet, Neumann, Robin
+from gpukit.poisson._solver import Solver, pose, solve
 
 
 class TracedSolution:
@@ -24,9 +31,19 @@ class TracedSolution:
 
 def _solution_type(arguments: Mapping[str, Any]) -> ArrayType:
     shape, dtype = arguments["rhs"]
-    is_narrow = dtype in ("bfloat16", "float16", "float32")
-    return ArrayType(shape, "float32" if is_narrow else "float64")
+    return ArrayType(shape, "float32" if is_narrow(dtype) else "float64")
 
+
+def _pose_on_solver(call: Call, arguments: Mapping[str, Any]) -> Problem:
+    solver: Solver = arguments["self"]
+    return solver._pose(call, arguments)
+
+
+_DERIVATIVE = Derivative(
+    parameters=("rhs", "boundary", "coefficient", "shift", "fixed_values"),
+    ignored=("x0",),
+    backward=partial(backward, pose),
+)
 
 _SOLVE = Operation(
     name="poisson.solve",
@@ -34,13 +51,24 @@ _SOLVE = Operation(
     result_type=_solution_type,
     arrays=("rhs",),
     constants=("axes", "progress"),
-    words={"boundary": ("periodic",), "grid": ("vertex", "cell"), "method": _METHODS},
-    containers=(Dirichlet, Neumann),
+    words={"boundary": ("periodic", "open"), "grid": ("vertex", "cell"), "method": _METHODS},
+    containers=(Dirichlet, Neumann, Robin),
+    variadic_containers=(PerAxis, Faces),
     attribute=("u", TracedSolution),
+    derivative=_DERIVATIVE,
+)
+
+_SOLVE_ON_SOLVER = dataclasses.replace(
+    _SOLVE,
+    name="poisson.Solver.solve",
+    function=Solver.solve,
+    is_method=True,
+    derivative=_DERIVATIVE._replace(backward=partial(backward, _pose_on_solver)),
 )
 
 TRAITS = {
     "solve": Traits(operation=_SOLVE),
+    "Solver.solve": Traits(operation=_SOLVE_ON_SOLVER),
     "Solver.method": UNGUARDED,
     "Solver.shape": UNGUARDED,
 }

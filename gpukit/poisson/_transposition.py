@@ -8,9 +8,12 @@ and its result is transposed back. A GPU deals out points and not rows, and need
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from gpukit import _core
 from gpukit._places import NO_GPU, Dispatch, Operand
-from gpukit.poisson._domain import dense_copy
+from gpukit.poisson._copies import dense_copy, kept_at_work
+from gpukit.poisson._domain import map_properties
 from gpukit.poisson._layout import Values, transposed
 from gpukit.poisson._options import Equation, Limits
 from gpukit.poisson._solution import EXTRA_DIGITS
@@ -30,13 +33,29 @@ class Transposition(NamedTuple):
     def grid(self, grid: "_core.poisson.Grid") -> "_core.poisson.Grid":
         return grid | {"axes": tuple(grid["axes"][axis] for axis in self.order)}
 
-    def resistivity(self, dispatch: Dispatch, flat: Values) -> Values:
-        """A copy, so that no solve has to make one."""
-        if isinstance(flat, float):
-            return flat
-        assert not isinstance(flat, _core.DeviceArray)
-        view = flat.reshape(self.shape).transpose(self.order)
-        return dense_copy(dispatch | {"result_on_gpu": False, "allocate": None}, view)
+    def properties(
+        self, dispatch: Dispatch, properties: "_core.poisson.Properties"
+    ) -> "_core.poisson.Properties":
+        """Copies, so that no solve has to make them."""
+        flat, axes = properties["resistivity"], properties["axes"]
+        views = properties | {
+            "resistivity": flat.reshape(self.shape) if isinstance(flat, np.ndarray) else flat,
+            "axes": tuple(
+                axes[axis] | {"transfers": self._with_axis_across(axes[axis]["transfers"], axis)}
+                for axis in (self.order if axes else ())
+            ),
+        }
+
+        def copy(values: Values) -> Values:
+            if isinstance(values, float):
+                return values
+            return dense_copy(kept_at_work(dispatch), transposed(values, self.order))
+
+        return map_properties(views, copy)
+
+    @staticmethod
+    def _with_axis_across(sides: tuple[Values, ...], axis: int) -> tuple[Values, ...]:
+        return tuple(np.expand_dims(s, axis) if isinstance(s, np.ndarray) else s for s in sides)
 
     def solve(
         self,
@@ -45,12 +64,13 @@ class Transposition(NamedTuple):
         inputs: "_core.poisson.Inputs",
         limits: Limits,
     ) -> "_core.poisson.Solved":
-        """The core's `solve`, for a solver and a resistivity that are transposed already."""
+        """The core's `solve`, for a solver and properties that are transposed already."""
         sides = inputs["sides"]
         views = inputs | {
             "rhs": _with_last_axes(inputs["rhs"], self.order),
             "fixed_values": self._over_grid(inputs["fixed_values"]),
             "guess": self._over_grid(inputs["guess"]),
+            "estimate": self._over_grid(inputs["estimate"]),
             "sides": tuple(
                 self._over_side(sides[2 * axis + end], axis)
                 for axis in self.order

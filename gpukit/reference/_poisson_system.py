@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.poisson._medium import Medium
 from gpukit.poisson._options import Equation
 from gpukit.reference._elimination import Elimination
 
@@ -60,43 +61,84 @@ class _Face:
         return np.roll(values, -self.step, self.axis)
 
 
-class System:
-    """The equations of the free points, as whole-grid arrays."""
+def _along(values: Grid, axis: int, dimensions: int) -> Grid:
+    return values.reshape([-1 if other == axis else 1 for other in range(dimensions)])
 
-    def __init__(self, equation: Equation, coefficient: Grid, fixed: Grid) -> None:
-        self.fixed, self.free = fixed, (coefficient > 0) & ~fixed
-        self.shift, self.volume = equation.shift, np.ones(equation.shape)
-        own = coefficient * self.free
-        self.faces = [face for axis in range(own.ndim) for face in self._faces(equation, own, axis)]
-        self.row_sum = equation.shift * self.free + sum(f.to_fixed + f.to_side for f in self.faces)
+
+def _in_series(one: Grid, other: Grid) -> Grid:
+    """Of two conductances, alike from both ends."""
+    least, most = np.minimum(one, other), np.maximum(one, other)
+    return np.asarray(least * (most / np.where(most > 0, least + most, 1)))
+
+
+def _coefficients(equation: Equation, medium: Medium, axis: int) -> tuple[Grid, Grid]:
+    """At each point's low and its high face: the face's if it is given, and else the point's."""
+    k = np.asarray(medium.along_axes[axis] if medium.along_axes else medium.coefficient, float)
+    if not (medium.on_faces and k.ndim):
+        return (np.broadcast_to(k, equation.shape),) * 2
+    k = k.swapaxes(0, axis).copy()
+    if equation.conditions[2 * axis] == "periodic" and len(k) > 2:
+        k[0] = k[-1] = (k[0] + k[-1]) / 2
+    return k[:-1].swapaxes(0, axis), k[1:].swapaxes(0, axis)
+
+
+class System:
+    """The equations of the free points, as whole-grid arrays. The medium's are on the host."""
+
+    def __init__(self, equation: Equation, medium: Medium) -> None:
+        shape = equation.shape
+        k = [_coefficients(equation, medium, axis) for axis in range(len(shape))]
+        self.fixed = np.zeros(shape, bool) if medium.fixed is None else np.asarray(medium.fixed)
+        self.free = (np.max(k, (0, 1)) > 0) & ~self.fixed
+        self.shift, self.volume = np.asarray(medium.shift, float), np.ones(shape)
+        self.faces = [
+            face
+            for axis, ends in enumerate(k)
+            for face in self._faces(equation, medium, ends, axis)
+        ]
+        self.row_sum = self.shift * self.free + sum(f.to_fixed + f.to_side for f in self.faces)
         self.diagonal = self.row_sum + sum(face.to_free for face in self.faces)
         self.inverse_diagonal = 1 / np.where(self.diagonal > 0, self.diagonal, np.inf)
-        self._is_mild = own.max(initial=0) <= _MILD_CONTRAST * own[self.free].min(initial=math.inf)
+        own = np.stack(k)[:, :, self.free]
+        is_even = not equation.general_axes and not self.shift.ndim
+        self._is_mild = is_even and own.max(initial=0) <= _MILD_CONTRAST * own.min(initial=math.inf)
         self.components = self._label_floating_components()
 
-    def _faces(self, equation: Equation, own: Grid, axis: int) -> Iterator[_Face]:
-        index, h = np.indices(own.shape)[axis], equation.spacing[axis]
-        ends = (index == 0, index == own.shape[axis] - 1)
+    def _faces(
+        self, equation: Equation, medium: Medium, k: tuple[Grid, Grid], axis: int
+    ) -> Iterator[_Face]:
+        shape, is_vertex = equation.shape, equation.grid == "vertex"
+        index, widths = _along(np.arange(shape[axis]), axis, len(shape)), equation.widths[axis]
+        ends = (index == 0, index == shape[axis] - 1)
         conditions = equation.conditions[2 * axis : 2 * axis + 2]
-        half_cell = np.zeros(own.shape, bool)
+        half_cell = np.zeros(index.shape, bool)
         for end, condition in zip(ends, conditions, strict=True):
-            half_cell |= end & (condition == "Neumann" and equation.grid == "vertex")
-        self.volume /= 1 + half_cell
-        conductance = (1 + half_cell) / h**2
-        for step, end, condition in zip((-1, 1), ends, conditions, strict=True):
-            inner = ~end | (condition == "periodic" and own.shape[axis] > 1)
-            other = np.roll(own, -step, axis)
-            least, most = np.minimum(own, other), np.maximum(own, other)
-            mean = 2 * least * (most / np.where(most > 0, least + most, 1))  # Alike from both ends.
-            side_factor = {"vertex": 1, "cell": 2}[equation.grid] * (condition == "Dirichlet")
-            to_fixed = conductance * own * (inner & np.roll(self.fixed, -step, axis))
+            half_cell |= end & (condition in ("Neumann", "Robin") and is_vertex)
+        h = equation.spacing[axis]
+        width = np.full(index.shape, h) if widths is None else _along(widths, axis, len(shape))
+        self.volume *= width / h / (1 + half_cell)
+        per_width = self.free * (1 + half_cell) / width
+        for high, (end, condition) in enumerate(zip(ends, conditions, strict=True)):
+            step, own = 2 * high - 1, k[high]
+            inner = ~end | (condition == "periodic" and shape[axis] > 1)
+            other, other_width = (np.roll(a, -step, axis) for a in (k[1 - high], width))
+            to_free = _in_series(2 * own / width, 2 * other / other_width)
+            to_side = own * (condition == "Dirichlet") * (1 if is_vertex else 2) / width
+            if condition == "Robin":
+                transfer = np.asarray(medium.transfers[2 * axis + high], float)
+                film = np.expand_dims(transfer, axis) if transfer.ndim else transfer
+                to_side = film * (own > 0) if is_vertex else _in_series(film, 2 * own / width)
             yield _Face(
                 axis,
                 step,
-                conductance * mean * inner,
-                to_fixed,
-                conductance * own * end * side_factor,
-                conductance * own * end * h * (condition == "Neumann"),
+                per_width * to_free * (inner & np.roll(self.free, -step, axis)),
+                per_width
+                * 2
+                * own
+                / (width + other_width)
+                * (inner & np.roll(self.fixed, -step, axis)),
+                per_width * to_side * end,
+                per_width * own * end * (condition == "Neumann"),
             )
 
     def _label_floating_components(self) -> Grid:
@@ -119,7 +161,7 @@ class System:
         totals = np.bincount(self.components.ravel(), (values * weights).ravel())
         volumes = np.bincount(self.components.ravel(), weights.ravel())
         totals[0] = 0
-        means: Grid = (totals / np.maximum(volumes, EPSILON))[self.components]
+        means: Grid = (totals / np.where(volumes > 0, volumes, 1))[self.components]
         return means
 
     def _balanced(self, source: Grid) -> Grid:
@@ -192,8 +234,9 @@ class System:
 
     def completed(self, u: Grid, given: Given) -> Grid:
         """With the values of the fixed points and the insulators."""
-        if self.shift:
-            u = np.divide(given.rhs, self.shift, out=u.copy(), where=~self.free & ~self.fixed)
+        u = np.divide(
+            given.rhs, self.shift, out=u.copy(), where=~self.free & (self.shift > 0) & ~self.fixed
+        )
         return np.where(self.fixed, given.fixed_values, u)
 
     def range(self, u: Grid) -> float:

@@ -7,13 +7,14 @@ tolerance. The classic iterations are repeated sweep for sweep.
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gpukit._arrays import as_operand, dtype_kind
 from gpukit._places import on_host
+from gpukit.poisson._green import filter_factors
 from gpukit.poisson._layout import (
     Layout,
     Values,
@@ -23,13 +24,13 @@ from gpukit.poisson._layout import (
     real_array,
     real_values,
 )
+from gpukit.poisson._medium import check_range, named_arrays, read_medium
 from gpukit.poisson._options import (
     CLASSIC_METHODS,
+    Equation,
     Limits,
-    check_coefficient,
     choose_method,
     choose_omega,
-    read_coefficient,
     read_equation,
     read_limits,
 )
@@ -95,6 +96,26 @@ def _iterate(
     return Answer(u, converged, np.full(u.shape, allowed + 4 * EPSILON * size))
 
 
+def _free_space_filter(equation: Equation, coefficient: float) -> Grid:
+    """The DFT of the Green's function, as `rfftn` lays it out."""
+    *leading, last = filter_factors(equation.shape, equation.spacing, coefficient)
+    mirrored = [np.hstack([factors, factors[:, -2:0:-1]]) for factors in leading]
+    products = np.einsum("qi,qj->ijq", *mirrored) if len(leading) == 2 else mirrored[0].T
+    return np.asarray(products @ last)
+
+
+def _potential_around(rhs: Grid, dft: Grid) -> list[Grid]:
+    """On each side's plane of points beyond the grid, by a cyclic convolution."""
+    periods, axes = (*dft.shape[:-1], 2 * dft.shape[-1] - 2), range(rhs.ndim)
+    potential = np.fft.irfftn(np.fft.rfftn(rhs, periods, axes) * dft, periods, axes)
+    inside = [np.arange(length) for length in rhs.shape]
+    return [
+        potential[np.ix_(*inside[:axis], [at], *inside[axis + 1 :])]
+        for axis, length in enumerate(rhs.shape)
+        for at in (-1, length)
+    ]
+
+
 def _in_float32(answer: Answer) -> Answer:
     info = np.finfo(np.float32)
     if (largest := abs(answer.u).max(initial=0)) > info.max:
@@ -130,8 +151,8 @@ class Solver:
         boundary: Any = 0.0,
         spacing: Any = 1.0,
         grid: str = "vertex",
-        coefficient: ArrayLike | None = None,
-        shift: float = 0.0,
+        coefficient: Any = None,
+        shift: ArrayLike = 0.0,
         fixed: ArrayLike | None = None,
         method: str = "auto",
         omega: float | None = None,
@@ -139,19 +160,31 @@ class Solver:
     ) -> None:
         shape = tuple(shape)
         sides = read_sides(boundary, _layout or layout_of(shape, None), _read)
-        values = read_coefficient(None if coefficient is None else np.asarray(coefficient), shape)
-        check_coefficient(values)
-        mask = None if fixed is None else np.asarray(fixed)
-        equation = read_equation(shape, sides.conditions, grid, spacing, values, shift)
-        self._method = choose_method(method, equation, values, mask)
+        medium = read_medium(
+            shape,
+            _read,
+            coefficient=coefficient,
+            shift=shift,
+            transfers=sides.transfers,
+            fixed=fixed,
+        )
+        for named in ("coefficient", "coefficient", medium.coefficient), *named_arrays(medium):
+            check_range(*named)
+        equation = read_equation(shape, sides.conditions, grid, spacing)
+        self._method = choose_method(method, equation, medium)
         self._omega = choose_omega(omega, self._method, equation)
-        is_fixed = np.zeros(shape, bool) if mask is None else mask
-        self._system = System(equation, _broadcast(values, shape), is_fixed)
+        self._filter = None
+        if equation.is_open:
+            self._filter = _free_space_filter(equation, cast(float, medium.coefficient))
+            equation = equation._replace(conditions=("Dirichlet",) * 2 * len(shape), grid="vertex")
+        self._system = System(equation, medium)
         self._sides = sides.values
 
     def _solve_one(self, given: Given, x0: Grid | None, limits: Limits) -> Answer:
         if self._method in CLASSIC_METHODS:
             return _iterate(self._system, given, x0, limits, self._method, self._omega)
+        if self._filter is not None:
+            given = given._replace(sides=_potential_around(given.rhs, self._filter))
         return _solve_exactly(self._system, given, x0, limits)
 
     def _solve(

@@ -141,7 +141,7 @@ def test_a_negative_coefficient_is_refused_at_set_up(backend):
         (TypeError, "needs a list with an entry", {"boundary": (Dirichlet(), Neumann())}),
         (TypeError, "bare array", {"boundary": [RHS[0], RHS[:, 0]]}),
         (TypeError, "has None where it needs", {"boundary": None}),
-        (TypeError, "shift must be one number", {"shift": RHS}),
+        (ValueError, "shift has shape", {"shift": RHS[1:]}),
         (ValueError, "batch with axes=", {"rhs": np.ones((5, 6, 3)), "fixed": MASK}),
         (ValueError, "whole axis", {"boundary": [("periodic", Neumann()), Neumann()]}),
         (ValueError, "has 'neumann' where it needs", {"boundary": "neumann"}),

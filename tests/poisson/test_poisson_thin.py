@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:the source does not balance")
 
 
 def transposed_shape(method, shape, spacing=1.0, place=NO_GPU):
-    equation = read_equation(shape, ("Dirichlet",) * 2 * len(shape), "vertex", spacing, 1.0, 0.0)
+    equation = read_equation(shape, ("Dirichlet",) * 2 * len(shape), "vertex", spacing)
     chosen = choose_transposition(place, method, equation)
     return chosen and tuple(shape[axis] for axis in chosen.order)
 

@@ -38,16 +38,17 @@ typedef struct gk_poisson_centre_sums {
 } gk_poisson_centre_sums;
 
 typedef struct gk_poisson_find_centre_args {
-    const double *resistivity, *b;
+    const double *b;
     gk_poisson_components components;
 } gk_poisson_find_centre_args;
 
 GK_INLINE gk_poisson_centre_sums gk_poisson_find_centre(const gk_poisson_find_centre_args *args,
                                                         const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    double volume = gk_poisson_floats(&args->components, point->index) ? 0 : site->stencil.volume;
+    double volume =
+        gk_poisson_floats(&args->components, point->index) ? 0 : gk_poisson_site_volume(site);
     gk_poisson_centre_sums terms = {.b = volume * args->b[point->batch_index],
-                                    .row_sum = gk_poisson_row_sum(args->resistivity, site)};
+                                    .row_sum = gk_poisson_row_sum(site)};
     return terms;
 }
 
@@ -61,7 +62,6 @@ GK_INLINE void gk_poisson_find_centre_finish(const gk_poisson_find_centre_args *
 /* ---- Kernel: u = the centre, in the systems that start cold ---- */
 
 typedef struct gk_poisson_start_at_centre_args {
-    const double *resistivity;
     gk_poisson_components components;
     double *u;
 } gk_poisson_start_at_centre_args;
@@ -69,7 +69,8 @@ typedef struct gk_poisson_start_at_centre_args {
 GK_INLINE void gk_poisson_start_at_centre(const gk_poisson_start_at_centre_args *args,
                                           const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    bool moves = !site->state->finished && gk_poisson_is_free(args->resistivity[point->index]) &&
+    bool moves = !site->state->finished &&
+                 gk_poisson_is_free(site->grid->resistivity[point->index]) &&
                  !gk_poisson_floats(&args->components, point->index);
     if (site->state->starts_cold)
         args->u[point->batch_index] = moves ? site->state->accuracy.centre : 0;
@@ -82,7 +83,7 @@ typedef struct gk_poisson_u_sums {
 } gk_poisson_u_sums;
 
 typedef struct gk_poisson_measure_u_args {
-    const double *resistivity, *u;
+    const double *u;
 } gk_poisson_measure_u_args;
 
 GK_INLINE gk_poisson_u_sums gk_poisson_measure_u(const gk_poisson_measure_u_args *args,
@@ -90,8 +91,10 @@ GK_INLINE gk_poisson_u_sums gk_poisson_measure_u(const gk_poisson_measure_u_args
     const double *u = args->u + site->point.batch_index;
     gk_poisson_u_sums terms = {.flux_square = 0, .spread = gk_poisson_deviation(site->state, *u)};
     GK_EACH_AXIS (axis, site->first_axis) {
-        double flux = gk_poisson_edge_conductance(args->resistivity, site, axis, GK_HIGH) *
+        double flux = gk_poisson_edge_conductance(site, axis, GK_HIGH) *
                       (*u - u[site->point.offset[axis][GK_HIGH]]);
+        if (site->is_general) /* In the residual's units, though cells differ in size. */
+            flux *= site->stencil.volume / gk_poisson_site_volume(site);
         terms.flux_square += gk_poisson_scaled_square(site, flux);
     }
     return terms;

@@ -79,4 +79,37 @@ GK_INLINE gk_point gk_point_at_index(const gk_box *box, int64_t system, int64_t 
                        index % box->shape[2]);
 }
 
+/* Of a neighbour, wrapping around. */
+GK_INLINE gk_index gk_coord_beyond(const gk_box *box, const gk_point *point, int axis, int end) {
+    return point->outermost[axis][end] ? box->shape[axis] - 1 - point->coord[axis]
+                                       : point->coord[axis] + (end == GK_LOW ? -1 : 1);
+}
+
+/* In an array over the n + 1 faces of one axis, where face i lies before point i. */
+GK_INLINE gk_index gk_face_index(const gk_box *box, const gk_point *point, int axis, int end) {
+    gk_index lines_before = axis == 0   ? 0
+                            : axis == 1 ? point->coord[0]
+                                        : point->coord[0] * box->shape[1] + point->coord[1];
+    return point->index + (lines_before + end) * gk_box_stride(box, axis);
+}
+
+/* A side is a 2D box, over the other two axes. */
+GK_INLINE gk_box gk_side_box(const gk_box *box, int axis) {
+    return gk_box_of(1, box->shape[axis == 0 ? 1 : 0], box->shape[axis == 2 ? 1 : 2]);
+}
+
+GK_INLINE gk_index gk_side_index(const gk_box *box, const gk_point *point, int axis) {
+    int outer = axis == 0 ? 1 : 0, inner = axis == 2 ? 1 : 2;
+    return point->coord[outer] * box->shape[inner] + point->coord[inner];
+}
+
+/* The outermost point of the box that lies at this point of a side's. */
+GK_INLINE gk_point gk_point_at_side(const gk_box *box, const gk_point *on_side, int axis, int end) {
+    gk_index system = on_side->system, outer = on_side->coord[1], inner = on_side->coord[2];
+    gk_index at = end == GK_LOW ? 0 : box->shape[axis] - 1;
+    return axis == 0   ? gk_point_at(box, system, at, outer, inner)
+           : axis == 1 ? gk_point_at(box, system, outer, at, inner)
+                       : gk_point_at(box, system, outer, inner, at);
+}
+
 #endif

@@ -20,8 +20,8 @@
 #define ROUGH_CORNERS 0.025
 /* Beyond this, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
-/* The same for a shift that alone anchors u: its share of the diagonal, times sqrt(points). */
-#define MIN_GEOMETRIC_SHIFT 1e-7
+/* The same for a weak anchor, such as a shift: its mean share of the diagonal, by sqrt(points). */
+#define MIN_GEOMETRIC_ANCHOR 1e-7
 /* Beyond this, aggregation's float32 conductances would underflow. */
 #define MAX_CONTRAST 1e50
 
@@ -36,40 +36,50 @@ GK_TUNABLE(poisson_always_aggregates, 0)
 GK_COUNTER(poisson_trials)
 GK_COUNTER(poisson_aggregations)
 
-static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem,
-                                const double *resistivity) {
-    gk_poisson_loop loop = gk_poisson_loop_over(&problem->grid, 1);
-    gk_poisson_medium *on_device;
+typedef struct {
+    gk_poisson_medium medium;
+    double anchors; /* The sum of the row sums, or infinity where a plain grid's are strong. */
+} findings;
+
+static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem, double *anchors) {
+    const gk_poisson_grid *grid = &problem->grid;
+    gk_poisson_loop loop = gk_poisson_loop_over(grid, 1);
+    bool is_held = problem->statistics.fixed_points > 0 || gk_poisson_has_anchoring_side(grid);
+    findings *on_device,
+        found = {.anchors = is_held ? INFINITY : grid->shift * (double)grid->box.points};
     GK_TRY(GK_SCRATCH(context, context->backend, 1, on_device));
     GK_TRY(gk_poisson_allocate_partial_sums(context, &loop));
-    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_measure_medium, .resistivity = resistivity,
-                          .medium = on_device));
-    GK_TRY(context->backend->download(context, &problem->medium, on_device, sizeof *on_device));
+    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_measure_medium, .medium = &on_device->medium));
+    if (grid->is_general)
+        GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_sum_anchors, .sum = &on_device->anchors));
+    GK_TRY(context->backend->download(context, &found, on_device,
+                                      grid->is_general ? sizeof found : sizeof found.medium));
+    problem->medium = found.medium;
+    *anchors = found.anchors;
     double contrast = gk_poisson_contrast(&problem->medium);
     if (contrast > MAX_CONTRAST)
-        return gk_fail(context, GK_VALUE_ERROR,
-                       "the positive coefficients differ by a factor of %.3g, but the limit is %g: "
-                       "model an insulator by 0, and metal as fixed or by a factor of 1e12",
-                       contrast, MAX_CONTRAST);
+        return gk_fail(
+            context, GK_VALUE_ERROR,
+            "the positive coefficients%s differ by a factor of %.3g, but the limit is %g: "
+            "model an insulator by 0, and metal as fixed or by a factor of 1e12",
+            grid->is_general ? ", with any shifts and transfers," : "", contrast, MAX_CONTRAST);
     return GK_OK;
 }
 
-/* The cycle divides the rounding errors of a residual's sum by that shift. */
-static bool is_nearly_singular(const gk_poisson_problem *problem) {
+/* The cycle divides the rounding errors of a residual's sum by the anchors. */
+static bool is_nearly_singular(const gk_poisson_problem *problem, double anchors) {
     const gk_poisson_grid *grid = &problem->grid;
-    if (grid->shift == 0 || problem->statistics.fixed_points > 0 ||
-        gk_poisson_has_dirichlet_side(grid))
-        return false;
     double conductance = 0;
     for (int axis = grid->first_axis; axis < GK_AXES; axis++)
         conductance += grid->conductance[axis];
-    return grid->shift * sqrt((double)grid->box.points) <
-           MIN_GEOMETRIC_SHIFT * conductance * problem->medium.largest_coefficient;
+    return anchors > 0 &&
+           anchors / sqrt((double)grid->box.points) <
+               MIN_GEOMETRIC_ANCHOR * conductance * problem->medium.largest_coefficient;
 }
 
 typedef enum { MILD, DOUBTFUL, HARD } difficulty;
 
-static difficulty difficulty_of(const gk_poisson_problem *problem) {
+static difficulty difficulty_of(const gk_poisson_problem *problem, double anchors) {
     const gk_poisson_statistics *statistics = &problem->statistics;
     int64_t free_points =
         problem->grid.box.points - statistics->insulators - statistics->fixed_points;
@@ -79,7 +89,7 @@ static difficulty difficulty_of(const gk_poisson_problem *problem) {
         return HARD;
     double contrast = gk_poisson_contrast(&problem->medium);
     double corners = problem->medium.corners / (double)free_points;
-    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem))
+    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem, anchors))
         return HARD;
     if (statistics->insulators == 0 && !gk_poisson_has_high_contrast(&problem->medium))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
@@ -98,8 +108,7 @@ static gk_status start_from_noise(const gk_poisson_problem *problem, gk_poisson_
     it->convergence[0] = (gk_poisson_convergence){0};
     GK_TRY(gk_poisson_upload_states(it));
     GK_TRY(context->backend->clear(context, it->b, (size_t)grid->box.points * sizeof *it->b));
-    return GK_POISSON_RUN(context, &it->loop, gk_poisson_fill_with_noise,
-                          .resistivity = it->resistivity, .u = it->u);
+    return GK_POISSON_RUN(context, &it->loop, gk_poisson_fill_with_noise, .u = it->u);
 }
 
 /* With b = 0 the centre is 0, so the spread of u is its largest error. */
@@ -121,13 +130,11 @@ static gk_status iterate_and_measure(gk_poisson_solver *solver, gk_poisson_itera
 }
 
 /* `passes` starts false. */
-static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
-                           const double *resistivity, bool *passes) {
+static gk_status run_trial(gk_context *context, gk_poisson_solver *solver, bool *passes) {
     const struct gk_scratch_block *mark = context->scratch;
     int64_t progress = context->progress;
     gk_poisson_limits limits = {0};
-    gk_poisson_iteration it = {
-        .context = context, .limits = &limits, .resistivity = resistivity, .has_guess = true};
+    gk_poisson_iteration it = {.context = context, .limits = &limits, .has_guess = true};
     gk_counter_add(&poisson_trials, 1);
     GK_TRY(gk_poisson_begin_iteration(solver, 1, &it));
     GK_TRY(GK_SCRATCH(context, context->backend, it.loop.box.points, it.u));
@@ -146,17 +153,17 @@ static gk_status run_trial(gk_context *context, gk_poisson_solver *solver,
     return status;
 }
 
-gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver,
-                                      const double *resistivity) {
-    GK_TRY(measure_medium(context, &solver->problem, resistivity));
-    difficulty medium = difficulty_of(&solver->problem);
+gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver) {
+    double anchors;
+    GK_TRY(measure_medium(context, &solver->problem, &anchors));
+    difficulty medium = difficulty_of(&solver->problem, anchors);
     bool is_geometric = medium == MILD;
     if (medium != HARD)
-        GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method, resistivity));
+        GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method));
     if (medium == DOUBTFUL)
-        GK_TRY(run_trial(context, solver, resistivity, &is_geometric));
+        GK_TRY(run_trial(context, solver, &is_geometric));
     if (is_geometric)
         return GK_OK;
     gk_counter_add(&poisson_aggregations, 1);
-    return gk_poisson_set_up_method(context, solver, &gk_poisson_aggregation_method, resistivity);
+    return gk_poisson_set_up_method(context, solver, &gk_poisson_aggregation_method);
 }

@@ -1,6 +1,6 @@
 /* Kernels that label the connected components of the free points, and take means over them.
  *
- * A component floats if no Dirichlet side or fixed point anchors it. A union-find labels the
+ * A component floats if no side, shift or fixed point anchors it. A union-find labels the
  * floating ones, and all other points get GK_ANCHORED. Then each root's label becomes
  * GK_POISSON_FIRST_COMPONENT less its component's number.
  *
@@ -11,6 +11,7 @@
 
 #include "core/poisson/assemble.h"
 #include "core/poisson/imbalance.h"
+#include "core/poisson/matrix.h"
 #include "core/union_find.h"
 
 enum { GK_POISSON_FIRST_COMPONENT = GK_ANCHORED - 1 };
@@ -22,10 +23,25 @@ enum { GK_POISSON_FIRST_COMPONENT = GK_ANCHORED - 1 };
 
 typedef struct gk_poisson_component {
     int64_t sum_high, sum_low;
-    int64_t abs_sum;        /* In the units of `sum_high`, rounded up. */
-    int64_t volume_eighths; /* A corner of a 3D grid may be an eighth of a cell. */
+    int64_t abs_sum;                 /* In the units of `sum_high`, rounded up. */
+    int64_t volume_high, volume_low; /* In the units below. */
     double mean;
 } gk_poisson_component;
+
+/* In a whole cell. A power of two, so that even cells add up exactly. */
+GK_INLINE double gk_poisson_volume_units(const gk_poisson_grid *grid) {
+    return (double)((int64_t)1 << (62 - gk_bit_length(grid->box.points)));
+}
+
+GK_INLINE void gk_poisson_add_fixed_point(int64_t *high, int64_t *low, double value) {
+    int64_t whole = (int64_t)value;
+    *high += whole;
+    *low += (int64_t)((value - (double)whole) * GK_POISSON_LOW_UNITS);
+}
+
+GK_INLINE double gk_poisson_fixed_point_value(int64_t high, int64_t low) {
+    return (double)high + (double)low / GK_POISSON_LOW_UNITS;
+}
 
 typedef struct gk_poisson_components {
     int64_t *labels; /* Null if the whole grid is one floating component. */
@@ -47,21 +63,14 @@ GK_INLINE gk_poisson_component *gk_poisson_component_at(const gk_poisson_compone
 /* ---- Kernels that label, in the order in which they run ---- */
 
 typedef struct {
-    const double *resistivity;
     int64_t *labels;
 } gk_poisson_init_labels_args, gk_poisson_join_labels_args;
 
 GK_INLINE void gk_poisson_init_labels(const gk_poisson_init_labels_args *args,
                                       const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    bool is_anchored = !gk_poisson_is_free(args->resistivity[point->index]);
-    GK_EACH_AXIS (axis, site->first_axis) {
-        GK_EACH_END (end) {
-            is_anchored |= gk_poisson_resistivity_beyond(site->grid, args->resistivity, point, axis,
-                                                         end) == 0 &&
-                           gk_poisson_conductance(site->grid, point, axis, end) > 0;
-        }
-    }
+    bool is_anchored =
+        !gk_poisson_is_free(site->grid->resistivity[point->index]) || gk_poisson_row_sum(site) > 0;
     args->labels[point->index] = is_anchored ? (int64_t)GK_ANCHORED : point->index;
 }
 
@@ -69,9 +78,7 @@ GK_INLINE void gk_poisson_join_labels(const gk_poisson_join_labels_args *args,
                                       const gk_poisson_site *site) {
     const gk_point *point = &site->point;
     GK_EACH_AXIS (axis, site->first_axis) {
-        if (gk_poisson_is_free(args->resistivity[point->index]) &&
-            gk_poisson_is_free(
-                gk_poisson_resistivity_beyond(site->grid, args->resistivity, point, axis, GK_LOW)))
+        if (gk_poisson_is_edge(site, axis, GK_LOW))
             gk_unite(args->labels, point->index, point->index + point->offset[axis][GK_LOW],
                      GK_LATEST);
     }
@@ -137,7 +144,8 @@ GK_INLINE void gk_poisson_add_subtotal(const gk_poisson_subtotal *subtotal) {
     gk_atomic_add(&component->sum_high, subtotal->sums.sum_high);
     gk_atomic_add(&component->sum_low, subtotal->sums.sum_low);
     gk_atomic_add(&component->abs_sum, subtotal->sums.abs_sum);
-    gk_atomic_add(&component->volume_eighths, subtotal->sums.volume_eighths);
+    gk_atomic_add(&component->volume_high, subtotal->sums.volume_high);
+    gk_atomic_add(&component->volume_low, subtotal->sums.volume_low);
 }
 
 /* Adds every `stride`-th point of one system, from `start` to before `end`. The caller adds the
@@ -146,17 +154,13 @@ GK_INLINE gk_poisson_subtotal gk_poisson_sum_components(const gk_poisson_sum_com
                                                         const gk_poisson_loop *loop, int64_t system,
                                                         int64_t start, int64_t end,
                                                         int64_t stride) {
-    const gk_poisson_subtotal nothing = {NULL, {0, 0, 0, 0, 0}};
+    const gk_poisson_subtotal nothing = {NULL, {0, 0, 0, 0, 0, 0}};
     const gk_poisson_grid *grid = &loop->grid;
     double norm = loop->states[system].abs_sum > 0 ? loop->states[system].abs_sum : 1;
     if (!(loop->states[system].abs_sum < INFINITY))
         return nothing;
-    bool has_half_cells = false;
-    GK_EACH_AXIS (axis, grid->first_axis) {
-        GK_EACH_END (side) {
-            has_half_cells |= grid->sides[axis][side].distance == 0;
-        }
-    }
+    bool has_weights = args->weights_by_volume && !gk_poisson_has_equal_volumes(grid);
+    double volume_units = gk_poisson_volume_units(grid);
     gk_poisson_subtotal subtotal = nothing;
     for (int64_t index = start; index < end; index += stride) {
         gk_poisson_component *component = gk_poisson_component_at(&args->components, system, index);
@@ -167,18 +171,13 @@ GK_INLINE gk_poisson_subtotal gk_poisson_sum_components(const gk_poisson_sum_com
             subtotal = nothing;
             subtotal.component = component;
         }
-        double volume = 1;
-        if (has_half_cells && args->weights_by_volume) {
-            gk_point point = gk_point_at_index(&grid->box, system, index);
-            volume = gk_poisson_volume(grid, &point, grid->first_axis);
-        }
+        double volume = has_weights ? gk_poisson_volume_at(grid, index) : 1;
         double value =
             args->x[system * grid->box.points + index] / norm * (volume * GK_POISSON_HIGH_UNITS);
-        int64_t high = (int64_t)value;
-        subtotal.sums.sum_high += high;
-        subtotal.sums.sum_low += (int64_t)((value - (double)high) * GK_POISSON_LOW_UNITS);
-        subtotal.sums.abs_sum += high < 0 ? 1 - high : 1 + high;
-        subtotal.sums.volume_eighths += (int64_t)(8 * volume);
+        gk_poisson_component *sums = &subtotal.sums;
+        gk_poisson_add_fixed_point(&sums->sum_high, &sums->sum_low, value);
+        gk_poisson_add_fixed_point(&sums->volume_high, &sums->volume_low, volume * volume_units);
+        sums->abs_sum += 1 + (int64_t)fabs(value);
     }
     return subtotal;
 }
@@ -204,10 +203,11 @@ typedef struct gk_poisson_average_components_args {
 GK_INLINE void gk_poisson_average_components(const gk_poisson_average_components_args *args,
                                              const gk_poisson_site *site) {
     gk_poisson_component *component = &args->totals[site->point.batch_index];
-    double sum = (double)component->sum_high + (double)component->sum_low / GK_POISSON_LOW_UNITS;
-    component->mean =
-        8 * sum / (double)component->volume_eighths / GK_POISSON_HIGH_UNITS * site->state->abs_sum;
-    double norm = site->state->abs_sum, volume = (double)component->volume_eighths / 8;
+    double sum = gk_poisson_fixed_point_value(component->sum_high, component->sum_low);
+    double volume = gk_poisson_fixed_point_value(component->volume_high, component->volume_low) /
+                    gk_poisson_volume_units(site->grid);
+    double norm = site->state->abs_sum;
+    component->mean = volume > 0 ? sum / volume / GK_POISSON_HIGH_UNITS * norm : 0;
     double abs_sum = (double)component->abs_sum / GK_POISSON_HIGH_UNITS * norm;
     if (args->largest_mean_key &&
         gk_poisson_is_imbalanced(args->rounding, component->mean * volume, abs_sum, volume, norm))

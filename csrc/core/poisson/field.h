@@ -35,9 +35,8 @@ GK_INLINE double gk_poisson_field_at(const gk_poisson_field *field, int64_t syst
 
 GK_INLINE double gk_poisson_boundary_at(const gk_poisson_boundary *boundary, const gk_box *box,
                                         const gk_point *point, int axis, int end) {
-    int outer = axis == 0 ? 1 : 0, inner = axis == 2 ? 1 : 2;
     return gk_poisson_field_at(&boundary->sides[axis][end], point->system,
-                               point->coord[outer] * box->shape[inner] + point->coord[inner]);
+                               gk_side_index(box, point, axis));
 }
 
 GK_INLINE void gk_poisson_output_store(gk_poisson_output output, int64_t batch_index,

@@ -6,6 +6,10 @@
  *     shift u + sum over its faces of conductance * (u - u beyond the face) = rhs.
  *
  * That is the 5-point stencil in 2D, and the 7-point one in 3D.
+ *
+ * A grid is plain if its cells are even, its shift is constant, it has no Robin side, and k is a
+ * constant for each axis times one array. This file has the formulas for that. Any other grid is
+ * general, and operator.h has those.
  */
 #ifndef GK_CORE_POISSON_GRID_H
 #define GK_CORE_POISSON_GRID_H
@@ -18,23 +22,45 @@ typedef enum gk_poisson_condition {
     GK_POISSON_DIRICHLET,
     GK_POISSON_NEUMANN,
     GK_POISSON_PERIODIC,
+    GK_POISSON_ROBIN,
 } gk_poisson_condition;
 
 typedef struct gk_poisson_side {
     gk_poisson_condition condition;
     int distance;       /* From the outermost points, in half spacings: 0, 1 or 2. */
     double conductance; /* Of a face to this side, relative to one between two points. */
+    double transfer;    /* Of a Robin side, or the largest of its `transfers`. */
+    const double *transfers;
 } gk_poisson_side;
 
+/* Its arrays are on the back end, and each call stages them anew. A null one is not used. */
 typedef struct gk_poisson_grid {
     gk_box box;
     int first_axis; /* The first that has faces: 0 in 3D, and 1 in 2D. */
+    bool is_general, coefficients_on_faces;
     gk_poisson_side sides[GK_AXES][2];
-    double spacing[GK_AXES];
-    double coefficient;          /* A constant k, or 1 where k is an array. */
+    double spacing[GK_AXES];     /* The largest width. */
+    double least_width[GK_AXES]; /* In spacings. */
+    double inverse_cell_volume;  /* Of the largest cell. */
+    double coefficient[GK_AXES]; /* The constant part of k, or the largest of `coefficients`. */
     double conductance[GK_AXES]; /* coefficient / spacing**2 */
-    double shift;
+    double shift, largest_shift; /* The first is the least of any `shifts`. */
+    const double *resistivity;   /* See below. */
+
+    /* Only on a general grid, which has widths for each axis, in spacings. */
+    const double *widths[GK_AXES], *coefficients[GK_AXES], *shifts;
 } gk_poisson_grid;
+
+/* Whether the side ties u to a value, anywhere. */
+GK_INLINE bool gk_poisson_side_anchors(const gk_poisson_side *side) {
+    switch (side->condition) {
+    case GK_POISSON_DIRICHLET: return true;
+    case GK_POISSON_ROBIN: return side->transfer > 0;
+    case GK_POISSON_NEUMANN:
+    case GK_POISSON_PERIODIC: break;
+    }
+    return false;
+}
 
 /* Whether a face leads to a side, and not to a neighbour. */
 GK_INLINE bool gk_poisson_meets_side(const gk_poisson_grid *grid, const gk_point *point, int axis,
@@ -49,9 +75,9 @@ GK_INLINE bool gk_poisson_is_half_cell(const gk_poisson_grid *grid, const gk_poi
            (point->outermost[axis][GK_HIGH] && grid->sides[axis][GK_HIGH].distance == 0);
 }
 
-/* In cells. Multiplying each equation by its point's volume makes the matrix symmetric. */
-GK_INLINE double gk_poisson_volume(const gk_poisson_grid *grid, const gk_point *point,
-                                   int first_axis) {
+/* In cells. */
+GK_INLINE double gk_poisson_plain_volume(const gk_poisson_grid *grid, const gk_point *point,
+                                         int first_axis) {
     double volume = 1;
     GK_EACH_AXIS (axis, first_axis) {
         volume *= gk_poisson_is_half_cell(grid, point, axis) ? 0.5 : 1;
@@ -82,7 +108,8 @@ typedef struct gk_poisson_stencil {
 /* The stencil is the same for all points between the two ends of a row. */
 GK_INLINE gk_poisson_stencil gk_poisson_stencil_at(const gk_poisson_grid *grid,
                                                    const gk_point *point, int first_axis) {
-    gk_poisson_stencil stencil = {{{{0, 0, 0}}}, gk_poisson_volume(grid, point, first_axis), false};
+    gk_poisson_stencil stencil = {
+        {{{0, 0, 0}}}, gk_poisson_plain_volume(grid, point, first_axis), false};
     GK_EACH_AXIS (axis, first_axis) {
         GK_EACH_END (end) {
             bool has_neighbour = !gk_poisson_meets_side(grid, point, axis, end);
@@ -100,22 +127,22 @@ GK_INLINE gk_poisson_stencil gk_poisson_stencil_at(const gk_poisson_grid *grid,
  *
  * One array, the resistivity 1 / k, holds both the coefficient and the fixed points. It is infinite
  * at an insulator, and 0 at a fixed point, as if that were a perfect conductor. All other points
- * are free: they are the unknowns. A null array stands for 1 everywhere.
+ * are free: they are the unknowns. A null array stands for 1 everywhere. Beside `coefficients`, it
+ * is 1 at every free point.
  */
 
 GK_INLINE bool gk_poisson_is_free(double resistivity) {
     return (resistivity > 0) & (resistivity < INFINITY);
 }
 
-GK_INLINE double gk_poisson_resistivity_at(const double *resistivity, int64_t index) {
-    return resistivity ? resistivity[index] : 1;
+GK_INLINE double gk_poisson_resistivity_at(const gk_poisson_grid *grid, int64_t index) {
+    return grid->resistivity ? grid->resistivity[index] : 1;
 }
 
 /* A side counts as a fixed point. */
-GK_INLINE double gk_poisson_resistivity_beyond(const gk_poisson_grid *grid,
-                                               const double *resistivity, const gk_point *point,
+GK_INLINE double gk_poisson_resistivity_beyond(const gk_poisson_grid *grid, const gk_point *point,
                                                int axis, int end) {
-    double beyond = resistivity[point->index + point->offset[axis][end]];
+    double beyond = grid->resistivity[point->index + point->offset[axis][end]];
     return gk_poisson_meets_side(grid, point, axis, end) ? 0 : beyond;
 }
 

@@ -28,28 +28,24 @@ gk_status gk_poisson_zero_u_unless_guessed(gk_poisson_iteration *it) {
 }
 
 gk_status gk_poisson_residual_norms(gk_poisson_iteration *it, const double *u) {
-    if (!it->resistivity)
+    if (!it->loop.grid.resistivity && !it->loop.grid.is_general)
         return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_uniform_residual, .b = it->b,
                               .u = u);
-    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_residual,
-                          .resistivity = it->resistivity, .b = it->b, .u = u);
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_residual, .b = it->b, .u = u);
 }
 
 gk_status gk_poisson_centre(gk_poisson_iteration *it) {
-    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_find_centre,
-                          .resistivity = it->resistivity, .b = it->b,
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_find_centre, .b = it->b,
                           .components = it->null_space->components);
 }
 
 gk_status gk_poisson_start_cold(gk_poisson_iteration *it) {
     return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_start_at_centre,
-                          .resistivity = it->resistivity, .components = it->null_space->components,
-                          .u = it->u);
+                          .components = it->null_space->components, .u = it->u);
 }
 
 gk_status gk_poisson_measure(gk_poisson_iteration *it) {
-    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_measure_u,
-                          .resistivity = it->resistivity, .u = it->u);
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_measure_u, .u = it->u);
 }
 
 /* ---- Convergence ---- */

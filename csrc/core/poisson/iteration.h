@@ -10,10 +10,10 @@ typedef struct gk_poisson_iteration {
     gk_poisson_loop loop; /* Over the grid. Its states are on the device. */
     const gk_poisson_null_space *null_space;
     const gk_poisson_limits *limits;
-    const double *resistivity; /* May be null. */
     double *b;
-    double *u;      /* A method may point this to a vector of its own. */
-    bool has_guess; /* If not, u starts uninitialised, and stands for 0. */
+    double *u;         /* A method may point this to a vector of its own. */
+    bool has_guess;    /* If not, u starts uninitialised, and stands for 0. */
+    bool has_estimate; /* Then u holds what the direct method would first find. */
 
     gk_poisson_state *host_states; /* As of the last download. */
     gk_poisson_convergence *convergence;

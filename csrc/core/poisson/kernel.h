@@ -19,7 +19,7 @@
 #ifndef GK_CORE_POISSON_KERNEL_H
 #define GK_CORE_POISSON_KERNEL_H
 
-#include "core/poisson/grid.h"
+#include "core/poisson/operator.h"
 
 /* The scalars of one system. They stay on the device, where kernels read and write them, so that
  * the host need not wait between two kernels. */
@@ -86,34 +86,59 @@ typedef struct gk_poisson_site {
     const gk_poisson_state *state;
     int first_axis;     /* The grid's, as a constant in a kernel that is specialised for it. */
     int coarsened_axis; /* The loop's, as a constant. Only in a kernel between two levels. */
+    bool is_general;    /* The grid's, as a constant in a kernel that is specialised for it. */
     gk_point point;
-    gk_poisson_stencil stencil; /* Only in a loop over the grid's own box. */
+    gk_poisson_stencil
+        stencil; /* Only in a loop over the grid's own box, and as if it were plain. */
 } gk_poisson_site;
 
-/* In place of a constant, for an axis that a kernel is not specialised for. */
-enum { GK_POISSON_ANY_AXIS = -1 };
+/* A variant of a kernel has these three as constants, or ANY where it is not specialised. */
+enum { GK_POISSON_ANY = -1, GK_POISSON_PLAIN, GK_POISSON_GENERAL };
 
 GK_INLINE bool gk_poisson_variant_fits(const gk_poisson_loop *loop, int first_axis,
-                                       int coarsened_axis) {
-    return (first_axis == GK_POISSON_ANY_AXIS || first_axis == loop->grid.first_axis) &&
-           (coarsened_axis == GK_POISSON_ANY_AXIS || coarsened_axis == loop->coarsened_axis);
+                                       int coarsened_axis, int form) {
+    return (first_axis == GK_POISSON_ANY || first_axis == loop->grid.first_axis) &&
+           (coarsened_axis == GK_POISSON_ANY || coarsened_axis == loop->coarsened_axis) &&
+           (form == GK_POISSON_ANY || (form == GK_POISSON_GENERAL) == loop->grid.is_general);
 }
 
 GK_INLINE gk_poisson_site gk_poisson_site_at(const gk_poisson_loop *loop,
                                              const gk_poisson_state *state, int first_axis,
-                                             int coarsened_axis, gk_point point) {
-    if (first_axis == GK_POISSON_ANY_AXIS)
+                                             int coarsened_axis, int form, gk_point point) {
+    if (first_axis == GK_POISSON_ANY)
         first_axis = loop->grid.first_axis;
     /* Between two levels the stencil is left empty, or gcc would build it for every row. */
-    int first_stencil_axis = coarsened_axis == GK_POISSON_ANY_AXIS ? first_axis : GK_AXES;
-    gk_poisson_site site = {.grid = &loop->grid,
-                            .state = state,
-                            .first_axis = first_axis,
-                            .coarsened_axis = coarsened_axis,
-                            .point = point,
-                            .stencil =
-                                gk_poisson_stencil_at(&loop->grid, &point, first_stencil_axis)};
+    int first_stencil_axis = coarsened_axis == GK_POISSON_ANY ? first_axis : GK_AXES;
+    gk_poisson_site site = {
+        .grid = &loop->grid,
+        .state = state,
+        .first_axis = first_axis,
+        .coarsened_axis = coarsened_axis,
+        .is_general = form == GK_POISSON_ANY ? loop->grid.is_general : form == GK_POISSON_GENERAL,
+        .point = point,
+        .stencil = gk_poisson_stencil_at(&loop->grid, &point, first_stencil_axis)};
     return site;
+}
+
+/* The grid must have a resistivity. */
+GK_INLINE bool gk_poisson_meets_fixed_point(const gk_poisson_site *site) {
+    const double *resistivity = site->grid->resistivity + site->point.index;
+    bool meets = false;
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            meets |= resistivity[site->point.offset[axis][end]] == 0;
+        }
+    }
+    return meets;
+}
+
+/* As gk_poisson_volume, in a form that the CPU can vectorise. */
+GK_INLINE double gk_poisson_site_volume(const gk_poisson_site *site) {
+    double volume = site->stencil.volume;
+    GK_EACH_AXIS (axis, site->is_general ? site->first_axis : GK_AXES) {
+        volume *= site->grid->widths[axis][site->point.coord[axis]];
+    }
+    return volume;
 }
 
 #endif

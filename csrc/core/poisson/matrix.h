@@ -16,7 +16,7 @@
 typedef struct gk_poisson_matrix {
     gk_box box;
     float *conductance[GK_AXES]; /* Of each point's high face. Null for an axis with no faces. */
-    float *row_sum;              /* From the shift, Dirichlet sides and fixed neighbours. */
+    float *row_sum;              /* From the shift, the sides and fixed neighbours. */
 } gk_poisson_matrix;
 
 GK_INLINE float gk_poisson_matrix_conductance(const gk_poisson_matrix *A, const gk_point *point,
@@ -97,43 +97,71 @@ GK_INLINE float gk_poisson_matrix_times(const gk_poisson_matrix *A, const float 
 /* ---- The fine operator, whose rows are the equations times their volumes ---- */
 
 /* Of a face between two free points. Any other face gives 0. */
-GK_INLINE double gk_poisson_edge_conductance(const double *resistivity, const gk_poisson_site *site,
-                                             int axis, int end) {
-    double own = resistivity[site->point.index];
-    double beyond = gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end);
-    double conductance = site->stencil.volume * site->stencil.faces[axis][end].conductance *
-                         gk_poisson_face_coefficient(own, beyond);
+GK_INLINE double gk_poisson_edge_conductance(const gk_poisson_site *site, int axis, int end) {
+    const gk_poisson_grid *grid = site->grid;
+    const gk_point *point = &site->point;
+    double own = grid->resistivity[point->index];
+    double beyond = gk_poisson_resistivity_beyond(grid, point, axis, end);
+    double conductance = site->is_general
+                             ? gk_poisson_face_weight(grid, point, axis) *
+                                   gk_poisson_transmissibility_at(grid, point, axis, end)
+                             : site->stencil.volume * site->stencil.faces[axis][end].conductance *
+                                   gk_poisson_face_coefficient(own, beyond);
     return (gk_poisson_is_free(own) & gk_poisson_is_free(beyond)) ? conductance : 0;
 }
 
-GK_INLINE double gk_poisson_row_sum(const double *resistivity, const gk_poisson_site *site) {
-    double own = resistivity[site->point.index], anchors = 0;
-    GK_EACH_AXIS (axis, site->first_axis) {
-        GK_EACH_END (end) {
-            double beyond =
-                gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end);
-            anchors += beyond == 0 ? site->stencil.faces[axis][end].conductance : 0;
-        }
-    }
-    double row_sum = site->grid->shift + (anchors > 0 ? anchors / own : 0);
-    return gk_poisson_is_free(own) ? site->stencil.volume * row_sum : 0;
+/* Whether a face joins two free points, and conducts. */
+GK_INLINE bool gk_poisson_is_edge(const gk_poisson_site *site, int axis, int end) {
+    if (site->is_general)
+        return gk_poisson_edge_conductance(site, axis, end) > 0;
+    return gk_poisson_is_free(site->grid->resistivity[site->point.index]) &
+           gk_poisson_is_free(gk_poisson_resistivity_beyond(site->grid, &site->point, axis, end));
 }
 
+/* What ties a point to known values: its shift, and its faces to sides and fixed points. */
+GK_INLINE double gk_poisson_row_sum(const gk_poisson_site *site) {
+    const gk_poisson_grid *grid = site->grid;
+    const gk_point *point = &site->point;
+    double own = grid->resistivity[point->index], anchors = 0;
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            bool is_known = gk_poisson_resistivity_beyond(grid, point, axis, end) == 0;
+            if (!site->is_general)
+                anchors += is_known ? site->stencil.faces[axis][end].conductance : 0;
+            else if (is_known)
+                anchors += gk_poisson_general_conductance(grid, point, axis, end);
+        }
+    }
+    double row_sum = site->is_general ? gk_poisson_shift_at(grid, point->index) + anchors
+                                      : grid->shift + (anchors > 0 ? anchors / own : 0);
+    return gk_poisson_is_free(own) ? gk_poisson_site_volume(site) * row_sum : 0;
+}
+
+/* The same layout in float64, and not scaled. A general grid's faces take too long to work out in
+ * every iteration. */
+typedef struct gk_poisson_wide_matrix {
+    double *conductance[GK_AXES], *row_sum;
+} gk_poisson_wide_matrix;
+
 typedef struct gk_poisson_assemble_matrix_args {
-    const double *resistivity;
     double unit; /* The conductance that A holds as 1, so that its entries fit a float. */
     gk_poisson_matrix A;
+    gk_poisson_wide_matrix wide_A; /* Only for a general grid. */
 } gk_poisson_assemble_matrix_args;
 
 GK_INLINE void gk_poisson_assemble_matrix(const gk_poisson_assemble_matrix_args *args,
                                           const gk_poisson_site *site) {
     int64_t index = site->point.index;
-    double scale = 1 / args->unit;
+    double scale = 1 / args->unit, row_sum = gk_poisson_row_sum(site);
     GK_EACH_AXIS (axis, site->first_axis) {
-        args->A.conductance[axis][index] =
-            (float)(scale * gk_poisson_edge_conductance(args->resistivity, site, axis, GK_HIGH));
+        double conductance = gk_poisson_edge_conductance(site, axis, GK_HIGH);
+        args->A.conductance[axis][index] = (float)(scale * conductance);
+        if (site->is_general)
+            args->wide_A.conductance[axis][index] = conductance;
     }
-    args->A.row_sum[index] = (float)(scale * gk_poisson_row_sum(args->resistivity, site));
+    args->A.row_sum[index] = (float)(scale * row_sum);
+    if (site->is_general)
+        args->wide_A.row_sum[index] = row_sum;
 }
 
 #endif

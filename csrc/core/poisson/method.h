@@ -10,9 +10,8 @@ typedef struct gk_poisson_method_ops {
     /* A classic iteration takes one system at a time, and starts from the guess even if b is 0. */
     bool is_classic;
 
-    /* `problem` outlives the method, and `resistivity` only this call. */
-    gk_status (*set_up)(gk_context *context, void *self, const gk_poisson_problem *problem,
-                        const double *resistivity);
+    /* `problem` outlives the method, but its grid's arrays last for one call each. */
+    gk_status (*set_up)(gk_context *context, void *self, const gk_poisson_problem *problem);
     /* Allocates its part of the workspace, for chunks of up to `systems`. */
     void (*lay_out)(void *self, gk_poisson_bump *workspace, int64_t systems);
     /* Follows each move to a new workspace. May be null. */

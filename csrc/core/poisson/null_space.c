@@ -22,23 +22,23 @@ gk_poisson_rounding gk_poisson_rounding_of(const gk_poisson_grid *grid, gk_dtype
                                  .inverse_points = 1 / (double)grid->box.points};
 }
 
-bool gk_poisson_has_dirichlet_side(const gk_poisson_grid *grid) {
+bool gk_poisson_has_anchoring_side(const gk_poisson_grid *grid) {
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int end = GK_LOW; end <= GK_HIGH; end++)
-            if (grid->sides[axis][end].condition == GK_POISSON_DIRICHLET)
+            if (gk_poisson_side_anchors(&grid->sides[axis][end]))
                 return true;
     return false;
 }
 
 gk_status gk_poisson_null_space_find(gk_context *context, gk_poisson_null_space *space,
-                                     const gk_poisson_problem *problem, const double *resistivity) {
+                                     const gk_poisson_problem *problem) {
     const gk_poisson_grid *grid = &problem->grid;
     if (grid->shift > 0)
         return GK_OK;
-    if (problem->statistics.insulators == 0) {
+    if (problem->statistics.insulators == 0 && !problem->statistics.has_closed_faces) {
         /* Then a component is either the whole grid, or meets a fixed point. */
-        space->components.count =
-            problem->statistics.fixed_points == 0 && !gk_poisson_has_dirichlet_side(grid);
+        space->components.count = problem->statistics.fixed_points == 0 &&
+                                  grid->largest_shift == 0 && !gk_poisson_has_anchoring_side(grid);
         return GK_OK;
     }
 
@@ -48,10 +48,8 @@ gk_status gk_poisson_null_space_find(gk_context *context, gk_poisson_null_space 
     int64_t *count = labels + grid->box.points;
     GK_TRY(context->backend->clear(context, count, sizeof *count));
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 1);
-    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_init_labels, .resistivity = resistivity,
-                          .labels = labels));
-    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_join_labels, .resistivity = resistivity,
-                          .labels = labels));
+    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_init_labels, .labels = labels));
+    GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_join_labels, .labels = labels));
     GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_flatten_labels, .labels = labels));
     GK_TRY(
         GK_POISSON_RUN(context, &loop, gk_poisson_number_roots, .labels = labels, .count = count));

@@ -17,10 +17,10 @@ typedef struct gk_poisson_null_space {
     int64_t *imbalance_key; /* On the device: the largest mean that was subtracted from b. */
 } gk_poisson_null_space;
 
-bool gk_poisson_has_dirichlet_side(const gk_poisson_grid *grid);
+bool gk_poisson_has_anchoring_side(const gk_poisson_grid *grid);
 
 gk_status gk_poisson_null_space_find(gk_context *context, gk_poisson_null_space *space,
-                                     const gk_poisson_problem *problem, const double *resistivity);
+                                     const gk_poisson_problem *problem);
 void gk_poisson_null_space_lay_out(gk_poisson_null_space *space, gk_poisson_bump *workspace,
                                    int64_t systems);
 void gk_poisson_null_space_free(gk_poisson_null_space *space);

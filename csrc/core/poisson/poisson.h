@@ -3,6 +3,7 @@
 #define GK_CORE_POISSON_POISSON_H
 
 #include "backend.h"
+#include "core/poisson/adjoint/parameter.h"
 #include "core/poisson/medium.h"
 
 typedef enum gk_poisson_method {
@@ -25,18 +26,32 @@ typedef struct gk_poisson_boundary_input {
     gk_poisson_input sides[GK_AXES][2];
 } gk_poisson_boundary_input;
 
-/* Completes a grid from its `first_axis`, `coefficient` and `shift`, and from the length, spacing
- * and conditions of each axis from that one on. */
+/* Completes a grid from the axes from its `first_axis` on. The rest of it starts as zeros. */
 void gk_poisson_complete_grid(gk_poisson_grid *grid, bool cell_centred);
 
-/* ---- The resistivity of grid.h. Where the others take it, a constant stands for none. ---- */
+/* ---- The medium ---- */
+
+/* The float64 arrays of a grid. A constant stands for none. */
+typedef struct gk_poisson_properties {
+    gk_poisson_input resistivity;
+    /* The rest are read only for a general grid. */
+    gk_poisson_input widths[GK_AXES], coefficients[GK_AXES], shifts;
+    gk_poisson_boundary_input transfers;
+} gk_poisson_properties;
+
+/* `largest` is infinite if any value is negative, too large or NaN. */
+gk_status gk_poisson_copy_property(gk_context *context, const gk_poisson_input *given,
+                                   const gk_array *copy, double *least, double *largest);
 
 typedef struct gk_poisson_statistics {
     double mean_coefficient; /* Over free points. */
     int64_t insulators, fixed_points;
+    bool has_closed_faces; /* A grid's `coefficients` have a 0. */
 } gk_poisson_statistics;
 
+/* Leaves `has_closed_faces` false. */
 gk_status gk_poisson_make_resistivity(gk_context *context, const gk_poisson_grid *grid,
+                                      const gk_poisson_properties *properties,
                                       const gk_poisson_input *coefficient,
                                       const gk_poisson_input *fixed, const gk_array *resistivity,
                                       gk_poisson_statistics *statistics);
@@ -57,13 +72,18 @@ typedef struct gk_poisson_problem {
 /* Conjugate gradients need a resistivity, and the direct method takes none. Destroy the solver even
  * if this fails. */
 gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *problem,
-                            const gk_poisson_input *resistivity, gk_poisson_solver **created);
+                            const gk_poisson_properties *properties, gk_poisson_solver **created);
 void gk_poisson_destroy(gk_poisson_solver *solver);
 
 typedef struct gk_poisson_solve_inputs {
-    gk_poisson_input resistivity, rhs, fixed_values;
+    gk_poisson_properties properties;
+    gk_poisson_input rhs, fixed_values;
     gk_poisson_input guess; /* The constant 0 for none. */
+    /* Float64, and as good as what the direct method would first find. A constant stands for none.
+     */
+    gk_poisson_input estimate;
     gk_poisson_boundary_input boundary;
+    bool is_adjoint; /* Then `rhs` is g, and u is z: see adjoint/kernels.h. */
 } gk_poisson_solve_inputs;
 
 typedef struct gk_poisson_limits {
@@ -125,7 +145,8 @@ gk_status gk_poisson_round_to_float32(gk_context *context, const gk_poisson_grid
                                       const double *u, const gk_array *result);
 
 typedef struct gk_poisson_solution_input {
-    gk_poisson_input resistivity, u;
+    gk_poisson_properties properties;
+    gk_poisson_input u;
     gk_poisson_input unrounded; /* The solve's float64 u. A constant stands for none. */
     gk_poisson_input remainder;
     int64_t systems;
@@ -149,5 +170,23 @@ gk_status gk_poisson_side_flux(gk_context *context, const gk_poisson_grid *grid,
                                const gk_poisson_solution_input *input,
                                const gk_poisson_boundary_input *sides, int axis, int end,
                                double *fluxes);
+
+/* ---- Derivatives of a loss, after an adjoint solve: see adjoint/kernels.h ---- */
+
+typedef struct gk_poisson_adjoint_input {
+    gk_poisson_properties properties;
+    gk_poisson_input u, g, z;
+    gk_poisson_boundary_input boundary;
+    int64_t systems;
+} gk_poisson_adjoint_input;
+
+/* Of an array of that parameter, for one system. */
+int64_t gk_poisson_parameter_size(const gk_poisson_grid *grid, gk_poisson_parameter parameter);
+
+/* `result` is as the parameter was: a number, one such array, or one for each system. Faces take
+ * only the second. */
+gk_status gk_poisson_derivative(gk_context *context, const gk_poisson_grid *grid,
+                                const gk_poisson_adjoint_input *input,
+                                gk_poisson_parameter parameter, const gk_array *result);
 
 #endif

@@ -29,7 +29,6 @@ gk_status gk_poisson_round_to_float32(gk_context *context, const gk_poisson_grid
 /* `points` is the size of one system's u. */
 static gk_status stage_solution(gk_context *context, const gk_poisson_solution_input *input,
                                 int64_t points, gk_poisson_solution *solution) {
-    GK_TRY(gk_poisson_stage_resistivity(context, &input->resistivity, &solution->resistivity));
     GK_TRY(gk_poisson_stage_field(context, &input->u, points, &solution->u));
     GK_TRY(gk_poisson_stage_field(context, &input->unrounded, points, &solution->unrounded));
     return gk_poisson_stage_field(context, &input->remainder, points, &solution->remainder);
@@ -77,6 +76,7 @@ gk_status gk_poisson_gradient(gk_context *context, const gk_poisson_grid *grid,
     GK_TRY(gk_poisson_stage_output(context, result, &derivative));
 
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 0);
+    GK_TRY(gk_poisson_stage_properties(context, &input->properties, &loop.grid));
     for (int64_t first = 0; first < input->systems; first += loop.systems) {
         loop.systems = gk_poisson_chunk_systems(context, points, input->systems - first);
         GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_differentiate,
@@ -105,6 +105,7 @@ gk_status gk_poisson_face_fluxes(gk_context *context, const gk_poisson_grid *gri
     GK_TRY(gk_poisson_stage_boundary(context, grid, sides, &boundary));
 
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 0);
+    GK_TRY(gk_poisson_stage_properties(context, &input->properties, &loop.grid));
     for (int64_t first = 0; first < input->systems; first += loop.systems) {
         loop.systems = gk_poisson_chunk_systems(context, points, input->systems - first);
         GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_store_face_fluxes,
@@ -134,6 +135,7 @@ gk_status gk_poisson_flux(gk_context *context, const gk_poisson_grid *grid,
     if (systems == 0 || points == 0)
         return GK_OK;
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 0);
+    GK_TRY(gk_poisson_stage_properties(context, &input->properties, &loop.grid));
     gk_poisson_sum_flux_args all;
     GK_TRY(stage_solution(context, input, points, &all.solution));
     GK_TRY(gk_poisson_stage_boundary(context, grid, sides, &all.boundary));
@@ -160,7 +162,8 @@ gk_status gk_poisson_side_flux(gk_context *context, const gk_poisson_grid *grid,
     if (systems == 0 || grid->box.points == 0)
         return GK_OK;
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 0);
-    loop.box = gk_box_of(1, grid->box.shape[axis == 0 ? 1 : 0], grid->box.shape[axis == 2 ? 1 : 2]);
+    GK_TRY(gk_poisson_stage_properties(context, &input->properties, &loop.grid));
+    loop.box = gk_side_box(&grid->box, axis);
     int64_t points = loop.box.points;
     gk_poisson_sum_side_flux_args all = {0};
     GK_TRY(stage_outermost_plane(context, input, axis, end, points, &all.own));

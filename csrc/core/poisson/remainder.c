@@ -40,8 +40,7 @@ static gk_status assemble_residual(gk_poisson_iteration *it, const gk_poisson_ar
                           .dtype = GK_FLOAT64,
                           .system_stride = it->loop.box.points};
     GK_TRY(gk_poisson_upload_states(it));
-    GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_balance_fluxes,
-                          .solution = {.resistivity = it->resistivity, .u = u},
+    GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_balance_fluxes, .solution = {.u = u},
                           .boundary = arrays->boundary, .rhs = arrays->rhs, .residual = it->b));
     if (gk_poisson_is_singular(it->null_space))
         GK_TRY(gk_poisson_project_residual(it->context, it->null_space, &it->loop, it->b));

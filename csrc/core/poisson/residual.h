@@ -37,12 +37,13 @@ typedef struct gk_poisson_row {
     double backward_scale; /* |A| |u| + |b| */
 } gk_poisson_row;
 
-/* A point that is not free is given faces that conduct nothing. Loads are never conditional, or the
- * CPU's loops would not be vectorised: so `varies` says whether there is a `resistivity`. */
+/* Of a plain grid. A point that is not free is given faces that conduct nothing. Loads are never
+ * conditional, or the CPU's loops would not be vectorised: so `varies` says whether there is a
+ * `resistivity`. */
 GK_INLINE gk_poisson_row gk_poisson_evaluate_row(const gk_poisson_site *site, bool varies,
-                                                 const double *resistivity, const double *b,
-                                                 gk_poisson_iterate iterate) {
+                                                 const double *b, gk_poisson_iterate iterate) {
     const gk_point *point = &site->point;
+    const double *resistivity = site->grid->resistivity;
     double u = gk_poisson_iterate_at(iterate, point->batch_index), rhs = b[point->batch_index];
     double Au = site->grid->shift * u, backward_scale = fabs(Au) + fabs(rhs);
     double own = varies ? resistivity[point->index] : 1;
@@ -61,6 +62,26 @@ GK_INLINE gk_poisson_row gk_poisson_evaluate_row(const gk_poisson_site *site, bo
         }
     }
     gk_poisson_row row = {.u = u, .residual = rhs - Au, .backward_scale = backward_scale};
+    return row;
+}
+
+GK_INLINE gk_poisson_row gk_poisson_evaluate_general_row(const gk_poisson_site *site,
+                                                         const double *b, const double *u) {
+    const gk_point *point = &site->point;
+    u += point->batch_index;
+    double rhs = b[point->batch_index], Au = gk_poisson_shift_at(site->grid, point->index) * *u;
+    double backward_scale = fabs(Au) + fabs(rhs);
+    bool is_free = gk_poisson_is_free(gk_poisson_resistivity_at(site->grid, point->index));
+    GK_EACH_AXIS (axis, is_free ? site->first_axis : GK_AXES) {
+        GK_EACH_END (end) {
+            gk_poisson_face face = site->stencil.faces[axis][end];
+            double conductance = gk_poisson_general_conductance(site->grid, point, axis, end);
+            double beyond = u[face.offset] * face.has_neighbour;
+            Au = GK_MULTIPLY_ADD(conductance, *u - beyond, Au);
+            backward_scale = GK_MULTIPLY_ADD(conductance, fabs(*u) + fabs(beyond), backward_scale);
+        }
+    }
+    gk_poisson_row row = {.u = *u, .residual = rhs - Au, .backward_scale = backward_scale};
     return row;
 }
 
@@ -91,15 +112,16 @@ GK_INLINE void gk_poisson_store_norms(gk_poisson_state *state, gk_poisson_row_sq
 /* ---- Kernel: the residual's norms ---- */
 
 typedef struct gk_poisson_residual_args {
-    const double *resistivity; /* May be null. */
     const double *b, *u;
     double *residual; /* Null if only the norms are wanted. */
 } gk_poisson_residual_args;
 
 GK_INLINE gk_poisson_row_squares gk_poisson_residual(const gk_poisson_residual_args *args,
                                                      const gk_poisson_site *site) {
-    gk_poisson_row row = gk_poisson_evaluate_row(site, args->resistivity != NULL, args->resistivity,
-                                                 args->b, gk_poisson_plain_iterate(args->u));
+    gk_poisson_row row = site->is_general
+                             ? gk_poisson_evaluate_general_row(site, args->b, args->u)
+                             : gk_poisson_evaluate_row(site, site->grid->resistivity != NULL,
+                                                       args->b, gk_poisson_plain_iterate(args->u));
     if (args->residual)
         args->residual[site->point.batch_index] = row.residual;
     return gk_poisson_square_row(site, row);
@@ -112,7 +134,7 @@ GK_INLINE void gk_poisson_residual_finish(const gk_poisson_residual_args *args,
     gk_poisson_store_norms(state, sums);
 }
 
-/* ---- Kernel: the same for a constant coefficient and no fixed point, which is faster ---- */
+/* ---- Kernel: the same for a plain grid with no resistivity, which is faster ---- */
 
 typedef struct gk_poisson_uniform_residual_args {
     const double *b, *u;
@@ -120,8 +142,8 @@ typedef struct gk_poisson_uniform_residual_args {
 
 GK_INLINE gk_poisson_row_squares gk_poisson_uniform_residual(
     const gk_poisson_uniform_residual_args *args, const gk_poisson_site *site) {
-    return gk_poisson_square_row(site, gk_poisson_evaluate_row(site, false, NULL, args->b,
-                                                               gk_poisson_plain_iterate(args->u)));
+    return gk_poisson_square_row(
+        site, gk_poisson_evaluate_row(site, false, args->b, gk_poisson_plain_iterate(args->u)));
 }
 
 GK_INLINE void gk_poisson_uniform_residual_finish(const gk_poisson_uniform_residual_args *args,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/array.h"
+#include "core/poisson/adjoint/source.h"
 #include "core/poisson/direct/direct.h"
 #include "core/poisson/norm_scale.h"
 #include "core/poisson/ops.h"
@@ -24,8 +25,7 @@ static gk_status download_and_check_finite(gk_poisson_iteration *it) {
 
 static gk_status assemble_b(gk_poisson_iteration *it, const gk_poisson_arrays *arrays) {
     GK_TRY(gk_poisson_upload_states(it));
-    GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_assemble_b,
-                          .resistivity = it->resistivity, .rhs = arrays->rhs,
+    GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_assemble_b, .rhs = arrays->rhs,
                           .fixed_values = arrays->fixed_values, .boundary = arrays->boundary,
                           .b = it->b));
     return download_and_check_finite(it);
@@ -90,8 +90,7 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
     GK_TRY(prepare_b(solver, it, arrays));
 
     if (it->has_guess) {
-        GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_load_guess,
-                              .resistivity = it->resistivity, .guess = arrays->guess,
+        GK_TRY(GK_POISSON_RUN(it->context, &it->loop, gk_poisson_load_guess, .guess = arrays->guess,
                               .drop_if_b_is_zero = !solver->method->is_classic, .u = it->u));
         GK_TRY(download_and_check_finite(it));
         GK_TRY(gk_poisson_project_and_check(it, GK_POISSON_RECHECK));
@@ -101,10 +100,9 @@ static gk_status solve_chunk(gk_poisson_solver *solver, gk_poisson_iteration *it
 
     GK_TRY(solver->method->iterate(solver->method_data, it));
 
-    if (it->u == arrays->result && !it->resistivity)
+    if (it->u == arrays->result && !it->loop.grid.resistivity)
         return GK_OK;
-    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_store_result,
-                          .resistivity = it->resistivity, .rhs = arrays->rhs,
+    return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_store_result, .rhs = arrays->rhs,
                           .fixed_values = arrays->fixed_values, .u = it->u,
                           .result = arrays->result);
 }
@@ -126,7 +124,7 @@ static gk_status solve_chunks(gk_poisson_solver *solver, gk_poisson_iteration *i
             GK_TRY(gk_poisson_solve_remainder(solver, it, &chunk, first, remainder,
                                               &report->converged));
     }
-    return is_singular
+    return is_singular && !arrays->is_adjoint
                ? gk_poisson_download_imbalance(it->context, it->null_space, &report->imbalance)
                : GK_OK;
 }
@@ -142,9 +140,9 @@ static gk_status iterate_batch(gk_context *context, gk_poisson_solver *solver,
                         : gk_poisson_chunk_systems(context, grid->box.points, systems);
     gk_poisson_iteration it = {.context = context,
                                .limits = limits,
+                               .has_estimate = arrays->has_estimate,
                                .has_guess = inputs->guess.is_array || inputs->guess.constant != 0};
     GK_TRY(gk_poisson_begin_iteration(solver, chunk, &it));
-    GK_TRY(gk_poisson_stage_resistivity(context, &inputs->resistivity, &it.resistivity));
 
     gk_status status = solve_chunks(solver, &it, arrays, systems, remainder, report);
     free(it.history);
@@ -159,14 +157,6 @@ bool gk_poisson_may_have_remainder(const gk_poisson_solver *solver) {
     return gk_poisson_has_high_contrast(&solver->problem.medium);
 }
 
-static bool has_half_cells(const gk_poisson_grid *grid) {
-    bool found = false;
-    for (int axis = 0; axis < GK_AXES; axis++)
-        for (int end = GK_LOW; end <= GK_HIGH; end++)
-            found |= grid->sides[axis][end].distance == 0;
-    return found;
-}
-
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
                            const gk_poisson_solve_inputs *inputs, const gk_poisson_limits *limits,
                            const gk_poisson_outputs *outputs, gk_poisson_report *report) {
@@ -175,13 +165,16 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
     gk_poisson_remainder remainder = {.result = outputs->remainder};
     *report = (gk_poisson_report){.converged = true,
                                   .maxiter = limits->maxiter,
-                                  .weights_by_volume = has_half_cells(grid),
+                                  .weights_by_volume = !gk_poisson_has_equal_volumes(grid),
                                   .is_new = true};
     if (gk_array_size(result) == 0)
         return GK_OK;
     int64_t systems = gk_array_size(result) / grid->box.points;
     gk_poisson_arrays arrays;
+    GK_TRY(gk_poisson_stage_properties(context, &inputs->properties, &solver->problem.grid));
     GK_TRY(gk_poisson_stage_arrays(context, grid, inputs, result, &arrays));
+    if (arrays.is_adjoint)
+        GK_TRY(gk_poisson_make_adjoint_source(context, solver, systems, &arrays.rhs));
     if (gk_poisson_never_waits(context, solver))
         GK_TRY(gk_direct_queue_solve(context, solver->method_data,
                                      gk_poisson_is_singular(&solver->null_space), &arrays, systems,
@@ -189,6 +182,8 @@ gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,
     else
         GK_TRY(
             iterate_batch(context, solver, inputs, &arrays, systems, limits, &remainder, report));
+    if (arrays.is_adjoint)
+        GK_TRY(gk_poisson_centre_adjoint(context, solver, systems, arrays.result));
     report->has_remainder = remainder.values != NULL;
     if (report->has_remainder)
         GK_TRY(gk_deliver_output(context, context->backend, remainder.result, remainder.values));

@@ -18,12 +18,12 @@ static void destroy_method(gk_poisson_solver *solver) {
 }
 
 gk_status gk_poisson_set_up_method(gk_context *context, gk_poisson_solver *solver,
-                                   const gk_poisson_method_ops *method, const double *resistivity) {
+                                   const gk_poisson_method_ops *method) {
     destroy_method(solver);
     solver->method = method;
     GK_TRY(gk_malloc(context, method->size, &solver->method_data));
     memset(solver->method_data, 0, method->size);
-    return method->set_up(context, solver->method_data, &solver->problem, resistivity);
+    return method->set_up(context, solver->method_data, &solver->problem);
 }
 
 void gk_poisson_destroy(gk_poisson_solver *solver) {

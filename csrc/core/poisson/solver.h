@@ -20,10 +20,9 @@ struct gk_poisson_solver {
 
 /* Puts a method in the place of any that the solver has, and sets it up. */
 gk_status gk_poisson_set_up_method(gk_context *context, gk_poisson_solver *solver,
-                                   const gk_poisson_method_ops *method, const double *resistivity);
+                                   const gk_poisson_method_ops *method);
 /* choose_cycle.c: that for whichever kind of multigrid suits the medium. */
-gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver,
-                                      const double *resistivity);
+gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver);
 
 /* Points `it`, whose context is set, to a workspace for a chunk of this many systems, and orders
  * the call after the solver's earlier solves. */

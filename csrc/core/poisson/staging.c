@@ -29,12 +29,27 @@ gk_status gk_poisson_stage_boundary(gk_context *context, const gk_poisson_grid *
     return GK_OK;
 }
 
-gk_status gk_poisson_stage_resistivity(gk_context *context, const gk_poisson_input *input,
-                                       const double **resistivity) {
-    *resistivity = NULL;
-    return input->is_array ? gk_stage_input(context, context->backend, &input->array,
-                                            (const void **)resistivity)
-                           : GK_OK;
+static gk_status stage_property(gk_context *context, const gk_poisson_input *input,
+                                const double **values) {
+    *values = NULL;
+    return input->is_array
+               ? gk_stage_input(context, context->backend, &input->array, (const void **)values)
+               : GK_OK;
+}
+
+gk_status gk_poisson_stage_properties(gk_context *context, const gk_poisson_properties *properties,
+                                      gk_poisson_grid *grid) {
+    GK_TRY(stage_property(context, &properties->resistivity, &grid->resistivity));
+    if (!grid->is_general)
+        return GK_OK;
+    for (int axis = grid->first_axis; axis < GK_AXES; axis++) {
+        GK_TRY(stage_property(context, &properties->widths[axis], &grid->widths[axis]));
+        GK_TRY(stage_property(context, &properties->coefficients[axis], &grid->coefficients[axis]));
+        for (int end = GK_LOW; end <= GK_HIGH; end++)
+            GK_TRY(stage_property(context, &properties->transfers.sides[axis][end],
+                                  &grid->sides[axis][end].transfers));
+    }
+    return stage_property(context, &properties->shifts, &grid->shifts);
 }
 
 gk_status gk_poisson_stage_output(gk_context *context, const gk_array *result,
@@ -51,7 +66,16 @@ gk_status gk_poisson_stage_arrays(gk_context *context, const gk_poisson_grid *gr
     GK_TRY(gk_poisson_stage_field(context, &inputs->fixed_values, points, &arrays->fixed_values));
     GK_TRY(gk_poisson_stage_boundary(context, grid, &inputs->boundary, &arrays->boundary));
     GK_TRY(gk_poisson_stage_field(context, &inputs->guess, points, &arrays->guess));
-    return gk_stage_output(context, context->backend, result, (void **)&arrays->result);
+    GK_TRY(gk_stage_output(context, context->backend, result, (void **)&arrays->result));
+    arrays->is_adjoint = inputs->is_adjoint;
+    arrays->has_estimate =
+        inputs->estimate.is_array && !arrays->guess.data && arrays->guess.constant == 0;
+    if (!arrays->has_estimate)
+        return GK_OK;
+    gk_array staged;
+    gk_array_like(result, arrays->result,
+                  context->backend == &gk_cpu_backend ? GK_NO_GPU : context->gpu, &staged);
+    return gk_copy(context, &staged, &inputs->estimate.array);
 }
 
 int64_t gk_poisson_chunk_systems(const gk_context *context, int64_t points, int64_t systems) {
@@ -80,11 +104,13 @@ gk_poisson_output gk_poisson_output_from(gk_poisson_output output, int64_t point
 
 gk_poisson_arrays gk_poisson_arrays_from(const gk_poisson_arrays *all, int64_t points,
                                          int64_t system) {
-    return (gk_poisson_arrays){.rhs = gk_poisson_field_from(all->rhs, system),
-                               .fixed_values = gk_poisson_field_from(all->fixed_values, system),
-                               .guess = gk_poisson_field_from(all->guess, system),
-                               .boundary = gk_poisson_boundary_from(all->boundary, system),
-                               .result = all->result + system * points};
+    gk_poisson_arrays later = *all;
+    later.rhs = gk_poisson_field_from(all->rhs, system);
+    later.fixed_values = gk_poisson_field_from(all->fixed_values, system);
+    later.guess = gk_poisson_field_from(all->guess, system);
+    later.boundary = gk_poisson_boundary_from(all->boundary, system);
+    later.result += system * points;
+    return later;
 }
 
 gk_poisson_loop gk_poisson_loop_over(const gk_poisson_grid *grid, int64_t systems) {

@@ -11,6 +11,8 @@ typedef struct gk_poisson_arrays {
     gk_poisson_field rhs, fixed_values, guess;
     gk_poisson_boundary boundary;
     double *result;
+    bool has_estimate; /* In `result`. */
+    bool is_adjoint;
 } gk_poisson_arrays;
 
 /* `points` is the size of one system's array. */
@@ -19,9 +21,9 @@ gk_status gk_poisson_stage_field(gk_context *context, const gk_poisson_input *in
 gk_status gk_poisson_stage_boundary(gk_context *context, const gk_poisson_grid *grid,
                                     const gk_poisson_boundary_input *input,
                                     gk_poisson_boundary *boundary);
-/* Gives null if there is no array. */
-gk_status gk_poisson_stage_resistivity(gk_context *context, const gk_poisson_input *input,
-                                       const double **resistivity);
+/* Points the grid to them, for the rest of this call. */
+gk_status gk_poisson_stage_properties(gk_context *context, const gk_poisson_properties *properties,
+                                      gk_poisson_grid *grid);
 gk_status gk_poisson_stage_output(gk_context *context, const gk_array *result,
                                   gk_poisson_output *output);
 gk_status gk_poisson_stage_arrays(gk_context *context, const gk_poisson_grid *grid,

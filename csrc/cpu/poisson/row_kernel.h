@@ -44,12 +44,12 @@ GK_INLINE gk_point gk_point_with_row_ends(gk_point point, int64_t last, bool is_
 /* One variant's loop, which runs STATEMENT with `site` set to point `i` of the strip. What the
  * inner points of a row share is worked out once. The row's ends come afterwards, so that the first
  * loop has no conditions. */
-#define GK_POISSON_ROW_LOOP(first_axis, coarsened_axis, STATEMENT)                                 \
-    if (gk_poisson_variant_fits(loop, first_axis, coarsened_axis)) {                               \
+#define GK_POISSON_ROW_LOOP(first_axis, coarsened_axis, form, STATEMENT)                           \
+    if (gk_poisson_variant_fits(loop, first_axis, coarsened_axis, form)) {                         \
         int64_t last = loop->box.shape[2] - 1;                                                     \
         int start = first->coord[2] == 0, end = count - (first->coord[2] + count > last);          \
         const gk_poisson_site inner =                                                              \
-            gk_poisson_site_at(loop, state, first_axis, coarsened_axis,                            \
+            gk_poisson_site_at(loop, state, first_axis, coarsened_axis, form,                      \
                                gk_point_with_row_ends(*first, last, false, false));                \
         _Pragma("GCC ivdep") for (int64_t i = start; i < end; i++) {                               \
             gk_poisson_site site = inner;                                                          \
@@ -61,7 +61,7 @@ GK_INLINE gk_point gk_point_with_row_ends(gk_point point, int64_t last, bool is_
             point =                                                                                \
                 gk_point_with_row_ends(point, last, point.coord[2] == 0, point.coord[2] == last);  \
             gk_poisson_site site =                                                                 \
-                gk_poisson_site_at(loop, state, first_axis, coarsened_axis, point);                \
+                gk_poisson_site_at(loop, state, first_axis, coarsened_axis, form, point);          \
             STATEMENT;                                                                             \
         }                                                                                          \
         return;                                                                                    \

@@ -50,7 +50,7 @@ __device__ __forceinline__ Row read_row(const gk_poisson_sweeps &sweeps, int64_t
         row.u[k] = is_inside ? sweeps.u[first + k] : 0;
         row.b[k] = is_inside ? sweeps.b[first + k] : 0;
         row.resistivity[k] =
-            is_inside && sweeps.resistivity ? sweeps.resistivity[first + k] : is_inside;
+            is_inside && sweeps.grid.resistivity ? sweeps.grid.resistivity[first + k] : is_inside;
     }
     return row;
 }
@@ -178,7 +178,7 @@ __global__ void sweep_within_tiles(const __grid_constant__ gk_poisson_sweeps swe
         __syncthreads();
         int64_t index = (top + y) * columns + left + x;
         bool inside = gk_poisson_is_inside_2d(&sweeps, top + y, left + x);
-        bool free = inside && gk_poisson_resistivity_at(sweeps.resistivity, index) > 0;
+        bool free = inside && gk_poisson_resistivity_at(&sweeps.grid, index) > 0;
         double u = tile_u[0][y][x], b = free ? sweeps.b[index] : 0;
         for (int sweep = 0; sweep < GK_POISSON_BLOCK_JACOBI_SWEEPS; sweep++) {
             const auto &old = tile_u[sweep % 2];

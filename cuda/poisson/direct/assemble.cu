@@ -13,7 +13,8 @@ __device__ double inflow_at(const gk_direct_assemble_args &args, int64_t system,
     GK_EACH_AXIS (axis, args.grid.first_axis) {
         GK_EACH_END (end) {
             if (gk_poisson_meets_side(&args.grid, &point, axis, end))
-                inflow += gk_poisson_side_inflow(&args.grid, &args.boundary, &point, axis, end);
+                inflow += gk_poisson_side_inflow(&args.grid, args.grid.is_general, &args.boundary,
+                                                 &point, axis, end);
         }
     }
     return inflow;

@@ -21,13 +21,12 @@ namespace {
 
 /* With what the host can work out for the one thread that gives a verdict. */
 struct Args : gk_direct_check_args {
-    double inverse_points, root_points;
-    double volume, inverse_volume; /* Of the grid, in cells. */
+    double inverse_points, root_points, inverse_volume;
 };
 
 Args complete(const gk_direct_check_args &args) {
-    double points = double(args.grid.box.points), volume = gk_direct_total_volume(&args.grid);
-    return {args, 1 / points, sqrt(points), volume, 1 / volume};
+    double points = double(args.grid.box.points);
+    return {args, 1 / points, sqrt(points), 1 / args.volume};
 }
 
 constexpr int WARPS = BLOCK_THREADS / WARP;
@@ -132,7 +131,7 @@ __device__ void centre_u(const Args &args, int parts) {
 __device__ void set_mean(const Args &args, int parts) {
     enum { NORM, SPLIT_B, U_EXCESS = SPLIT_B + 2 };
     auto volume_at = [&](int system, int64_t i) {
-        return gk_direct_volume_at(&args.grid, i - system * args.grid.box.points);
+        return gk_poisson_volume_at(&args.grid, i - system * args.grid.box.points);
     };
     for_each_part(args, parts, [&](int system, int part) {
         double norm[1] = {};
@@ -170,7 +169,7 @@ __device__ void set_mean(const Args &args, int parts) {
 
 /* ---- The measurement ---- */
 
-template <int FIRST_AXIS>
+template <int FIRST_AXIS, bool IS_GENERAL>
 __device__ __forceinline__ void measure_part(const Args &args, const Sweep &sweep, int system,
                                              int part, double mean, double norm_scale) {
     /* With no u, b stands in for it, and the sums that depend on u are ignored. */
@@ -179,7 +178,7 @@ __device__ __forceinline__ void measure_part(const Args &args, const Sweep &swee
     auto add_square = [&](int sum, double value) {
         sums[sum] = fma(value * norm_scale, value * norm_scale, sums[sum]);
     };
-    for_each_row<FIRST_AXIS>(sweep, u, args.b, system, part, [&](Row row) {
+    for_each_row<FIRST_AXIS, IS_GENERAL>(sweep, u, args.b, system, part, [&](Row row) {
         double b = row.b - mean;
         add_square(RESIDUAL, b - row.Au);
         add_square(BACKWARD_SCALE, row.abs_Au + fabs(b));
@@ -202,15 +201,16 @@ __device__ __forceinline__ bool needs_measuring(const Args &args, int system, bo
     return is_fresh || (state.finished_at == GK_DIRECT_UNFINISHED && state.checked_at < args.step);
 }
 
+template <bool IS_GENERAL>
 __device__ __forceinline__ void measure(const Args &args, const Sweep &sweep, bool is_fresh) {
     for_each_part(args, sweep.parts, [&](int system, int part) {
         if (!needs_measuring(args, system, is_fresh))
             return;
         gk_direct_state state = is_fresh ? fresh_state(args, system) : args.states[system];
         if (args.grid.first_axis == 0)
-            measure_part<0>(args, sweep, system, part, state.mean, state.norm_scale);
+            measure_part<0, IS_GENERAL>(args, sweep, system, part, state.mean, state.norm_scale);
         else
-            measure_part<1>(args, sweep, system, part, state.mean, state.norm_scale);
+            measure_part<1, IS_GENERAL>(args, sweep, system, part, state.mean, state.norm_scale);
     });
 }
 
@@ -330,6 +330,7 @@ __device__ __forceinline__ void judge_all(const Args &args, int parts, int measu
 
 /* A system that has finished gets a right-hand side of 0, and so a solution of 0. The others must
  * balance to the last bit, since a tridiagonal solve puts all that is left over at one point. */
+template <bool IS_GENERAL>
 __device__ void prepare_next_step(const Args &args, const Sweep &sweep, bool any_unfinished) {
     int parts = sweep.parts;
     for_each_part(args, parts, [&](int system, int part) {
@@ -344,7 +345,7 @@ __device__ void prepare_next_step(const Args &args, const Sweep &sweep, bool any
                 args.next_rhs[i] =
                     finished_at == GK_DIRECT_UNFINISHED ? args.b[i] - mean - excess : 0;
             });
-        for_each_row<0>(sweep, args.u, args.b, system, part, [&](Row row) {
+        for_each_row<0, IS_GENERAL>(sweep, args.u, args.b, system, part, [&](Row row) {
             args.next_rhs[row.batch_index] = row.b - mean - excess - row.Au;
         });
     });
@@ -365,6 +366,7 @@ __device__ void report_worst(const Args &args) {
     }
 }
 
+template <bool IS_GENERAL>
 __global__ __launch_bounds__(BLOCK_THREADS,
                              RESIDENT_BLOCKS) void check_step(const __grid_constant__ Args args,
                                                               const __grid_constant__ Sweep sweep) {
@@ -384,7 +386,7 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     bool any_unfinished, any_u_is_zero;
     for (int measurement = 0;; measurement++) {
         bool is_fresh = args.step == args.first_step && measurement == 0;
-        measure(args, sweep, is_fresh);
+        measure<IS_GENERAL>(args, sweep, is_fresh);
         grid_barrier();
         judge_all(args, parts, measurement, is_fresh);
         grid_barrier();
@@ -397,19 +399,20 @@ __global__ __launch_bounds__(BLOCK_THREADS,
     if (!any_unfinished && !reports_at_once(args))
         report_worst(args);
     if (any_unfinished || any_u_is_zero)
-        prepare_next_step(args, sweep, any_unfinished);
+        prepare_next_step<IS_GENERAL>(args, sweep, any_unfinished);
 }
 
 } // namespace
 
 gk_status check_direct(gk_context *context, const gk_direct_check_args *args) {
+    auto kernel = args->grid.is_general ? check_step<true> : check_step<false>;
     Grid grid = {.blocks = 0, .cooperative = true};
     int resident;
-    GK_TRY(resident_blocks(context, check_step, grid, &resident));
+    GK_TRY(resident_blocks(context, kernel, grid, &resident));
 
-    Sweep sweep = plan_sweep(args->grid, gk_min(gk_direct_max_parts(&args->grid.box), resident));
+    Sweep sweep = plan_sweep(*args, gk_min(gk_direct_max_parts(&args->grid.box), resident));
     grid.blocks = gk_min(args->systems * sweep.parts, resident);
-    return launch(context, check_step, grid, complete(*args), sweep);
+    return launch(context, kernel, grid, complete(*args), sweep);
 }
 
 } // namespace gk::poisson

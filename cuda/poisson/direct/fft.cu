@@ -72,11 +72,11 @@ struct Pair {
 };
 
 __device__ __forceinline__ Pair find_pair(const gk_poisson_lines &lines, const LaunchShape &shape,
-                                          unsigned group, int lane) {
+                                          unsigned group, int lane, int length) {
     int64_t line = 2 * (int64_t{group % shape.system_groups} << shape.lane_bits | lane);
     int64_t first = group / shape.system_groups * lines.count + line;
-    return {line < lines.count ? gk_poisson_line_start(&lines, first) : -1,
-            line + 1 < lines.count ? gk_poisson_line_start(&lines, first + 1) : -1};
+    return {line < lines.count ? gk_poisson_line_start(&lines, first, length) : -1,
+            line + 1 < lines.count ? gk_poisson_line_start(&lines, first + 1, length) : -1};
 }
 
 __device__ __forceinline__ void transform_group(const gk_fft_plan &plan,
@@ -86,14 +86,15 @@ __device__ __forceinline__ void transform_group(const gk_fft_plan &plan,
     int lane = threadIdx.x & ((1 << shape.lane_bits) - 1);
     int start = threadIdx.x >> shape.lane_bits, step = shape.threads >> shape.lane_bits;
     fft_buffer buffer = {values, lane, shape.lane_bits, swizzles};
-    Pair pair = find_pair(lines, shape, group, lane);
+    int length = int(lines.input_length);
+    Pair pair = find_pair(lines, shape, group, lane, length);
 
     /* Load, with the pre-twiddles, and pad with zeros. */
-    for (int first = start; first < plan.length; first += LOADS * step) {
+    for (int first = start; first < length; first += LOADS * step) {
         complex_lanes x[LOADS];
 #pragma unroll
         for (int load = 0; load < LOADS; load++) {
-            int j = min(first + load * step, plan.length - 1);
+            int j = min(first + load * step, length - 1);
             const double *input = lines.input + j * lines.stride;
             x[load] = multiply({pair.real < 0 ? 0 : input[pair.real],
                                 pair.imaginary < 0 ? 0 : input[pair.imaginary]},
@@ -101,10 +102,10 @@ __device__ __forceinline__ void transform_group(const gk_fft_plan &plan,
         }
 #pragma unroll
         for (int load = 0; load < LOADS; load++)
-            if (int j = first + load * step; j < plan.length)
+            if (int j = first + load * step; j < length)
                 *buffer_at(buffer, j) = x[load];
     }
-    for (int j = plan.length + start; j < plan.size; j += step)
+    for (int j = length + start; j < plan.size; j += step)
         *buffer_at(buffer, j) = {0, 0};
 
     for (int pass = 0; pass < plan.pass_count; pass++) {
@@ -114,17 +115,21 @@ __device__ __forceinline__ void transform_group(const gk_fft_plan &plan,
     __syncthreads();
 
     /* Gather the results, and store them. */
-    for (int first = start; first < plan.length; first += LOADS * step) {
+    if (length != lines.output_length) {
+        length = int(lines.output_length);
+        pair = find_pair(lines, shape, group, lane, length);
+    }
+    for (int first = start; first < length; first += LOADS * step) {
         complex_lanes results[LOADS];
 #pragma unroll
         for (int i = 0; i < LOADS; i++)
-            results[i] = gather_result(&plan, buffer, min(first + i * step, plan.length - 1));
+            results[i] = gather_result(&plan, buffer, min(first + i * step, length - 1));
 #pragma unroll
         for (int i = 0; i < LOADS; i++) {
             int k = first + i * step;
-            if (k < plan.length && pair.real >= 0)
+            if (k < length && pair.real >= 0)
                 lines.output[pair.real + k * lines.stride] = results[i].real;
-            if (k < plan.length && pair.imaginary >= 0)
+            if (k < length && pair.imaginary >= 0)
                 lines.output[pair.imaginary + k * lines.stride] = results[i].imaginary;
         }
     }

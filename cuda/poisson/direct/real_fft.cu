@@ -65,13 +65,20 @@ template <class T> __device__ __forceinline__ T from_table(const T *entry) {
 #endif
 }
 
+/* Where a pair of lines lies in the input or the output. */
+struct Lines {
+    int start;  /* The first line's first point. */
+    int second; /* The second line's offset from the first, or 0 if there is none. */
+    int length;
+};
+
 /* A thread's pair of lines, and its share of the work on them. */
 struct Pair {
     const gk_poisson_lines &lines;
     const Layout &layout;
+    bool convolves;   /* A constant. Only then may lines be shorter in memory than the transform. */
     int system, line; /* The first line's number in its system. */
-    int start;        /* Its first point. */
-    int second;       /* The second line's offset from the first, or 0 if there is none. */
+    Lines input, output;
     Complex *buffer;
     int worker;
 
@@ -79,40 +86,44 @@ struct Pair {
         return buffer[position * layout.position_step];
     }
 
-    __device__ __forceinline__ int index_of(int point) const {
-        return start + point * layout.stride.value;
-    }
-
     /* Both move the points `point_of(i)`, for i below COUNT. */
     template <int COUNT, class PointOf>
     __device__ __forceinline__ void load(Complex *x, PointOf point_of) const {
+        auto index_of = [&](int i) { return input.start + point_of(i) * layout.stride.value; };
+        auto is_stored = [&](int i) { return !convolves || point_of(i) < input.length; };
         if (layout.is_adjacent) {
 #pragma unroll
             for (int i = 0; i < COUNT; i++)
-                x[i] = *reinterpret_cast<const Complex *>(lines.input + index_of(point_of(i)));
+                x[i] = is_stored(i) ? *reinterpret_cast<const Complex *>(lines.input + index_of(i))
+                                    : Complex{};
             return;
         }
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            int index = index_of(point_of(i));
-            x[i] = {lines.input[index], second ? lines.input[index + second] : 0};
+            int index = index_of(i);
+            x[i] = {is_stored(i) ? lines.input[index] : 0,
+                    is_stored(i) && input.second ? lines.input[index + input.second] : 0};
         }
     }
 
     template <int COUNT, class PointOf>
     __device__ __forceinline__ void store(const Complex *x, PointOf point_of) const {
+        auto index_of = [&](int i) { return output.start + point_of(i) * layout.stride.value; };
+        auto is_stored = [&](int i) { return !convolves || point_of(i) < output.length; };
         if (layout.is_adjacent) {
 #pragma unroll
             for (int i = 0; i < COUNT; i++)
-                *reinterpret_cast<Complex *>(lines.output + index_of(point_of(i))) = x[i];
+                if (is_stored(i))
+                    *reinterpret_cast<Complex *>(lines.output + index_of(i)) = x[i];
             return;
         }
 #pragma unroll
         for (int i = 0; i < COUNT; i++) {
-            int index = index_of(point_of(i));
-            lines.output[index] = x[i].real;
-            if (second)
-                lines.output[index + second] = x[i].imaginary;
+            int index = index_of(i);
+            if (is_stored(i))
+                lines.output[index] = x[i].real;
+            if (is_stored(i) && output.second)
+                lines.output[index + output.second] = x[i].imaginary;
         }
     }
 };
@@ -287,7 +298,8 @@ __device__ __forceinline__ void divide_modes(const ModePairs &some, const gk_rea
         return __ldg(args.outer_eigenvalues + pair.layout.inner_count.quotient(line)) +
                __ldg(args.inner_eigenvalues + pair.layout.inner_count.remainder(line));
     };
-    double first = eigenvalue_of(pair.line), second = eigenvalue_of(pair.line + (pair.second != 0));
+    double first = eigenvalue_of(pair.line),
+           second = eigenvalue_of(pair.line + (pair.input.second != 0));
     auto divided = [&](Complex mode, int slot) {
         double eigenvalue = __ldg(args.eigenvalues + slot);
         return Complex{mode.real * (args.scale * reciprocal(eigenvalue + first)),
@@ -306,11 +318,36 @@ __device__ __forceinline__ void divide_modes(const ModePairs &some, const gk_rea
         args.sums[pair.system] = sum;
 }
 
+/* Every plane has an even number of lines. */
+__device__ __forceinline__ void filter_modes(const ModePairs &some, const gk_fft_filter &filter) {
+    const double *first = gk_fft_filter_row(&filter, some.pair.system, some.pair.line);
+    const double *second = gk_fft_filter_row(&filter, some.pair.system, some.pair.line + 1);
+    auto factors_at = [&](int slot) {
+        int frequency = __ldg(filter.frequencies[2] + slot);
+        return Complex{__ldg(first + frequency), __ldg(second + frequency)};
+    };
+    auto times = [](Complex mode, Complex factors) {
+        return Complex{mode.real * factors.real, mode.imaginary * factors.imaginary};
+    };
+    Two modes[MODE_PAIRS];
+#pragma unroll
+    for (int i = 0; i < MODE_PAIRS; i++) {
+        Complex own = factors_at(some.slot(i));
+        Complex mirror = some.is_pair_0(i) ? factors_at(some.slot(i, true)) : own;
+        modes[i] = some.read(i);
+        modes[i] = {times(modes[i].own, own), times(modes[i].mirror, mirror)};
+    }
+#pragma unroll
+    for (int i = 0; i < MODE_PAIRS; i++)
+        some.write(i, modes[i]);
+}
+
 /* ---- The kernel ---- */
 
 /* Lines pair up within a system, so that it is solved as if alone. A thread with no pair gets a
  * worker's number that is too high for any work. */
-__device__ __forceinline__ Pair find_pair(const gk_poisson_lines &lines, const Layout &layout) {
+__device__ __forceinline__ Pair find_pair(const gk_poisson_lines &lines, const Layout &layout,
+                                          bool convolves) {
     int length = int(lines.length), count = int(lines.count), stride = layout.stride.value;
     int slow = layout.neighbours.quotient(threadIdx.x),
         fast = layout.neighbours.remainder(threadIdx.x);
@@ -320,24 +357,29 @@ __device__ __forceinline__ Pair find_pair(const gk_poisson_lines &lines, const L
     int line = 2 * layout.system_pairs.remainder(number),
         first = is_idle ? 0 : system * count + line;
     int across = layout.stride.remainder(first);
-    int second = across + 1 < stride ? 1 : stride * length - across;
+    auto place = [&](int stored) {
+        int second = across + 1 < stride ? 1 : stride * stored - across;
+        return Lines{(first - across) * stored + across, line + 1 < count ? second : 0, stored};
+    };
     return {.lines = lines,
             .layout = layout,
+            .convolves = convolves,
             .system = system,
             .line = line,
-            .start = (first - across) * length + across,
-            .second = line + 1 < count ? second : 0,
+            .input = place(convolves ? int(lines.input_length) : length),
+            .output = place(convolves ? int(lines.output_length) : length),
             .buffer = shared_memory<Complex>() + lane * layout.lane_step,
             .worker = is_idle ? length : worker};
 }
 
+template <bool CONVOLVES>
 __global__
 __launch_bounds__(MAX_THREADS) void transform_pairs(const __grid_constant__ gk_real_fft_plan plan,
                                                     const __grid_constant__ gk_real_fft_args args,
                                                     const __grid_constant__ Layout layout) {
     if (gk_poisson_lines_are_skipped(&args.lines))
         return;
-    Pair pair = find_pair(args.lines, layout);
+    Pair pair = find_pair(args.lines, layout, CONVOLVES);
 
     /* Stages below 0 are the forward passes, and those above 0 the inverse ones. */
     int count = plan.pass_count, last = args.action == GK_REAL_FFT_FORWARD ? 0 : count;
@@ -351,6 +393,8 @@ __launch_bounds__(MAX_THREADS) void transform_pairs(const __grid_constant__ gk_r
                 store_modes({plan, pair, i});
             else if (args.action == GK_REAL_FFT_INVERSE)
                 load_modes({plan, pair, i});
+            else if (CONVOLVES)
+                filter_modes({plan, pair, i}, args.filter);
             else
                 divide_modes({plan, pair, i}, args);
         }
@@ -420,7 +464,11 @@ gk_status real_fft(gk_context *context, const gk_real_fft_plan *plan,
     Grid grid = {.blocks = gk_ceil_div(pairs, layout.lanes),
                  .threads = int(gk_round_up(layout.lanes * layout.workers, WARP)),
                  .shared_bytes = sizeof(Complex) * layout.lanes * plan->padded_length};
-    return launch(context, transform_pairs, grid, *plan, *args, layout);
+    const gk_poisson_lines &lines = args->lines;
+    bool convolves = args->action == GK_REAL_FFT_FILTER ||
+                     gk_min(lines.input_length, lines.output_length) < lines.length;
+    return launch(context, convolves ? transform_pairs<true> : transform_pairs<false>, grid, *plan,
+                  *args, layout);
 }
 
 } // namespace gk::poisson

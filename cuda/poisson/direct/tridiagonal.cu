@@ -34,7 +34,7 @@ __launch_bounds__(BLOCK_THREADS) void solve_segments(const __grid_constant__ gk_
     if (segment >= gk_tridiag_segment_count(&pass))
         return;
     line_group group = {.first = line,
-                        .start = gk_poisson_line_start(&pass.lines, line),
+                        .start = gk_poisson_line_start(&pass.lines, line, pass.lines.length),
                         .row_sum = gk_tridiag_row_sum(&pass, gk_tridiag_modes_of(&pass, line))};
     run_phase(&pass, PHASE, IS_LEVEL_0, &group, segment);
 }

@@ -130,7 +130,7 @@ template <int FIRST_AXIS> struct Cycle {
     }
 
     /* `args` are copied, or they would be read again after each store. */
-    template <auto KERNEL, int COARSENED_AXIS = GK_POISSON_ANY_AXIS, class Args>
+    template <auto KERNEL, int COARSENED_AXIS = GK_POISSON_ANY, class Args>
     __device__ __forceinline__ void map(const Pass &pass, Args args) const {
         for_each_point(pass, [&](const gk_point &point) {
             gk_poisson_site site = {}; /* A level has no grid, state or stencil. */

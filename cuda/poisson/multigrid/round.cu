@@ -154,7 +154,7 @@ __device__ __forceinline__ void reduce(const Problem &problem, Half half, int pa
 }
 
 /* Runs a pointwise kernel that is a reduction. */
-template <int FIRST_AXIS, auto KERNEL, int MAXIMA, Order ORDER, class Args, class Finish>
+template <int FIRST_AXIS, int FORM, auto KERNEL, int MAXIMA, Order ORDER, class Args, class Finish>
 __device__ __forceinline__ void reduce_points(const Problem &problem, Half half, const Args &args,
                                               Finish finish) {
     using Terms = Reduction<decltype(KERNEL(&args, nullptr)), MAXIMA>;
@@ -166,7 +166,7 @@ __device__ __forceinline__ void reduce_points(const Problem &problem, Half half,
         for_each_index(system * points, (system + 1) * points, parts.run, part, parts.count, ORDER,
                        [&](int index) {
                            gk_poisson_site site =
-                               gk_poisson_site_at(&loop, &state, FIRST_AXIS, GK_POISSON_ANY_AXIS,
+                               gk_poisson_site_at(&loop, &state, FIRST_AXIS, GK_POISSON_ANY, FORM,
                                                   parts.locator.point_at<FIRST_AXIS>(index));
                            Terms::accumulate(sums, KERNEL(&args, &site));
                        });
@@ -194,8 +194,8 @@ __device__ __forceinline__ void precondition(const Problem &problem, const float
         reduce<Reduction<double, 0>>(problem, FIRST_HALF, parts, sum_part, finish);
     } else {
         gk_mg_postsmooth_with_beta_args args = {cycle.steps[last].postsmooth, p};
-        reduce_points<FIRST_AXIS, gk_mg_postsmooth_with_beta, 0, RISING>(problem, FIRST_HALF, args,
-                                                                         finish);
+        reduce_points<FIRST_AXIS, GK_POISSON_ANY, gk_mg_postsmooth_with_beta, 0, RISING>(
+            problem, FIRST_HALF, args, finish);
     }
 }
 
@@ -212,7 +212,7 @@ __device__ __forceinline__ void end_iteration(const Problem &problem, int iterat
         atomicMax(scalars(problem).last_wanted, iteration + 1);
 }
 
-template <int FIRST_AXIS>
+template <int FIRST_AXIS, int FORM>
 __global__ __launch_bounds__(MAX_THREADS) void iterate(const __grid_constant__ Problem problem) {
     const gk_cg_round &round = problem.round;
     copy_scalars(problem, scalars(problem), originals(problem));
@@ -226,13 +226,13 @@ __global__ __launch_bounds__(MAX_THREADS) void iterate(const __grid_constant__ P
         const gk_cg_updates &updates = round.updates[i & 1];
         if (i >= 0) {
             precondition<FIRST_AXIS>(problem, updates.direction.p);
-            reduce_points<FIRST_AXIS, gk_cg_update_direction, 1, FALLING>(
+            reduce_points<FIRST_AXIS, GK_POISSON_ANY, gk_cg_update_direction, 1, FALLING>(
                 problem, SECOND_HALF, updates.direction,
                 [&](gk_cg_dot_products sums, gk_poisson_state *state, int system) {
                     gk_cg_update_direction_finish(&updates.direction, sums, state, system);
                 });
         }
-        reduce_points<FIRST_AXIS, gk_cg_update_solution, 1, RISING>(
+        reduce_points<FIRST_AXIS, FORM, gk_cg_update_solution, 1, RISING>(
             problem, FIRST_HALF, updates.solution,
             [&](gk_cg_solution_sums sums, gk_poisson_state *state, int system) {
                 gk_cg_update_solution_finish(&updates.solution, sums, state, system);
@@ -244,12 +244,18 @@ __global__ __launch_bounds__(MAX_THREADS) void iterate(const __grid_constant__ P
         copy_scalars(problem, originals(problem), scalars(problem));
 }
 
+template <int FIRST_AXIS> auto kernel_for(const gk_poisson_grid &grid) {
+    return grid.is_general ? iterate<FIRST_AXIS, GK_POISSON_GENERAL>
+                           : iterate<FIRST_AXIS, GK_POISSON_PLAIN>;
+}
+
 /* Few parts are quick to add up, but a large grid needs many to share them evenly on any GPU. */
 int max_parts(int64_t points) { return static_cast<int>(128 * gk_clamp(points >> 21, 1, 8)); }
 
 gk_status run_round(gk_context *context, const gk_poisson_loop *loop, const gk_mg_step *steps,
                     int step_count, const gk_cg_round *round) {
-    auto kernel = loop->grid.first_axis == 0 ? iterate<0> : iterate<1>;
+    auto kernel =
+        loop->grid.first_axis == 0 ? kernel_for<0>(loop->grid) : kernel_for<1>(loop->grid);
     int64_t points = loop->box.points;
     int threads = gk_min(gk_round_up(points, WARP), MAX_THREADS), resident;
     Grid grid = {0, threads, shared_bytes(step_count), true};

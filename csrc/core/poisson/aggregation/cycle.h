@@ -203,7 +203,7 @@ typedef struct gk_agg_update_sums {
 
 typedef struct gk_agg_update_with_norms_args {
     gk_agg_update_args update;
-    const uint8_t *inverse_volumes;
+    const float *inverse_volumes;
     double unit;
 } gk_agg_update_with_norms_args;
 

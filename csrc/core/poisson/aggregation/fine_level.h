@@ -12,29 +12,22 @@
 typedef struct gk_agg_points {
     int64_t grid_points;
     int64_t *indices;
-    uint8_t *inverse_volumes; /* 1, 2, 4 or 8. */
+    float *inverse_volumes; /* Exact on a plain grid. */
 } gk_agg_points;
 
 /* ---- Kernel: each point's nodes and edges, whose prefix sums place them in the graph ---- */
 
 typedef struct gk_agg_count_faces_args {
-    const double *resistivity;
     int64_t *nodes, *edges;
 } gk_agg_count_faces_args;
 
-GK_INLINE bool gk_agg_is_edge(const double *resistivity, const gk_poisson_site *site, int axis,
-                              int end) {
-    return gk_poisson_is_free(
-        gk_poisson_resistivity_beyond(site->grid, resistivity, &site->point, axis, end));
-}
-
 GK_INLINE void gk_agg_count_faces(const gk_agg_count_faces_args *args,
                                   const gk_poisson_site *site) {
-    bool is_free = gk_poisson_is_free(args->resistivity[site->point.index]);
+    bool is_free = gk_poisson_is_free(site->grid->resistivity[site->point.index]);
     int edges = 0;
     GK_EACH_AXIS (axis, site->first_axis) {
         GK_EACH_END (end) {
-            edges += is_free & gk_agg_is_edge(args->resistivity, site, axis, end);
+            edges += gk_poisson_is_edge(site, axis, end);
         }
     }
     args->nodes[site->point.index] = is_free;
@@ -44,7 +37,6 @@ GK_INLINE void gk_agg_count_faces(const gk_agg_count_faces_args *args,
 /* ---- Kernel: the graph. It runs over the grid. ---- */
 
 typedef struct gk_agg_assemble_graph_args {
-    const double *resistivity;
     const int64_t *nodes_before, *edges_before;
     double unit;
     gk_agg_graph graph;
@@ -54,14 +46,14 @@ typedef struct gk_agg_assemble_graph_args {
 GK_INLINE void gk_agg_assemble_graph(const gk_agg_assemble_graph_args *args,
                                      const gk_poisson_site *site) {
     const gk_point *point = &site->point;
-    if (!gk_poisson_is_free(args->resistivity[point->index]))
+    if (!gk_poisson_is_free(site->grid->resistivity[point->index]))
         return;
     int64_t node = args->nodes_before[point->index], at = args->edges_before[point->index];
     GK_EACH_AXIS (axis, site->first_axis) {
         GK_EACH_END (end) {
-            if (!gk_agg_is_edge(args->resistivity, site, axis, end))
+            if (!gk_poisson_is_edge(site, axis, end))
                 continue;
-            double conductance = gk_poisson_edge_conductance(args->resistivity, site, axis, end);
+            double conductance = gk_poisson_edge_conductance(site, axis, end);
             gk_agg_edge edge = {
                 .node = (int32_t)args->nodes_before[point->index + point->offset[axis][end]],
                 .conductance = (float)(conductance / args->unit)};
@@ -71,9 +63,9 @@ GK_INLINE void gk_agg_assemble_graph(const gk_agg_assemble_graph_args *args,
     if (node == 0)
         args->graph.starts[0] = 0;
     args->graph.ends[node] = at;
-    args->graph.row_sum[node] = gk_poisson_row_sum(args->resistivity, site) / args->unit;
+    args->graph.row_sum[node] = gk_poisson_row_sum(site) / args->unit;
     args->points.indices[node] = point->index;
-    args->points.inverse_volumes[node] = (uint8_t)(1 / site->stencil.volume);
+    args->points.inverse_volumes[node] = (float)(1 / gk_poisson_site_volume(site));
 }
 
 /* ---- Kernels over the nodes: the residual comes in with a norm of 1, and x goes out ---- */
@@ -95,9 +87,11 @@ typedef struct gk_agg_gather_args {
 
 GK_INLINE void gk_agg_gather(const gk_agg_gather_args *args, const gk_poisson_site *site) {
     const gk_point *node = &site->point;
+    double volume = site->is_general
+                        ? gk_poisson_volume_at(site->grid, args->points.indices[node->index])
+                        : 1 / args->points.inverse_volumes[node->index];
     args->r[node->batch_index] = args->residual[gk_agg_grid_index(&args->points, node)] *
-                                 site->state->inverse_residual /
-                                 args->points.inverse_volumes[node->index];
+                                 site->state->inverse_residual * volume;
 }
 
 typedef struct gk_agg_scatter_args {

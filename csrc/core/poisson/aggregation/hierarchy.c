@@ -227,15 +227,14 @@ static gk_status add_coarse_level(gk_context *context, gk_agg_hierarchy *hierarc
     return keep_aggregates(context, hierarchy, &made);
 }
 
-static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarchy,
-                                  const double *resistivity) {
+static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarchy) {
     gk_poisson_loop loop = gk_poisson_loop_over(hierarchy->grid, 1);
     int64_t points = hierarchy->points.grid_points = loop.box.points;
     int64_t *nodes_before, *edges_before, nodes, edges;
     GK_TRY(GK_SCRATCH(context, context->backend, points + 1, nodes_before));
     GK_TRY(GK_SCRATCH(context, context->backend, points + 1, edges_before));
-    GK_TRY(GK_POISSON_RUN(context, &loop, gk_agg_count_faces, .resistivity = resistivity,
-                          .nodes = nodes_before, .edges = edges_before));
+    GK_TRY(GK_POISSON_RUN(context, &loop, gk_agg_count_faces, .nodes = nodes_before,
+                          .edges = edges_before));
     GK_TRY(prefix_sum(context, nodes_before, points, &nodes));
     GK_TRY(prefix_sum(context, edges_before, points, &edges));
     if (nodes > INT32_MAX)
@@ -247,16 +246,14 @@ static gk_status add_finest_level(gk_context *context, gk_agg_hierarchy *hierarc
                         (gk_agg_level){.graph = {.nodes = nodes, .stride = 1},
                                        .edge_count = edges,
                                        .edge_room = edges}));
-    return GK_POISSON_RUN(context, &loop, gk_agg_assemble_graph, .resistivity = resistivity,
-                          .nodes_before = nodes_before, .edges_before = edges_before,
-                          .unit = hierarchy->unit, .graph = coarsest(hierarchy)->graph,
-                          .points = hierarchy->points);
+    return GK_POISSON_RUN(context, &loop, gk_agg_assemble_graph, .nodes_before = nodes_before,
+                          .edges_before = edges_before, .unit = hierarchy->unit,
+                          .graph = coarsest(hierarchy)->graph, .points = hierarchy->points);
 }
 
-gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarchy,
-                                 const double *resistivity) {
+gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarchy) {
     const struct gk_scratch_block *mark = context->scratch;
-    GK_TRY(add_finest_level(context, hierarchy, resistivity));
+    GK_TRY(add_finest_level(context, hierarchy));
     while (coarsest(hierarchy)->graph.nodes > gk_tunable_get(&poisson_dense_nodes)) {
         gk_rewind_scratch(context, mark);
         if (hierarchy->count == GK_AGG_MAX_LEVELS)

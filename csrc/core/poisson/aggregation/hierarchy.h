@@ -28,8 +28,7 @@ typedef struct gk_agg_hierarchy {
 } gk_agg_hierarchy;
 
 /* `hierarchy` starts as zeros, but for its grid and unit. Free it even if this fails. */
-gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarchy,
-                                 const double *resistivity);
+gk_status gk_agg_hierarchy_build(gk_context *context, gk_agg_hierarchy *hierarchy);
 void gk_agg_hierarchy_free(gk_agg_hierarchy *hierarchy);
 
 /* The same loop, over `nodes` nodes. */

@@ -29,8 +29,7 @@ typedef struct {
 
 /* ---- Set-up ---- */
 
-static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem,
-                        const double *resistivity) {
+static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem) {
     agg_solver *solver = self;
     const gk_poisson_grid *grid = &problem->grid;
     double conductance = 0;
@@ -41,7 +40,7 @@ static gk_status set_up(gk_context *context, void *self, const gk_poisson_proble
     solver->cycle.hierarchy = (gk_agg_hierarchy){
         .grid = grid,
         .unit = 0x1p-80 * (grid->shift + conductance * problem->medium.largest_coefficient)};
-    return gk_agg_hierarchy_build(context, &solver->cycle.hierarchy, resistivity);
+    return gk_agg_hierarchy_build(context, &solver->cycle.hierarchy);
 }
 
 static void lay_out(void *self, gk_poisson_bump *workspace, int64_t systems) {
@@ -68,8 +67,8 @@ static gk_poisson_loop over_nodes(const agg_solver *solver, const gk_poisson_ite
 static gk_status gather_residual(agg_solver *solver, gk_poisson_iteration *it, bool projects) {
     gk_context *context = it->context;
     gk_poisson_loop nodes = over_nodes(solver, it);
-    GK_TRY(GK_POISSON_RUN(context, &it->loop, gk_poisson_residual, .resistivity = it->resistivity,
-                          .b = it->b, .u = it->u, .residual = solver->residual));
+    GK_TRY(GK_POISSON_RUN(context, &it->loop, gk_poisson_residual, .b = it->b, .u = it->u,
+                          .residual = solver->residual));
     if (projects) {
         GK_TRY(gk_poisson_download_states(it));
         GK_TRY(gk_poisson_project_residual(context, it->null_space, &it->loop, solver->residual));

@@ -48,7 +48,8 @@ typedef struct {
 typedef struct {
     const gk_poisson_grid *grid;
     gk_poisson_matrix A; /* For beta, alpha and the preconditioner. */
-    double unit;         /* A typical conductance. */
+    gk_poisson_wide_matrix wide_A;
+    double unit; /* A typical conductance. */
     gk_poisson_buffer matrix_memory, u_memory;
     double *spare_u; /* Only during a solve. */
     float *r, *z, *p, *spare_p;
@@ -70,10 +71,15 @@ static const gk_cg_preconditioner *const PRECONDITIONERS[] = {
 static void lay_out_matrix(void *owner, gk_poisson_bump *bump) {
     cg_solver *cg = owner;
     gk_cg_allocate_matrix(&cg->A, cg->grid->first_axis, bump);
+    if (!cg->grid->is_general)
+        return;
+    int64_t points = cg->A.box.points;
+    for (int axis = cg->grid->first_axis; axis < GK_AXES; axis++)
+        cg->wide_A.conductance[axis] = gk_poisson_bump_allocate(bump, points, sizeof(double));
+    cg->wide_A.row_sum = gk_poisson_bump_allocate(bump, points, sizeof(double));
 }
 
-static gk_status assemble_matrix(gk_context *context, cg_solver *cg, double mean_coefficient,
-                                 const double *resistivity) {
+static gk_status assemble_matrix(gk_context *context, cg_solver *cg, double mean_coefficient) {
     const gk_poisson_grid *grid = cg->grid;
     cg->unit = grid->shift;
     for (int axis = grid->first_axis; axis < GK_AXES; axis++)
@@ -81,16 +87,15 @@ static gk_status assemble_matrix(gk_context *context, cg_solver *cg, double mean
     cg->A.box = grid->box;
     GK_TRY(gk_poisson_lay_out_in_buffer(context, &cg->matrix_memory, lay_out_matrix, cg));
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 1);
-    return GK_POISSON_RUN(context, &loop, gk_poisson_assemble_matrix, .resistivity = resistivity,
-                          .unit = cg->unit, .A = cg->A);
+    return GK_POISSON_RUN(context, &loop, gk_poisson_assemble_matrix, .unit = cg->unit, .A = cg->A,
+                          .wide_A = cg->wide_A);
 }
 
-static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem,
-                        const double *resistivity) {
+static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem) {
     cg_solver *cg = self;
     cg->grid = &problem->grid;
     cg->has_high_contrast = gk_poisson_has_high_contrast(&problem->medium);
-    GK_TRY(assemble_matrix(context, cg, problem->statistics.mean_coefficient, resistivity));
+    GK_TRY(assemble_matrix(context, cg, problem->statistics.mean_coefficient));
 
     cg->preconditioner = PRECONDITIONERS[problem->method];
     GK_TRY(gk_malloc(context, cg->preconditioner->size, &cg->preconditioner_data));
@@ -144,7 +149,7 @@ static gk_cg_updates next_updates(const cg_solver *cg, const gk_poisson_iteratio
                                          .z = cg->z,
                                          .p = cg->p,
                                          .next_p = cg->spare_p},
-                           .solution = {.resistivity = it->resistivity,
+                           .solution = {.wide_A = cg->wide_A,
                                         .b = it->b,
                                         .u = it->u,
                                         .p = cg->spare_p,

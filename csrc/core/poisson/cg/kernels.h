@@ -70,7 +70,8 @@ GK_INLINE void gk_cg_update_direction_finish(const gk_cg_update_direction_args *
 /* ---- Kernel: u += alpha p, and then r = b - A u with its norms ---- */
 
 typedef struct gk_cg_update_solution_args {
-    const double *resistivity, *b, *u;
+    gk_poisson_wide_matrix wide_A; /* Only for a general grid. */
+    const double *b, *u;
     const float *p;
     double *next_u;
     float *r;
@@ -81,6 +82,29 @@ typedef struct gk_cg_solution_sums {
     double spread;
 } gk_cg_solution_sums;
 
+GK_INLINE gk_poisson_row gk_cg_evaluate_wide_row(const gk_cg_update_solution_args *args,
+                                                 const gk_poisson_site *site,
+                                                 gk_poisson_iterate iterate) {
+    const gk_point *point = &site->point;
+    double u = gk_poisson_iterate_at(iterate, point->batch_index), b = args->b[point->batch_index];
+    double Au = args->wide_A.row_sum[point->index] * u, abs_Au = fabs(Au);
+    GK_EACH_AXIS (axis, site->first_axis) {
+        GK_EACH_END (end) {
+            gk_index offset = point->offset[axis][end];
+            double conductance =
+                args->wide_A.conductance[axis][point->index + (end == GK_LOW ? offset : 0)];
+            double beyond = gk_poisson_iterate_at(iterate, point->batch_index + offset);
+            Au = GK_MULTIPLY_ADD(conductance, u - beyond, Au);
+            abs_Au = GK_MULTIPLY_ADD(conductance, fabs(u) + fabs(beyond), abs_Au);
+        }
+    }
+    double inverse_volume = gk_poisson_two_over(2 * gk_poisson_site_volume(site));
+    gk_poisson_row row = {.u = u,
+                          .residual = b - Au * inverse_volume,
+                          .backward_scale = fabs(b) + abs_Au * inverse_volume};
+    return row;
+}
+
 /* r is weighted by volume, and divided by the last residual's norm to fit a float. A system that
  * has finished gets r = 0, on which the preconditioner cannot overflow. */
 GK_INLINE gk_cg_solution_sums gk_cg_update_solution(const gk_cg_update_solution_args *args,
@@ -88,8 +112,9 @@ GK_INLINE gk_cg_solution_sums gk_cg_update_solution(const gk_cg_update_solution_
     const gk_poisson_state *state = site->state;
     gk_poisson_iterate next = {
         .u = args->u, .p = args->p, .alpha = state->cg.alpha, .uses_p = true};
-    gk_poisson_row row = gk_poisson_evaluate_row(site, true, args->resistivity, args->b, next);
-    double scale = state->inverse_residual * site->stencil.volume * !state->finished;
+    gk_poisson_row row = site->is_general ? gk_cg_evaluate_wide_row(args, site, next)
+                                          : gk_poisson_evaluate_row(site, true, args->b, next);
+    double scale = state->inverse_residual * gk_poisson_site_volume(site) * !state->finished;
     args->next_u[site->point.batch_index] = row.u;
     args->r[site->point.batch_index] = (float)(scale * row.residual);
     gk_cg_solution_sums terms = {gk_poisson_square_row(site, row),

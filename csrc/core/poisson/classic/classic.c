@@ -19,9 +19,8 @@ typedef struct {
     gk_poisson_buffer spare_u[2];
 } classic_solver;
 
-static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem,
-                        const double *resistivity) {
-    (void)context, (void)resistivity;
+static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem) {
+    (void)context;
     ((classic_solver *)self)->problem = problem;
     return GK_OK;
 }
@@ -43,7 +42,6 @@ static void destroy(void *self) {
 static gk_poisson_sweeps describe_sweeps(const gk_poisson_problem *problem,
                                          const gk_poisson_iteration *it) {
     gk_poisson_sweeps sweeps = {.grid = problem->grid,
-                                .resistivity = it->resistivity,
                                 .b = it->b,
                                 .norm_scale = it->host_states->norm_scale,
                                 .red_black = problem->method == GK_POISSON_RED_BLACK,
@@ -56,12 +54,13 @@ static gk_poisson_sweeps describe_sweeps(const gk_poisson_problem *problem,
 
 /* Red points have an even sum of indices, and come first. */
 static gk_status relax(gk_poisson_iteration *it, const gk_poisson_sweeps *sweeps, bool is_black) {
+    const double *resistivity = sweeps->grid.resistivity;
     /* With no fixed points any array will do as the mask: a load is faster than a branch. */
     return GK_POISSON_RUN(it->context, &it->loop, gk_poisson_relax, .b = sweeps->b, .u = sweeps->u,
                           .next_u = sweeps->next_u, .even_factor = is_black ? 0 : sweeps->factor,
                           .odd_factor = is_black || !sweeps->red_black ? sweeps->factor : 0,
-                          .mask = it->resistivity ? it->resistivity : it->b,
-                          .mask_threshold = it->resistivity ? 0 : -INFINITY,
+                          .mask = resistivity ? resistivity : it->b,
+                          .mask_threshold = resistivity ? 0 : -INFINITY,
                           .squared_norm = is_black ? NULL : sweeps->squared_norms);
 }
 

@@ -23,7 +23,7 @@ typedef struct gk_poisson_relax_args {
 GK_INLINE double gk_poisson_relax(const gk_poisson_relax_args *args, const gk_poisson_site *site) {
     const gk_point *point = &site->point;
     gk_poisson_row row =
-        gk_poisson_evaluate_row(site, false, NULL, args->b, gk_poisson_plain_iterate(args->u));
+        gk_poisson_evaluate_row(site, false, args->b, gk_poisson_plain_iterate(args->u));
     double residual = row.residual * (args->mask[point->index] > args->mask_threshold ? 1.0 : 0.0);
     int parity =
         (int)(((unsigned)(point->coord[0] + point->coord[1]) + (unsigned)point->coord[2]) & 1);
@@ -46,7 +46,6 @@ enum { GK_POISSON_BLOCK_JACOBI_TILE = 16, GK_POISSON_BLOCK_JACOBI_SWEEPS = 16 };
 
 typedef struct gk_poisson_sweeps {
     gk_poisson_grid grid;
-    const double *resistivity; /* May be null. */
     const double *b, *u;
     double *next_u;
     double diagonal;

@@ -4,6 +4,7 @@
 #ifndef GK_CORE_POISSON_DIRECT_CHECK_H
 #define GK_CORE_POISSON_DIRECT_CHECK_H
 
+#include "core/poisson/direct/cell.h"
 #include "core/poisson/direct/outcome.h"
 #include "core/poisson/field.h"
 #include "core/poisson/grid.h"
@@ -59,6 +60,9 @@ typedef enum gk_direct_update {
 /* The check after `step` solves. If none comes at step 0, that of step 1 gives its verdict too. */
 typedef struct gk_direct_check_args {
     gk_poisson_grid grid;
+    const gk_direct_cell *cells; /* Only for a general grid, along this axis: */
+    int general_axis;
+    double volume; /* Of the grid, in cells. */
     int64_t systems;
     int step, first_step, last_step;
     gk_direct_update update;

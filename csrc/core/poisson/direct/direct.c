@@ -20,8 +20,6 @@
 /* Rounding hardly ever makes refinement necessary, so a test spoils the inversion by this much. */
 GK_TUNABLE(poisson_direct_error_ppb, 0)
 
-enum { FORWARD, INVERSE };
-
 /* Along the last axis, tridiagonal solves cannot read their lines side by side. */
 #define LAST_AXIS_PENALTY 4.0
 /* Longer FFTs leave the cache, are too few to share out, and need long tables. */
@@ -31,27 +29,8 @@ enum { FORWARD, INVERSE };
 /* As a share of the range of u. It is not worth more passes, even to an rtol of 0. */
 #define NEGLIGIBLE_ERROR 1e-13
 
-static bool has_real_plan(const gk_direct_solver *solver, int axis) {
-    return solver->real_plans[axis].pass_count > 0;
-}
-
 static bool has_eigenvalues(const gk_direct_solver *solver, int axis) {
     return axis != solver->solved_axis || solver->is_spectral;
-}
-
-static bool has_general_plans(const gk_direct_solver *solver, int axis) {
-    return axis != solver->solved_axis && solver->grid->box.shape[axis] > 1 &&
-           !has_real_plan(solver, axis);
-}
-
-static gk_fft_basis basis_for(const gk_poisson_grid *grid, int axis, int direction) {
-    gk_fft_basis basis = gk_fft_basis_of(grid, axis);
-    return direction == FORWARD ? basis : gk_fft_inverse_basis(basis);
-}
-
-static bool is_own_inverse(const gk_poisson_grid *grid, int axis) {
-    gk_fft_basis basis = gk_fft_basis_of(grid, axis);
-    return basis.twice_a == basis.twice_b;
 }
 
 /* ---- Set-up ---- */
@@ -70,7 +49,7 @@ static int choose_tridiagonal_axis(const gk_direct_solver *solver) {
         gk_fft_plan plan;
         double cost = gk_fft_choose_passes(gk_fft_basis_of(grid, axis), &plan) / (double)length;
         cost *= (1 + plan.size / CACHED_FFT_SIZE) / (axis == GK_AXES - 1 ? LAST_AXIS_PENALTY : 1);
-        cost *= has_real_plan(solver, axis) ? REAL_FFT_COST : 1;
+        cost *= gk_fft_is_real(&solver->transforms[axis]) ? REAL_FFT_COST : 1;
         if (cost > highest) {
             highest = cost;
             chosen = axis;
@@ -79,49 +58,37 @@ static int choose_tridiagonal_axis(const gk_direct_solver *solver) {
     return chosen;
 }
 
-/* Real FFTs take offsets as 32 bits. A chunk of several systems is far smaller than that. */
-static void choose_plans(const gk_context *context, gk_direct_solver *solver) {
+static void choose_transforms(const gk_context *context, gk_direct_solver *solver) {
     const gk_poisson_grid *grid = solver->grid;
-    const gk_direct_ops *ops = context->backend->poisson->direct;
-    bool may_be_real = ops && grid->box.points <= INT32_MAX;
-    solver->is_spectral = grid->box.points > 1;
+    int general_axis = gk_direct_general_axis(grid);
+    solver->is_spectral = grid->box.points > 1 && !grid->is_general;
     for (int axis = GK_AXES - 1; axis >= 0; axis--) {
-        if (grid->box.shape[axis] == 1)
+        int64_t length = grid->box.shape[axis];
+        if (length == 1 || axis == general_axis)
             continue;
-        if (may_be_real)
-            gk_real_fft_choose_passes(gk_fft_basis_of(grid, axis),
-                                      ops->real_fft_buffer_values(context),
-                                      &solver->real_plans[axis]);
-        solver->is_spectral &= has_real_plan(solver, axis);
+        if (length <= GK_FFT_MAX_LENGTH)
+            gk_fft_choose_transform(context, gk_fft_basis_of(grid, axis), grid->box.points,
+                                    &solver->transforms[axis]);
+        solver->is_spectral &= gk_fft_is_real(&solver->transforms[axis]);
         solver->solved_axis = axis;
     }
-    if (!solver->is_spectral) {
-        solver->solved_axis = choose_tridiagonal_axis(solver);
-        solver->real_plans[solver->solved_axis].pass_count = 0;
-    }
-    for (int axis = 0; axis < GK_AXES; axis++)
-        for (int direction = FORWARD; has_general_plans(solver, axis) && direction <= INVERSE;
-             direction++)
-            gk_fft_choose_passes(basis_for(grid, axis, direction), &solver->plans[axis][direction]);
+    if (solver->is_spectral)
+        return;
+    solver->solved_axis = grid->is_general ? general_axis : choose_tridiagonal_axis(solver);
+    solver->transforms[solver->solved_axis] = (gk_fft_transform){0};
 }
 
 static void lay_out_tables(void *owner, gk_poisson_bump *bump) {
     gk_direct_solver *solver = owner;
     const gk_poisson_grid *grid = solver->grid;
+    if (grid->is_general)
+        solver->cells = gk_poisson_bump_allocate(bump, grid->box.shape[solver->solved_axis],
+                                                 sizeof *solver->cells);
     for (int axis = 0; axis < GK_AXES; axis++) {
-        gk_fft_plan *plans = solver->plans[axis];
         if (has_eigenvalues(solver, axis))
             solver->eigenvalues[axis] =
                 gk_poisson_bump_allocate(bump, grid->box.shape[axis], sizeof(double));
-        if (has_real_plan(solver, axis))
-            gk_real_fft_allocate_tables(&solver->real_plans[axis], bump);
-        if (!has_general_plans(solver, axis))
-            continue;
-        gk_fft_allocate_tables(basis_for(grid, axis, FORWARD), &plans[FORWARD], bump);
-        if (is_own_inverse(grid, axis))
-            plans[INVERSE] = plans[FORWARD];
-        else
-            gk_fft_allocate_tables(basis_for(grid, axis, INVERSE), &plans[INVERSE], bump);
+        gk_fft_allocate_transform(&solver->transforms[axis], bump);
     }
 }
 
@@ -135,49 +102,60 @@ static double eigenvalue(const gk_poisson_grid *grid, int axis, int64_t k) {
 }
 
 /* Mode 0 has an axis's least eigenvalue, mode 1 the next, and none is above 4. */
-static double condition_number(const gk_poisson_grid *grid) {
-    double largest = grid->shift, least = grid->shift, next = INFINITY;
+static gk_direct_spectrum spectrum_of(const gk_direct_solver *solver, int axis) {
+    const gk_poisson_grid *grid = solver->grid;
+    if (grid->is_general && axis == solver->solved_axis)
+        return gk_direct_bound_spectrum(grid, axis, solver->cells);
+    const gk_poisson_side *sides = grid->sides[axis];
+    int64_t length = grid->box.shape[axis];
+    int half_cells = (sides[GK_LOW].distance == 0) + (sides[GK_HIGH].distance == 0);
+    double conductance = grid->conductance[axis], least = conductance * eigenvalue(grid, axis, 0);
+    return (gk_direct_spectrum){.least = least,
+                                .next =
+                                    length > 1 ? conductance * eigenvalue(grid, axis, 1) : INFINITY,
+                                .largest = length > 1 ? 4 * conductance : least,
+                                .volume = fmax((double)length - 0.5 * half_cells, 0.5)};
+}
+
+/* Finds the condition number and the volume, while the tables are on the host. */
+static void measure_grid(gk_direct_solver *solver) {
+    double largest = solver->grid->shift, least = largest, next = INFINITY;
+    solver->volume = 1;
     for (int axis = 0; axis < GK_AXES; axis++) {
-        double conductance = grid->conductance[axis], lowest = eigenvalue(grid, axis, 0);
-        least += conductance * lowest;
-        largest += conductance * (grid->box.shape[axis] > 1 ? 4 : lowest);
-        if (grid->box.shape[axis] > 1)
-            next = fmin(next, conductance * eigenvalue(grid, axis, 1));
+        gk_direct_spectrum spectrum = spectrum_of(solver, axis);
+        least += spectrum.least;
+        largest += spectrum.largest;
+        next = fmin(next, spectrum.next);
+        solver->volume *= spectrum.volume;
     }
-    return largest / (least > 0 ? least : next);
+    solver->condition_number = largest / (least > 0 ? least : next);
 }
 
 /* An error of eps in each of n modes, over a least eigenvalue of 1 / n**2, adds up to eps n**1.5.
  */
 static double side_error(const gk_direct_solver *solver) {
-    if (!gk_poisson_has_dirichlet_side(solver->grid))
+    if (!gk_poisson_has_anchoring_side(solver->grid))
         return 0;
+    if (solver->grid->is_general)
+        return 4 * DBL_EPSILON * solver->condition_number;
     const int64_t *shape = solver->grid->box.shape;
     double longest = (double)gk_max(shape[0], gk_max(shape[1], shape[2]));
     return 4 * DBL_EPSILON * fmin(solver->condition_number, longest * sqrt(longest));
 }
 
-/* Fills an axis's plans and eigenvalues, and divides `rhs_scale` by the gain of a transform and its
- * inverse. */
+/* Fills an axis's transform and eigenvalues, and divides `rhs_scale` by the transform's gain. */
 static gk_status fill_axis(gk_context *context, gk_direct_solver *solver, int axis) {
-    const gk_poisson_grid *grid = solver->grid;
-    if (has_real_plan(solver, axis)) {
-        gk_real_fft_fill_tables(gk_fft_basis_of(grid, axis), &solver->real_plans[axis],
-                                solver->eigenvalues[axis]);
-        solver->rhs_scale /= (double)grid->box.shape[axis];
+    gk_fft_transform *transform = &solver->transforms[axis];
+    if (!gk_fft_has_transform(transform)) {
+        solver->eigenvalues[axis][0] = eigenvalue(solver->grid, axis, 0);
         return GK_OK;
     }
-    for (int64_t k = 0; k < grid->box.shape[axis]; k++)
-        solver->eigenvalues[axis][k] = eigenvalue(grid, axis, k);
-    if (!has_general_plans(solver, axis))
-        return GK_OK;
-    bool wraps = grid->sides[axis][GK_LOW].condition == GK_POISSON_PERIODIC;
-    solver->rhs_scale *= (wraps ? 2 : 4) / (double)gk_fft_basis_of(grid, axis).period;
-    gk_fft_plan *plans = solver->plans[axis];
-    GK_TRY(gk_fft_fill_tables(context, basis_for(grid, axis, FORWARD), &plans[FORWARD]));
-    return is_own_inverse(grid, axis)
-               ? GK_OK
-               : gk_fft_fill_tables(context, basis_for(grid, axis, INVERSE), &plans[INVERSE]);
+    int32_t *modes;
+    GK_TRY(gk_fft_fill_transform(context, transform, &modes));
+    for (int64_t i = 0; i < transform->basis.length; i++)
+        solver->eigenvalues[axis][i] = eigenvalue(solver->grid, axis, modes[i]);
+    solver->rhs_scale /= gk_fft_gain(transform);
+    return GK_OK;
 }
 
 /* The conductance along the solved axis counts as 1. The shift is added to the first eigenvalues.
@@ -195,7 +173,9 @@ static gk_status fill_tables(gk_context *context, gk_direct_solver *solver) {
             eigenvalues[k] = (eigenvalues[k] * grid->conductance[axis] + shift) / unit;
         shift = 0;
     }
-    return GK_OK;
+    return grid->is_general
+               ? gk_direct_tabulate_axis(context, grid, solver->solved_axis, solver->cells)
+               : GK_OK;
 }
 
 /* Tables take long for a grid that is absurdly large, so it is refused first. */
@@ -207,20 +187,18 @@ static gk_status check_grid_fits(gk_context *context, const gk_box *box) {
     return GK_OK;
 }
 
-static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem,
-                        const double *resistivity) {
-    (void)resistivity;
+static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem) {
     gk_direct_solver *solver = self;
     const gk_poisson_grid *grid = solver->grid = &problem->grid;
     GK_TRY(check_grid_fits(context, &grid->box));
-    choose_plans(context, solver);
-    solver->condition_number = condition_number(grid);
-    solver->side_error = side_error(solver);
+    choose_transforms(context, solver);
 
     /* The tables are filled on the host, and then laid out alike on the back end. */
     gk_poisson_bump host;
     GK_TRY(gk_poisson_lay_out_in_scratch(context, &gk_cpu_backend, lay_out_tables, solver, &host));
     GK_TRY(fill_tables(context, solver));
+    measure_grid(solver);
+    solver->side_error = side_error(solver);
     GK_TRY(gk_poisson_lay_out_in_buffer(context, &solver->tables, lay_out_tables, solver));
     return context->backend->upload(context, solver->tables.memory, host.block, host.used);
 }
@@ -261,6 +239,7 @@ static gk_poisson_lines lines_along(const gk_direct_solver *solver, int axis,
                                     gk_poisson_lines all) {
     const gk_box *box = &solver->grid->box;
     all.length = box->shape[axis]; /* NOLINT(clang-analyzer-security.ArrayBound): a chosen axis. */
+    all.input_length = all.output_length = all.length;
     all.count = box->points / all.length;
     all.stride = gk_box_stride(box, axis);
     return all;
@@ -270,28 +249,11 @@ static int outer_axis(const gk_direct_solver *solver) { return solver->solved_ax
 
 static int inner_axis(const gk_direct_solver *solver) { return solver->solved_axis == 2 ? 1 : 2; }
 
-static gk_status transform(gk_context *context, gk_direct_solver *solver, int axis, int direction,
-                           gk_poisson_lines all) {
-    const gk_poisson_ops *ops = context->backend->poisson;
+static gk_status transform(gk_context *context, gk_direct_solver *solver, int axis,
+                           gk_fft_direction direction, gk_poisson_lines all) {
     gk_poisson_lines lines = lines_along(solver, axis, all);
-    if (has_real_plan(solver, axis)) {
-        gk_real_fft_args args = {.lines = lines};
-        args.action = direction == FORWARD ? GK_REAL_FFT_FORWARD : GK_REAL_FFT_INVERSE;
-        return ops->direct->real_fft(context, &solver->real_plans[axis], &args);
-    }
-    const gk_fft_plan *plan = &solver->plans[axis][direction];
-    size_t bytes = ops->fft_workspace_bytes(context, plan, &lines);
-    if (!ops->direct) {
-        GK_TRY(gk_poisson_buffer_reserve(context, &solver->fft_workspace, bytes));
-        return ops->fft(context, plan, &lines, solver->fft_workspace.memory, bytes);
-    }
-    const struct gk_scratch_block *mark = context->scratch;
-    void *workspace = NULL;
-    if (bytes > 0)
-        GK_TRY(gk_scratch(context, context->backend, bytes, &workspace));
-    GK_TRY(ops->fft(context, plan, &lines, workspace, bytes));
-    gk_rewind_scratch(context, mark);
-    return GK_OK;
+    return gk_fft_run_transform(context, &solver->transforms[axis], direction, &lines,
+                                &solver->fft_workspace);
 }
 
 static gk_status solve_spectrally(gk_context *context, const gk_direct_solver *solver,
@@ -305,7 +267,7 @@ static gk_status solve_spectrally(gk_context *context, const gk_direct_solver *s
                              .scale = solver->rhs_scale,
                              .sums = sums};
     return context->backend->poisson->direct->real_fft(
-        context, &solver->real_plans[solver->solved_axis], &args);
+        context, &solver->transforms[solver->solved_axis].real_plan, &args);
 }
 
 static gk_status run_tridiagonal_pass(gk_context *context, const gk_direct_solver *solver,
@@ -323,6 +285,8 @@ static gk_status solve_tridiagonal(gk_context *context, const gk_direct_solver *
     gk_tridiag_pass pass = {.lines = lines,
                             .padded_lines = solver->padded_lines,
                             .sides = {grid->sides[axis][GK_LOW], grid->sides[axis][GK_HIGH]},
+                            .cells = solver->cells,
+                            .cell_scale = 1 / grid->conductance[axis],
                             .outer_eigenvalues = solver->eigenvalues[outer],
                             .inner_eigenvalues = solver->eigenvalues[inner],
                             .inner_count = grid->box.shape[inner],
@@ -345,7 +309,7 @@ gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_dir
         .input = job.rhs, .output = job.x, .systems = job.systems, .is_needed = job.is_needed};
     for (int axis = GK_AXES - 1; axis >= 0; axis--) {
         if (is_transformed(solver, axis)) {
-            GK_TRY(transform(context, solver, axis, FORWARD, all));
+            GK_TRY(transform(context, solver, axis, GK_FFT_FORWARD, all));
             all.input = job.x;
         }
     }
@@ -355,30 +319,31 @@ gk_status gk_direct_invert(gk_context *context, gk_direct_solver *solver, gk_dir
     all.input = job.x;
     for (int axis = 0; axis < GK_AXES; axis++)
         if (is_transformed(solver, axis))
-            GK_TRY(transform(context, solver, axis, INVERSE, all));
+            GK_TRY(transform(context, solver, axis, GK_FFT_INVERSE, all));
     return GK_OK;
 }
 
 /* The mean's error is below eps times the condition number, as a share of the range of u. */
 bool gk_direct_sets_mean(const gk_direct_solver *solver, double rtol) {
     double allowed = fmax(GK_DIRECT_RANGE_ALLOWANCE * rtol, NEGLIGIBLE_ERROR);
-    return solver->grid->shift > 0 && !gk_poisson_has_dirichlet_side(solver->grid) &&
+    return solver->grid->shift > 0 && !gk_poisson_has_anchoring_side(solver->grid) &&
            DBL_EPSILON * solver->condition_number > allowed;
 }
 
 /* ---- On the CPU ---- */
 
-static void set_mean(const gk_poisson_grid *grid, const double *b, double *u) {
+static void set_mean(const gk_direct_solver *solver, const double *b, double *u) {
+    const gk_poisson_grid *grid = solver->grid;
     int64_t points = grid->box.points;
-    double volume = gk_direct_total_volume(grid), norm = 0, sums[2] = {0, 0}, excess = 0;
-    bool is_uniform = volume == (double)points;
+    double volume = solver->volume, norm = 0, sums[2] = {0, 0}, excess = 0;
+    bool is_uniform = gk_poisson_has_equal_volumes(grid);
     for (int64_t i = 0; i < points; i++)
         norm += fabs(b[i]);
     for (int64_t i = 0; i < points; i++)
-        gk_direct_add_split(sums, (is_uniform ? 1 : gk_direct_volume_at(grid, i)) * b[i], norm);
+        gk_direct_add_split(sums, (is_uniform ? 1 : gk_poisson_volume_at(grid, i)) * b[i], norm);
     double mean = (sums[0] + sums[1]) / volume / grid->shift;
     for (int64_t i = 0; i < points; i++)
-        excess += (is_uniform ? 1 : gk_direct_volume_at(grid, i)) * (u[i] - mean);
+        excess += (is_uniform ? 1 : gk_poisson_volume_at(grid, i)) * (u[i] - mean);
     excess /= volume;
     for (int64_t i = 0; i < points; i++)
         u[i] -= excess;
@@ -392,7 +357,7 @@ static gk_status centre_and_measure(const gk_direct_solver *solver, gk_poisson_i
     if (gk_direct_sets_mean(solver, it->limits->rtol))
         for (int64_t system = 0; system < it->loop.systems; system++)
             if (!it->host_states[system].finished)
-                set_mean(solver->grid, it->b + system * points, it->u + system * points);
+                set_mean(solver, it->b + system * points, it->u + system * points);
     GK_TRY(gk_poisson_residual_norms(it, it->u));
     return gk_poisson_download_states(it);
 }
@@ -424,7 +389,8 @@ static bool is_accurate(const gk_direct_solver *solver, const gk_poisson_iterati
 }
 
 static gk_status solve_for_b(gk_direct_solver *solver, gk_poisson_iteration *it) {
-    GK_TRY(invert_unfinished(solver, it));
+    if (!it->has_estimate)
+        GK_TRY(invert_unfinished(solver, it));
     GK_TRY(centre_and_measure(solver, it));
     for (int64_t system = 0; system < it->loop.systems; system++)
         it->convergence[system].is_accurate = is_accurate(solver, it, system);
@@ -451,8 +417,11 @@ static gk_status refine(gk_direct_solver *solver, gk_poisson_iteration *it) {
 }
 
 static gk_status iterate(void *self, gk_poisson_iteration *it) {
-    if (it->unfinished < it->loop.systems)
-        GK_TRY(gk_poisson_zero_u_unless_guessed(it));
+    int64_t points = it->loop.box.points;
+    for (int64_t system = 0; system < it->loop.systems; system++)
+        if (it->host_states[system].finished && !it->has_guess)
+            GK_TRY(it->context->backend->clear(it->context, it->u + system * points,
+                                               (size_t)points * sizeof *it->u));
     if (it->unfinished > 0)
         GK_TRY(solve_for_b(self, it));
     while (it->unfinished > 0)

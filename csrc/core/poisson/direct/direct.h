@@ -2,7 +2,8 @@
 #ifndef GK_CORE_POISSON_DIRECT_DIRECT_H
 #define GK_CORE_POISSON_DIRECT_DIRECT_H
 
-#include "core/poisson/direct/real_fft_plan.h"
+#include "core/poisson/direct/general_axis.h"
+#include "core/poisson/direct/transform.h"
 #include "core/poisson/direct/tridiagonal.h"
 #include "core/poisson/staging.h"
 
@@ -12,12 +13,13 @@ typedef struct gk_direct_solver {
     const gk_poisson_grid *grid;
     int solved_axis;  /* The others are transformed before it is solved along, and back after. */
     bool is_spectral; /* It is solved by a transform too, and not as tridiagonal systems. */
-    gk_real_fft_plan real_plans[GK_AXES]; /* With no passes for an axis that takes `plans`. */
-    gk_fft_plan plans[GK_AXES][2];
+    gk_fft_transform transforms[GK_AXES];
     double *eigenvalues[GK_AXES];
+    gk_direct_cell *cells;   /* Of the solved axis, if the grid is general. */
+    double volume;           /* Of the grid, in cells. */
     double rhs_scale;        /* Normalises the transforms and the solved axis at once. */
     double condition_number; /* An upper bound, leaving out a null space. */
-    double side_error;       /* The `error` of accuracy.h, or 0 with no Dirichlet side. */
+    double side_error;       /* The `error` of accuracy.h, or 0 if no side anchors u. */
     int level_count;
     gk_tridiag_level levels[GK_DIRECT_MAX_REDUCTION_LEVELS];
     int64_t padded_lines;

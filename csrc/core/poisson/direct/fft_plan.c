@@ -47,13 +47,17 @@ static gk_fft_complex scale(gk_fft_complex a, double factor) {
 
 /* ---- Bases ---- */
 
-static bool is_hartley(gk_fft_basis basis) { return basis.phase_eighths == 1; }
+bool gk_fft_is_hartley(gk_fft_basis basis) { return basis.phase_eighths == 1; }
+
+gk_fft_basis gk_fft_periodic_basis(int64_t length) {
+    return (gk_fft_basis){.length = length, .period = length, .phase_eighths = 1};
+}
 
 gk_fft_basis gk_fft_basis_of(const gk_poisson_grid *grid, int axis) {
     int64_t length = grid->box.shape[axis];
     gk_poisson_side low = grid->sides[axis][GK_LOW], high = grid->sides[axis][GK_HIGH];
     if (low.condition == GK_POISSON_PERIODIC)
-        return (gk_fft_basis){.length = length, .period = length, .phase_eighths = 1};
+        return gk_fft_periodic_basis(length);
     return (gk_fft_basis){
         .length = length,
         .period = 2 * (length - 1) + low.distance + high.distance,
@@ -78,7 +82,7 @@ double gk_fft_eigenvalue(gk_fft_basis basis, int64_t k) {
 
 /* G is needed at so many values of m, from the first. */
 static int64_t first_frequency(gk_fft_basis basis) {
-    return is_hartley(basis) ? 0 : 1 - basis.length - basis.twice_b;
+    return gk_fft_is_hartley(basis) ? 0 : 1 - basis.length - basis.twice_b;
 }
 
 static int64_t frequency_count(gk_fft_basis basis) { return basis.length - first_frequency(basis); }
@@ -232,7 +236,7 @@ static void fill_filter(gk_fft_basis basis, gk_fft_plan *plan, int stages, gk_ff
 
 /* A point or a mode that lies on an axis of symmetry counts half. */
 static double quadrature_weight(gk_fft_basis basis, int64_t j) {
-    return !is_hartley(basis) && (2 * j + basis.twice_a) % basis.period == 0 ? 0.5 : 1;
+    return !gk_fft_is_hartley(basis) && (2 * j + basis.twice_a) % basis.period == 0 ? 0.5 : 1;
 }
 
 /* Angles are whole multiples of 2 pi / (8 L). A convolution runs two forward DFTs, and no inverse

@@ -19,13 +19,16 @@ typedef struct gk_fft_basis {
     int phase_eighths; /* Of 2 pi: 0 for cosines, 2 for sines, and 1 for Hartley's sum of both. */
 } gk_fft_basis;
 
-/* These three are for an axis of two points or more. The eigenvalue is for a spacing of 1. */
+bool gk_fft_is_hartley(gk_fft_basis basis);
+gk_fft_basis gk_fft_periodic_basis(int64_t length);
+
+/* These three are for an even axis of two points or more, with no Robin side. The eigenvalue is for
+ * a spacing of 1. */
 gk_fft_basis gk_fft_basis_of(const gk_poisson_grid *grid, int axis);
 gk_fft_basis gk_fft_inverse_basis(gk_fft_basis basis);
 double gk_fft_eigenvalue(gk_fft_basis basis, int64_t k);
 
-/* A plan is made by these three in turn. A transform and then its inverse multiply by period / 4,
- * or by period / 2 for Hartley's. */
+/* A plan is made by these three in turn. */
 
 /* Returns the time for a pair of lines, in no particular unit. */
 double gk_fft_choose_passes(gk_fft_basis basis, gk_fft_plan *plan);

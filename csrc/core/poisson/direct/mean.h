@@ -7,7 +7,9 @@
 #ifndef GK_CORE_POISSON_DIRECT_MEAN_H
 #define GK_CORE_POISSON_DIRECT_MEAN_H
 
-#include "core/poisson/grid.h"
+#include <math.h>
+
+#include "core/inline.h"
 
 /* Adds a term's leading bits to sums[0], which stays exact in any order, and the rest to sums[1].
  * `norm` is the 1-norm of all the terms. */
@@ -15,22 +17,6 @@ GK_INLINE void gk_direct_add_split(double sums[2], double term, double norm) {
     double splitter = fmin(4 * norm, 0x1p1023), high = (splitter + term) - splitter;
     sums[0] += high;
     sums[1] += term - high;
-}
-
-/* Of the grid, in cells. */
-GK_INLINE double gk_direct_total_volume(const gk_poisson_grid *grid) {
-    double volume = 1;
-    for (int axis = 0; axis < GK_AXES; axis++) {
-        int halved =
-            (grid->sides[axis][GK_LOW].distance == 0) + (grid->sides[axis][GK_HIGH].distance == 0);
-        volume *= fmax((double)grid->box.shape[axis] - 0.5 * halved, 0.5);
-    }
-    return volume;
-}
-
-GK_INLINE double gk_direct_volume_at(const gk_poisson_grid *grid, int64_t index) {
-    gk_point point = gk_point_at_index(&grid->box, 0, index);
-    return gk_poisson_volume(grid, &point, grid->first_axis);
 }
 
 #endif

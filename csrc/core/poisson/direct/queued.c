@@ -26,7 +26,7 @@ GK_TUNABLE(poisson_points_between_polls, 1 << 28)
 typedef struct {
     gk_direct_solver *solver;
     gk_direct_check_args check; /* With what all steps and chunks share. */
-    bool has_guess, assembles_b;
+    bool has_guess, has_estimate, assembles_b;
     double *b; /* Scratch, where rhs cannot serve. */
 } queued_solve;
 
@@ -50,14 +50,14 @@ static bool has_inflow(const gk_poisson_boundary *boundary) {
     return found;
 }
 
-/* Steps cost launches even when they are skipped. With no guess and 0 on the Dirichlet sides there
- * is no offset, so the error matters only to a very small rtol. */
+/* Steps cost launches even when they are skipped. With no guess and 0 on the sides that anchor u,
+ * there is no offset, so the error matters only to a very small rtol. */
 static double side_error_to_check(const gk_direct_solver *solver, const gk_poisson_arrays *arrays,
                                   double rtol) {
     bool matters = !is_zero(arrays->guess) || solver->side_error > GK_DIRECT_RANGE_ALLOWANCE * rtol;
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int end = GK_LOW; end <= GK_HIGH; end++)
-            matters |= solver->grid->sides[axis][end].condition == GK_POISSON_DIRICHLET &&
+            matters |= gk_poisson_side_anchors(&solver->grid->sides[axis][end]) &&
                        !is_zero(arrays->boundary.sides[axis][end]);
     return matters ? solver->side_error : 0;
 }
@@ -114,7 +114,7 @@ static gk_status queue_step(gk_context *context, queued_solve *solve, int step) 
                                   .rhs = x,
                                   .x = x,
                                   .is_needed = &check->flags[step - 1].any_unfinished}));
-    else if (step > 0)
+    else if (step > 0 && !solve->has_estimate)
         GK_TRY(gk_direct_invert(
             context, solve->solver,
             (gk_direct_inversion){
@@ -167,6 +167,9 @@ gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, b
     queued_solve solve = {
         .solver = solver,
         .check = {.grid = *solver->grid,
+                  .cells = solver->cells,
+                  .general_axis = solver->solved_axis,
+                  .volume = solver->volume,
                   .systems = gk_poisson_chunk_systems(context, solver->grid->box.points, systems),
                   .last_step = steps_for(solver, side_error, limits),
                   .is_singular = is_singular,
@@ -175,8 +178,11 @@ gk_status gk_direct_queue_solve(gk_context *context, gk_direct_solver *solver, b
                   .atol = limits->atol,
                   .side_error = side_error,
                   .rounding = gk_poisson_rounding_of(solver->grid, arrays->rhs.dtype)},
+        .has_estimate = arrays->has_estimate,
         .has_guess = !is_zero(arrays->guess),
         .assembles_b = !is_float64(arrays->rhs.dtype) || has_inflow(&arrays->boundary)};
+    if (arrays->is_adjoint) /* Its source need not balance. */
+        solve.check.rounding.relative = INFINITY;
     bool checks_first =
         solve.has_guess || (is_singular && !solver->is_spectral) || solve.check.last_step == 0;
     solve.check.first_step = checks_first ? 0 : 1;

@@ -56,7 +56,8 @@ GK_INLINE int gk_real_fft_mirror_slot(const gk_real_fft_plan *plan, int pair) {
 typedef enum gk_real_fft_action {
     GK_REAL_FFT_FORWARD,
     GK_REAL_FFT_INVERSE,
-    GK_REAL_FFT_SOLVE, /* Forward, a division by the eigenvalues of A, and inverse. */
+    GK_REAL_FFT_SOLVE,  /* Forward, a division by the eigenvalues of A, and inverse. */
+    GK_REAL_FFT_FILTER, /* Forward, a multiplication by the filter, and inverse. */
 } gk_real_fft_action;
 
 typedef struct gk_real_fft_args {
@@ -68,6 +69,7 @@ typedef struct gk_real_fft_args {
     int64_t inner_count;
     double scale;
     double *sums; /* If this is set, it gets each system's mode 0 before the division. */
+    gk_fft_filter filter;
 } gk_real_fft_args;
 
 #endif

@@ -32,7 +32,7 @@ void gk_real_fft_choose_passes(gk_fft_basis basis, int64_t buffer_values, gk_rea
     bool has_like_cell_sides =
         basis.twice_a == 1 && basis.period == 2 * basis.length && basis.twice_b != 1;
     if (basis.length > buffer_values ||
-        !(has_like_cell_sides || (wraps && basis.phase_eighths == 1)))
+        !(has_like_cell_sides || (wraps && gk_fft_is_hartley(basis))))
         return;
     int length = (int)basis.length, count = 1;
     while (!factorise(length, count, RADICES[0], plan->passes))
@@ -91,12 +91,12 @@ static int frequency_at(const gk_real_fft_plan *plan, int position) {
 }
 
 /* Negating the odd points turns cosine k into sine n - 1 - k. */
-static double eigenvalue(gk_fft_basis basis, const gk_real_fft_plan *plan, int k) {
-    return gk_fft_eigenvalue(basis, plan->negates_odd_points ? plan->length - 1 - k : k);
+static int32_t mode_of(const gk_real_fft_plan *plan, int k) {
+    return plan->negates_odd_points ? plan->length - 1 - k : k;
 }
 
 /* Pairs are listed by position, so that neighbouring threads use neighbouring banks. */
-void gk_real_fft_fill_tables(gk_fft_basis basis, gk_real_fft_plan *plan, double *eigenvalues) {
+void gk_real_fft_fill_tables(gk_real_fft_plan *plan, int32_t *modes) {
     fill_twiddles(plan);
     int length = plan->length;
     for (int position = 0, pair = 0; position < length; position++) {
@@ -109,8 +109,8 @@ void gk_real_fft_fill_tables(gk_fft_basis basis, gk_real_fft_plan *plan, double 
         plan->pairs[pair] =
             (gk_real_fft_pair){padded(plan, position), padded(plan, position_of(plan, mirror))};
         plan->rotations[pair] = (gk_fft_complex){turn.real * M_SQRT1_2, turn.imaginary * M_SQRT1_2};
-        eigenvalues[pair++] = eigenvalue(basis, plan, k);
-        eigenvalues[slot] = eigenvalue(basis, plan, mirror);
+        modes[pair++] = mode_of(plan, k);
+        modes[slot] = mode_of(plan, mirror);
     }
     gk_counter_add(&poisson_real_fft_plans, 1);
 }

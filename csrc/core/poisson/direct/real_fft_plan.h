@@ -9,7 +9,7 @@
  * of real_fft.h, or its length has a prime factor above 7, or its buffer would not fit. */
 void gk_real_fft_choose_passes(gk_fft_basis basis, int64_t buffer_values, gk_real_fft_plan *plan);
 void gk_real_fft_allocate_tables(gk_real_fft_plan *plan, gk_poisson_bump *bump);
-/* The tables must be on the host. `eigenvalues` get those of gk_fft_eigenvalue, in stored order. */
-void gk_real_fft_fill_tables(gk_fft_basis basis, gk_real_fft_plan *plan, double *eigenvalues);
+/* The tables must be on the host. `modes` gets the number of the mode in each place. */
+void gk_real_fft_fill_tables(gk_real_fft_plan *plan, int32_t *modes);
 
 #endif

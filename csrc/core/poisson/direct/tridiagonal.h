@@ -2,8 +2,8 @@
 #ifndef GK_CORE_POISSON_DIRECT_TRIDIAGONAL_H
 #define GK_CORE_POISSON_DIRECT_TRIDIAGONAL_H
 
+#include "core/poisson/direct/cell.h"
 #include "core/poisson/direct/lines.h"
-#include "core/poisson/grid.h"
 
 enum {
     GK_TRIDIAG_SEGMENT = 16, /* The elements that are reduced to one. */
@@ -29,11 +29,14 @@ typedef enum gk_tridiag_phase {
  *     -x[i - 1] + (2 + row sum) x[i] - x[i + 1] = rhs_scale * input[i].
  *
  * At an end, the side's conductance replaces the missing neighbour. An end that lies on its side
- * has a volume of 1/2, which multiplies its row sum and input. */
+ * has a volume of 1/2, which multiplies its row sum and input. On a general axis, `cells` gives all
+ * the conductances and volumes instead. */
 typedef struct gk_tridiag_pass {
     gk_poisson_lines lines;
     int64_t padded_lines;
     gk_poisson_side sides[2];
+    const gk_direct_cell *cells; /* May be null. */
+    double cell_scale;           /* Brings their conductances to the unit above. */
     /* A line's row sum is the sum of its modes' eigenvalues on the other two axes. */
     const double *outer_eigenvalues, *inner_eigenvalues;
     int64_t inner_count;

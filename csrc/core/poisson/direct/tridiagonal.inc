@@ -31,8 +31,16 @@ GK_DEVICE lanes *level_entry(const gk_tridiag_pass *pass, double *array, int64_t
     return (lanes *)(array + row * pass->padded_lines + group->first);
 }
 
-GK_DEVICE double end_volume(const gk_tridiag_pass *pass, int end) {
-    return pass->sides[end].distance == 0 ? 0.5 : 1;
+GK_DEVICE double volume_of(const gk_tridiag_pass *pass, int64_t point) {
+    if (pass->cells)
+        return pass->cells[point].volume;
+    bool is_halved = (point == 0 && pass->sides[GK_LOW].distance == 0) ||
+                     (point == pass->lines.length - 1 && pass->sides[GK_HIGH].distance == 0);
+    return is_halved ? 0.5 : 1;
+}
+
+GK_DEVICE double general_conductance(const gk_tridiag_pass *pass, int64_t point, int end) {
+    return pass->cells[point].volume * pass->cells[point].conductance[end] * pass->cell_scale;
 }
 
 GK_DEVICE element load_element(const gk_tridiag_pass *pass, const line_group *group,
@@ -92,9 +100,11 @@ GK_DEVICE element element_of(const gk_tridiag_pass *pass, const line_group *grou
     if (!segment->is_level_0)
         return load_element(pass, group, segment->start + i);
     lanes zero = {0};
-    double volume = segment->start + i == 0 ? end_volume(pass, GK_LOW) : 1;
+    int64_t point = segment->start + i;
+    double volume = pass->cells || i == 0 ? volume_of(pass, point) : 1;
+    double conductance = pass->cells ? general_conductance(pass, point, GK_HIGH) : 1;
     lanes rhs = segment->rhs[i] * (pass->rhs_scale * volume);
-    element made = {zero + 1, {group->row_sum * volume, zero}, {rhs, zero}};
+    element made = {zero + conductance, {group->row_sum * volume, zero}, {rhs, zero}};
     return made;
 }
 
@@ -143,13 +153,17 @@ GK_DEVICE lanes divide_or_zero(lanes rhs, lanes pivot) {
 
 GK_DEVICE void solve_ends(const gk_tridiag_pass *pass, const line_group *group) {
     bool wraps = pass->sides[GK_LOW].condition == GK_POISSON_PERIODIC;
-    double to_side[2] = {wraps ? 0 : pass->sides[GK_LOW].conductance,
-                         wraps ? 0 : pass->sides[GK_HIGH].conductance};
+    int64_t last = pass->lines.length - 1;
+    double beyond[2], to_side[2];
+    GK_EACH_END (end) {
+        beyond[end] = pass->cells ? general_conductance(pass, end == GK_LOW ? 0 : last, end)
+                                  : pass->sides[end].conductance;
+        to_side[end] = wraps ? 0 : beyond[end];
+    }
 
     /* The last point of the line, which no element holds. In a line of one point it is both ends.
-     * If both halve it, they are Neumann sides, and its volume cancels. */
-    int64_t last = pass->lines.length - 1;
-    double volume = end_volume(pass, GK_HIGH) * (last ? 1 : end_volume(pass, GK_LOW));
+     */
+    double volume = volume_of(pass, last);
     lanes row_sum = group->row_sum * volume + to_side[GK_HIGH];
     lanes rhs = load_point(&pass->lines, group, last) * (pass->rhs_scale * volume);
     if (last == 0) {
@@ -159,7 +173,7 @@ GK_DEVICE void solve_ends(const gk_tridiag_pass *pass, const line_group *group) 
 
     /* A 2x2 system. A periodic line has one more face between its ends. */
     element whole = load_element(pass, group, 0);
-    lanes conductance = whole.conductance + (wraps ? 1 : 0);
+    lanes conductance = whole.conductance + (wraps ? beyond[GK_HIGH] : 0);
     row_sum += whole.row_sum[GK_HIGH];
     rhs += whole.rhs[GK_HIGH];
     lanes multiplier = conductance / (conductance + row_sum);

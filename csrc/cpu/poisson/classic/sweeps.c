@@ -28,8 +28,7 @@ static double sweep_strip(const gk_poisson_sweeps *sweeps, gk_point first, int64
             if (!first.outermost[axis][GK_HIGH])
                 residual += conductance[axis] * sweeps->u[index + first.offset[axis][GK_HIGH]];
         }
-        double factor =
-            gk_poisson_resistivity_at(sweeps->resistivity, index) > 0 ? sweeps->factor : 0;
+        double factor = gk_poisson_resistivity_at(&sweeps->grid, index) > 0 ? sweeps->factor : 0;
         previous_change = factor * (residual + update) + factor * conductance[2] * previous_change;
         sweeps->next_u[index] = sweeps->u[index] + previous_change;
         square +=
@@ -63,7 +62,7 @@ static double sweep_tile(const gk_poisson_sweeps *sweeps, int64_t top, int64_t l
         for (int j = 0; j < WITH_HALO; j++) {
             int64_t index = (top + i - 1) * columns + left + j - 1;
             bool is_free = gk_poisson_is_inside_2d(sweeps, top + i - 1, left + j - 1) &&
-                           gk_poisson_resistivity_at(sweeps->resistivity, index) > 0;
+                           gk_poisson_resistivity_at(&sweeps->grid, index) > 0;
             u[0][i][j] = u[1][i][j] = is_free ? sweeps->u[index] : 0;
             b[i][j] = is_free ? sweeps->b[index] : 0;
             factor[i][j] = is_free ? sweeps->factor : 0;

@@ -15,12 +15,15 @@ typedef struct {
     lanes row_sum;
 } line_group;
 
-GK_INLINE line_group group_of(const gk_poisson_lines *lines, int64_t first, int64_t end) {
+/* `length` is the lines' in memory. */
+GK_INLINE line_group group_of(const gk_poisson_lines *lines, int64_t length, int64_t first,
+                              int64_t end) {
     line_group group = {.first = first, .count = (int)gk_clamp(end - first, 0, LANES)};
     group.is_contiguous = group.count == LANES && first % lines->stride + LANES <= lines->stride;
     for (int lane = 0; lane < (group.is_contiguous ? 1 : group.count); lane++)
-        group.starts[lane] = lines->stride == 1 ? (first + lane) * lines->length
-                                                : gk_poisson_line_start(lines, first + lane);
+        group.starts[lane] = lines->stride == 1
+                                 ? (first + lane) * length
+                                 : gk_poisson_line_start(lines, first + lane, length);
     return group;
 }
 
@@ -66,18 +69,22 @@ static void fft(const gk_fft_plan *restrict plan, const gk_poisson_lines *restri
                 int64_t system, int64_t first, void *memory) {
     fft_buffer buffer = memory;
     int64_t start = system * lines->count, middle = start + gk_fft_pair_count(lines);
-    line_group real = group_of(lines, start + first, middle);
-    line_group imaginary = group_of(lines, middle + first, start + lines->count);
-    for (int j = 0; j < plan->length; j++) {
+    int length = (int)lines->input_length;
+    line_group real = group_of(lines, length, start + first, middle);
+    line_group imaginary = group_of(lines, length, middle + first, start + lines->count);
+    for (int j = 0; j < length; j++) {
         complex_lanes x = {load_point(lines, &real, j), load_point(lines, &imaginary, j)};
         *buffer_at(buffer, j) = multiply(x, plan->pre_twiddles[j]);
     }
-    memset(buffer_at(buffer, plan->length), 0,
-           (size_t)(gk_fft_padded_position(plan->size) - gk_fft_padded_position(plan->length)) *
+    memset(buffer_at(buffer, length), 0,
+           (size_t)(gk_fft_padded_position(plan->size) - gk_fft_padded_position(length)) *
                sizeof *buffer);
     for (int pass = 0; pass < plan->pass_count; pass++)
         run_fft_pass(plan, buffer, plan->passes[pass], 0, 1);
-    for (int k = 0; k < plan->length; k++) {
+    length = (int)lines->output_length;
+    real = group_of(lines, length, start + first, middle);
+    imaginary = group_of(lines, length, middle + first, start + lines->count);
+    for (int k = 0; k < length; k++) {
         complex_lanes result = gather_result(plan, buffer, k);
         store_point(lines, &real, k, result.real);
         store_point(lines, &imaginary, k, result.imaginary);
@@ -85,7 +92,8 @@ static void fft(const gk_fft_plan *restrict plan, const gk_poisson_lines *restri
 }
 
 static void tridiagonal_pass(const gk_tridiag_pass *restrict pass, int64_t segment, int64_t first) {
-    line_group group = group_of(&pass->lines, first, pass->lines.systems * pass->lines.count);
+    line_group group =
+        group_of(&pass->lines, pass->lines.length, first, pass->lines.systems * pass->lines.count);
     gk_tridiag_modes modes = gk_tridiag_modes_of(pass, first);
     for (int lane = 0; lane < group.count; lane++, modes.inner++) {
         if (modes.inner == pass->inner_count)

@@ -1,9 +1,31 @@
-/* Checks the coefficient, and merges it with the mask of fixed points into one array. */
+/* Runs the kernels of properties.h. */
 #include "core/array.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/staging.h"
 
+gk_status gk_poisson_copy_property(gk_context *context, const gk_poisson_input *given,
+                                   const gk_array *copy, double *least, double *largest) {
+    const gk_backend *backend = context->backend;
+    gk_poisson_loop loop = {.box = gk_box_of(1, 1, gk_array_size(copy)), .systems = 1};
+    *least = *largest = 0;
+    if (loop.box.points == 0)
+        return GK_OK;
+    gk_poisson_load_property_args args;
+    GK_TRY(gk_poisson_stage_field(context, given, loop.box.points, &args.given));
+    GK_TRY(gk_stage_output(context, backend, copy, (void **)&args.values));
+    GK_TRY(GK_SCRATCH(context, backend, 1, args.extremes));
+    GK_TRY(gk_poisson_allocate_partial_sums(context, &loop));
+    GK_TRY(backend->poisson->gk_poisson_load_property(context, &loop, &args));
+
+    gk_poisson_extremes extremes;
+    GK_TRY(backend->download(context, &extremes, args.extremes, sizeof extremes));
+    *least = 1 / extremes.largest_inverse;
+    *largest = extremes.largest;
+    return gk_deliver_output(context, backend, copy, args.values);
+}
+
 gk_status gk_poisson_make_resistivity(gk_context *context, const gk_poisson_grid *grid,
+                                      const gk_poisson_properties *properties,
                                       const gk_poisson_input *coefficient,
                                       const gk_poisson_input *fixed, const gk_array *resistivity,
                                       gk_poisson_statistics *statistics) {
@@ -15,6 +37,7 @@ gk_status gk_poisson_make_resistivity(gk_context *context, const gk_poisson_grid
 
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 1);
     gk_poisson_invert_coefficient_args args;
+    GK_TRY(gk_poisson_stage_properties(context, properties, &loop.grid));
     GK_TRY(gk_poisson_stage_field(context, coefficient, points, &args.coefficient));
     GK_TRY(gk_poisson_stage_field(context, fixed, points, &args.fixed));
     GK_TRY(gk_stage_output(context, backend, resistivity, (void **)&args.resistivity));

@@ -1,0 +1,159 @@
+"""The backward pass: a loss's gradient in the arguments of a solve, from its gradient in u.
+
+It is one adjoint solve, and then one kernel for each place where an argument is used. The core's
+adjoint/kernels.h has the mathematics.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit import _core
+from gpukit._arrays import as_operand, dtype_name
+from gpukit._dispatch import Call
+from gpukit._memory import to_numpy
+from gpukit._places import Dispatch, Operand, on_host, place_of
+from gpukit.poisson._copies import Replicated, with_batch_in_place
+from gpukit.poisson._engine import Inputs, Problem
+from gpukit.poisson._layout import Layout, check_everywhere, has_axes, is_narrow
+from gpukit.poisson._medium import Faces, PerAxis
+from gpukit.poisson._sides import Dirichlet, Neumann, Robin, listed_sides, ring_sides
+from gpukit.poisson._solution import backend_for
+
+_ALL_AXES = -1
+_ENDS: tuple[Literal["low"], Literal["high"]] = ("low", "high")
+
+
+class _Use(NamedTuple):
+    """One place where an argument enters the equations."""
+
+    argument: Any
+    kind: str
+    axis: int = 0
+    side: str = "low"
+
+
+def _uses(arguments: Mapping[str, Any], dimensions: int) -> Iterator[_Use]:
+    """All but those of a ring."""
+    for name in ("rhs", "shift", "fixed_values"):
+        yield _Use(arguments.get(name), name)
+    coefficient = arguments.get("coefficient")
+    if isinstance(coefficient, PerAxis | Faces):
+        for axis, values in enumerate(coefficient.coefficients):
+            on_faces = isinstance(coefficient, Faces) and has_axes(values)
+            yield _Use(values, "faces" if on_faces else "coefficient", axis)
+    else:
+        yield _Use(coefficient, "coefficient", _ALL_AXES)
+    if (boundary := arguments["boundary"]) is None:
+        return
+    for number, side in enumerate(listed_sides(boundary, dimensions) or ()):
+        where = number // 2, _ENDS[number % 2]
+        if isinstance(side, Robin):
+            yield _Use(side.transfer, "transfer", *where)
+            yield _Use(side.ambient, "side_value", *where)
+        elif isinstance(side, Dirichlet | Neumann):
+            yield _Use(side.value, "side_value", *where)
+
+
+class _Backward:
+    """The adjoint solution of one solve. Its arrays have their batch first."""
+
+    def __init__(self, call: Call, problem: Problem, u: Any, g: Any) -> None:
+        engine, inputs, limits = problem
+        self.domain, self.layout, self._sides = engine.domain, inputs.layout, inputs.sides
+        zeros = Replicated((0.0,) * len(self._sides.values))
+        adjoint = Inputs(self.layout, inputs.rhs, zeros, True, 0.0, 0.0, is_adjoint=True)
+        try:  # A given atol is in the units of rhs.
+            solution = engine.solve(call, adjoint, limits | {"atol": 0.0}, False)
+        except ValueError:
+            check_everywhere("the gradient of u", inputs.rhs)
+            raise
+        self.rounded_z, self._unrounded_z = solution.u, solution._extra_digits.values[0]
+        self._u, self._g = u, g
+
+    def derivative(self, use: _Use, shape: tuple[int, ...], dtype: str) -> Any:
+        """Of the same kind as u, for an argument of this shape."""
+        call, layout = Call(), self.layout
+        u, g, z = (
+            layout.batch_first(call.input("u", values))
+            for values in (self._u, self._g, self.rounded_z)
+        )
+        z = z if isinstance(self._unrounded_z, float) else self._unrounded_z
+        if self.domain.equation.is_open and use.kind == "coefficient":
+            use, z = use._replace(kind="shift", axis=0), g  # This gives -g . u.
+        if use.kind in ("side_value", "transfer"):
+            layout = layout.side_across(use.axis)
+        if shape != layout.shape or use.kind == "faces":
+            layout = Layout(shape, tuple(range(len(shape))))
+        like = np.broadcast_to(np.zeros((), dtype), [shape[axis] for axis in layout.order])
+
+        def work(dispatch: Dispatch) -> Operand:
+            properties = self.domain.properties(dispatch)
+            found = _core.poisson_solution.derivative(
+                dispatch,
+                {
+                    "grid": self.domain.grid,
+                    "properties": properties,
+                    "u": u,
+                    "g": g,
+                    "z": z,
+                    "sides": self._sides.on(place_of(dispatch)),
+                },
+                {"kind": use.kind, "axis": use.axis, "side": use.side},
+                like,
+            )
+            return with_batch_in_place(dispatch, found, layout) if shape else found
+
+        return call.result(call.run(work, (), backend_for(u), lambda: None))
+
+    def on_host(self, use: _Use, shape: tuple[int, ...]) -> NDArray[np.float64]:
+        return to_numpy(self.derivative(use, shape, "float64"))
+
+    def of_ring(self, shape: tuple[int, ...]) -> NDArray[np.float64]:
+        """For `boundary` as one number, or as an array whose outer ring is read."""
+        layout, dimensions = self.layout, len(self.layout.axes)
+        uses = [_Use(None, "side_value", axis, end) for axis in range(dimensions) for end in _ENDS]
+        if not shape:
+            return np.asarray(sum(self.on_host(use, ()) for use in uses))
+        if len(shape) == dimensions:
+            layout = Layout(layout.grid_shape, tuple(range(dimensions)))
+        ring = np.zeros(shape)
+        sides = ring_sides(ring.transpose(layout.order), dimensions)
+        for use, target in zip(uses, sides, strict=True):
+            side = layout.side_across(use.axis)
+            assert isinstance(target, np.ndarray)
+            target[...] = self.on_host(use, side.shape).transpose(side.order).reshape(target.shape)
+        return ring
+
+    def gradient(self, argument: Any, uses: Sequence[_Use]) -> Any:
+        operand, equation = as_operand("an argument", argument), self.domain.equation
+        shape, dtype = operand.shape, "float32" if is_narrow(dtype_name(operand)) else "float64"
+        if not uses:
+            return self.of_ring(shape).astype(dtype)
+        if len(uses) > 1:  # A condition that stands for several sides.
+            return np.asarray(sum(self.on_host(use, shape) for use in uses), dtype)
+        if uses[0].kind == "rhs" and equation.has_equal_volumes:
+            return self.rounded_z
+        if equation.is_open and uses[0].kind == "shift":
+            raise ValueError(
+                'boundary="open" takes no shift, so u has no gradient in it: detach it'
+            )
+        if equation.is_open and uses[0].kind == "coefficient":  # u is in proportion to its inverse.
+            return np.asarray(self.on_host(uses[0], ()) / on_host(operand), dtype)
+        return self.derivative(uses[0], shape, dtype)
+
+
+def backward(
+    pose: Callable[[Call, Mapping[str, Any]], Problem],
+    arguments: Mapping[str, Any],
+    u: Any,
+    g: Any,
+    wanted: Sequence[Any],
+) -> list[Any]:
+    """As `Derivative.backward`. `pose` reads the arguments, as the forward pass did."""
+    call = Call()
+    found = _Backward(call, pose(call, {**arguments, "rhs": g, "x0": None}), u, g)
+    uses = list(_uses(arguments, len(found.layout.axes)))
+    return [found.gradient(each, [use for use in uses if use.argument is each]) for each in wanted]
