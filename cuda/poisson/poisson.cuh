@@ -3,6 +3,7 @@
 
 #include "block.cuh"
 #include "common.cuh"
+#include "core/poisson/multigrid/ops.h"
 #include "core/poisson/ops.h"
 
 namespace gk::poisson {
@@ -34,6 +35,9 @@ gk_status sum_components(gk_context *context, const gk_poisson_loop *loop,
 /* ---- multigrid/ ---- */
 
 extern const gk_mg_ops multigrid_ops;
+gk_status launch_general_round(gk_context *context, const gk_poisson_loop *loop,
+                               const gk_mg_step *steps, int step_count, const gk_cg_round *round,
+                               int tiled_points);
 
 /* ---- aggregation/ ---- */
 

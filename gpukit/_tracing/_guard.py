@@ -16,7 +16,7 @@ Function = Callable[..., Any]
 
 
 def _call_differentiable(traits: Traits, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Reading the arguments finds a tensor that requires gradients, so no other call has to look."""
+    """Reading the arguments finds a tensor that requires gradients, so no call has to search."""
     assert traits.operation is not None
     try:
         return traits.operation.function(*args, **kwargs)

@@ -18,8 +18,8 @@ class Derivative(NamedTuple):
     parameters: tuple[str, ...]  # Those that it is differentiable in.
     ignored: tuple[str, ...]  # Those that it does not depend on.
     # Takes all the arguments by name, the result, a loss's gradient in that, and the arrays among
-    # the arguments whose gradients are wanted, each an object of its own. Gives an array of any kind
-    # for each: float32 for a narrow float, and otherwise float64.
+    # the arguments whose gradients are wanted, each an object of its own. Gives an array of any
+    # kind for each: float32 for a narrow float, and otherwise float64.
     backward: Callable[[Mapping[str, Any], Any, Any, Sequence[Any]], list[Any]]
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import poisson
-from gpukit.bench import _hard_media
+from gpukit.bench import _hard_media, _physics
 from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
 
 Shape = tuple[int, ...]
@@ -242,8 +242,10 @@ def rows(quick: bool) -> Iterator[Row]:
     if "cuda" in gpukit.backends():
         yield from _rows_on("cuda", 256 if quick else 4096, 32 if quick else 512, quick)
         yield from _hard_media.gpu_rows(quick)
+        yield from _physics.gpu_rows(quick)
         yield from _classic_rows(128 if quick else 8192, quick)
     yield from _rows_on("cpu", 128 if quick else 2048, 32 if quick else 256, quick)
     yield from _hard_media.cpu_rows(quick)
+    yield from _physics.cpu_rows(quick)
     yield _thin_row(1000 if quick else 100_000, quick)
     yield _small_row(quick)

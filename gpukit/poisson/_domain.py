@@ -68,7 +68,7 @@ def _grid_of(equation: Equation, medium: Medium, largest_shift: float) -> "_core
             "length": equation.shape[axis],
             "spacing": equation.spacing[axis],
             "least_width": 1.0 if widths is None else widths.min() / equation.spacing[axis],
-            "coefficient": coefficients[axis] or 1 / MAX_COEFFICIENT,
+            "coefficient": coefficients[axis] or max(coefficients) or 1.0,  # It sets a scale.
             "conditions": conditions[2 * axis : 2 * axis + 2],
             "transfers": numbers.transfers[2 * axis : 2 * axis + 2],
         }
@@ -172,7 +172,7 @@ class Domain:
     ) -> Operand:
         grid, medium = self.grid, self.medium
         if not has_array(medium.along_axes):
-            # Each point is read alone, so they are given as one row: short rows are slow on the CPU.
+            # Each point is read alone, so they go as one row: short rows are slow on the CPU.
             axis, points = grid["axes"][0], math.prod(self.equation.shape)
             row = axis | {"length": 1}, axis | {"length": points}
             grid = grid | {"axes": row, "is_general": False}
@@ -268,7 +268,7 @@ class Domain:
 def read_domain(
     call: Call, layout: Layout, arguments: Mapping[str, Any], method: Any
 ) -> tuple[Domain, str, tuple[Values, ...]]:
-    """The inverse of `Domain.arguments`. It also gives the method, and views of the sides' values."""
+    """The inverse of `Domain.arguments`. It also gives the method, and the sides' values."""
     shape = layout.grid_shape
     sides = read_sides(arguments["boundary"], layout, call.input)
     if (points := math.prod(max(length, 1) for length in shape)) > _MAX_POINTS:

@@ -1,7 +1,7 @@
 """Open sides. A convolution gives the potential on the grid and on the ring around it.
 
-That ring is then the Dirichlet sides of an ordinary solve, which has nothing left to do but check.
-So the residual, the verdict and all fluxes mean what they do with any other side.
+That ring is then the Dirichlet sides of an ordinary solve, so the residual, the verdict and all
+fluxes mean what they do with any other side. The direct method has only to check the potential.
 """
 
 from typing import NamedTuple

@@ -1,9 +1,9 @@
 """The Green's function of the 5- or 7-point stencil in free space, as a sum of products.
 
 It is the integral over time of the grid's heat kernel, which is a product with one factor for each
-axis: exp(-x) I_j(x), for a distance of j points and x = 2 t / spacing**2. So a quadrature in t gives
-a sum of products, and so does its DFT. Far away it tends to 1 / (4 pi r), times a cell's volume. In
-2D the integral diverges, and a constant is subtracted that leaves -log(r) / (2 pi).
+axis: exp(-x) I_j(x), for a distance of j points and x = 2 t / spacing**2. So a quadrature in t
+gives a sum of products, and so does its DFT. Far away it tends to 1 / (4 pi r), times a cell's
+volume. In 2D the integral diverges, and a constant is subtracted that leaves -log(r) / (2 pi).
 
 With this kernel, and not the continuous one, u solves the same equations as with any other side.
 """

@@ -110,7 +110,7 @@ def _potential_around(rhs: Grid, dft: Grid) -> list[Grid]:
     potential = np.fft.irfftn(np.fft.rfftn(rhs, periods, axes) * dft, periods, axes)
     inside = [np.arange(length) for length in rhs.shape]
     return [
-        potential[np.ix_(*inside[:axis], [at], *inside[axis + 1 :])]
+        potential[np.ix_(*inside[:axis], np.array([at]), *inside[axis + 1 :])]
         for axis, length in enumerate(rhs.shape)
         for at in (-1, length)
     ]

@@ -9,6 +9,7 @@
  */
 #include <stdlib.h>
 
+#include "core/poisson/multigrid/stretching.h"
 #include "core/poisson/norm_scale.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/solver.h"
@@ -22,6 +23,9 @@
 #define MAX_GEOMETRIC_CONTRAST 1e7
 /* The same for a weak anchor, such as a shift: its mean share of the diagonal, by sqrt(points). */
 #define MIN_GEOMETRIC_ANCHOR 1e-7
+/* Grids of points in the levels that even out the cells, in 3D and in 2D. Beyond these, they take
+ * far more memory than aggregation. */
+static const double MAX_STRETCHING_COSTS[] = {4, 8};
 /* Beyond this, aggregation's float32 conductances would underflow. */
 #define MAX_CONTRAST 1e50
 
@@ -154,9 +158,12 @@ static gk_status run_trial(gk_context *context, gk_poisson_solver *solver, bool 
 }
 
 gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *solver) {
-    double anchors;
+    double anchors, stretching_cost;
     GK_TRY(measure_medium(context, &solver->problem, &anchors));
-    difficulty medium = difficulty_of(&solver->problem, anchors);
+    GK_TRY(gk_mg_stretching_cost(context, &solver->problem.grid, &stretching_cost));
+    difficulty medium = stretching_cost > MAX_STRETCHING_COSTS[solver->problem.grid.first_axis]
+                            ? HARD
+                            : difficulty_of(&solver->problem, anchors);
     bool is_geometric = medium == MILD;
     if (medium != HARD)
         GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method));

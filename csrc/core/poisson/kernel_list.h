@@ -56,7 +56,9 @@
     REDUCE(gk_agg_update_with_norms, GK_POISSON_GENERIC, gk_agg_update_sums, 1)                    \
     MAP(gk_mg_presmooth, GK_POISSON_2D_AND_3D)                                                     \
     MAP(gk_mg_residual, GK_POISSON_2D_AND_3D)                                                      \
+    MAP(gk_mg_restrict_by_map, GK_POISSON_PER_COARSENED_AXIS)                                      \
     MAP(gk_mg_restrict, GK_POISSON_PER_COARSENED_AXIS)                                             \
+    MAP(gk_mg_prolong_by_map, GK_POISSON_PER_COARSENED_AXIS)                                       \
     MAP(gk_mg_prolong, GK_POISSON_PER_COARSENED_AXIS)                                              \
     MAP(gk_mg_postsmooth, GK_POISSON_2D_AND_3D)                                                    \
     REDUCE(gk_mg_postsmooth_with_beta, GK_POISSON_2D_AND_3D, double, 0)

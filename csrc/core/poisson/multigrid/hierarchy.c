@@ -1,6 +1,7 @@
 #include "core/poisson/multigrid/hierarchy.h"
 
 #include "core/poisson/cg/preconditioner.h"
+#include "core/poisson/multigrid/stretching.h"
 #include "core/poisson/ops.h"
 #include "core/poisson/staging.h"
 
@@ -25,6 +26,11 @@ static bool is_periodic(const gk_mg_hierarchy *hierarchy, int axis) {
 
 /* ---- Memory ---- */
 
+static int64_t map_length(const gk_mg_level *level) {
+    return level->P.fine_box.shape[level->coarsened_axis] +
+           level->A.box.shape[level->coarsened_axis];
+}
+
 static void lay_out_operator(void *owner, gk_poisson_bump *bump) {
     gk_mg_hierarchy *hierarchy = owner;
     gk_cg_allocate_matrix(&coarsest(hierarchy)->A, hierarchy->grid->first_axis, bump);
@@ -44,6 +50,8 @@ static void lay_out_level(void *owner, gk_poisson_bump *bump) {
         level->P.own_weight = gk_poisson_bump_allocate(bump, points, sizeof(float));
         level->P.next_weight = gk_poisson_bump_allocate(bump, points, sizeof(float));
     }
+    if (level->has_map)
+        level->P.map = gk_poisson_bump_allocate(bump, map_length(level), sizeof *level->P.map);
 }
 
 static gk_status append_level(gk_context *context, gk_mg_hierarchy *hierarchy, gk_mg_level level) {
@@ -97,18 +105,50 @@ static int end_without_odd_child(const gk_mg_hierarchy *hierarchy, int axis) {
     return is_periodic(hierarchy, axis) && halvings % 2 ? GK_LOW : GK_HIGH;
 }
 
-static gk_status halve_axis(gk_context *context, gk_mg_hierarchy *hierarchy, int axis,
-                            bool is_smoothed) {
+/* How each axis of a smoothed level is coarsened. */
+typedef struct {
+    int64_t lengths[GK_AXES];
+    int32_t *maps[GK_AXES]; /* On the host. Null where an axis is halved, or stays. */
+} coarsening;
+
+static gk_status plan_coarsening(gk_context *context, gk_mg_hierarchy *hierarchy,
+                                 gk_mg_stretching *stretching, coarsening *plan) {
+    const int64_t *shape = coarsest(hierarchy)->A.box.shape;
+    double spacing = gk_mg_spacing_to_drop(stretching);
+    unsigned strong_axes = 0;
+    if (spacing == 0)
+        GK_TRY(find_strong_axes(context, hierarchy, &strong_axes));
+    for (int axis = 0; axis < GK_AXES; axis++) {
+        plan->lengths[axis] = strong_axes >> axis & 1 ? gk_ceil_div(shape[axis], 2) : shape[axis];
+        plan->maps[axis] = NULL;
+        if (spacing == 0 || shape[axis] == 1)
+            continue;
+        GK_TRY(GK_SCRATCH(context, &gk_cpu_backend, 2 * shape[axis], plan->maps[axis]));
+        gk_mg_drop_points(stretching, axis, spacing, plan->maps[axis]);
+        plan->lengths[axis] = stretching->lengths[axis];
+        if (2 * plan->lengths[axis] == shape[axis])
+            plan->maps[axis] = NULL;
+    }
+    return GK_OK;
+}
+
+static gk_status coarsen_axis(gk_context *context, gk_mg_hierarchy *hierarchy,
+                              const coarsening *plan, int axis) {
     gk_poisson_matrix fine = coarsest(hierarchy)->A;
-    gk_mg_level added = {
-        .is_smoothed = is_smoothed, .coarsened_axis = axis, .P.fine_box = fine.box};
-    added.P.lacks_odd_child[end_without_odd_child(hierarchy, axis)] = fine.box.shape[axis] % 2;
     gk_box box = fine.box;
-    box.shape[axis] = gk_ceil_div(box.shape[axis], 2);
-    added.A.box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]);
+    box.shape[axis] = plan->lengths[axis];
+    gk_mg_level added = {.is_smoothed = memcmp(box.shape, plan->lengths, sizeof box.shape) == 0,
+                         .A.box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]),
+                         .coarsened_axis = axis,
+                         .has_map = plan->maps[axis] != NULL,
+                         .P.fine_box = fine.box};
+    added.P.lacks_odd_child[end_without_odd_child(hierarchy, axis)] = fine.box.shape[axis] % 2;
     GK_TRY(append_level(context, hierarchy, added));
 
     const gk_mg_level *level = coarsest(hierarchy);
+    if (level->has_map)
+        GK_TRY(context->backend->upload(context, level->P.map, plan->maps[axis],
+                                        (size_t)map_length(level) * sizeof *level->P.map));
     gk_poisson_loop loop = loop_over_coarsest(hierarchy);
     GK_TRY(
         GK_POISSON_RUN(context, &loop, gk_mg_interpolation_weights, .fine = fine, .P = level->P));
@@ -120,6 +160,8 @@ gk_status gk_mg_hierarchy_build(gk_context *context, gk_mg_hierarchy *hierarchy,
                                 const gk_poisson_grid *grid, const gk_poisson_matrix *A) {
     hierarchy->grid = grid;
     GK_TRY(append_level(context, hierarchy, (gk_mg_level){.is_smoothed = true, .A = *A}));
+    gk_mg_stretching stretching;
+    GK_TRY(gk_mg_read_stretching(context, grid, &stretching));
     const struct gk_scratch_block *mark = context->scratch;
     for (;;) {
         const gk_mg_level *level = coarsest(hierarchy);
@@ -128,13 +170,11 @@ gk_status gk_mg_hierarchy_build(gk_context *context, gk_mg_hierarchy *hierarchy,
                               .inverse_diagonal = level->inverse_diagonal));
         if (level->A.box.points == 1)
             return GK_OK;
-        unsigned axes;
-        GK_TRY(find_strong_axes(context, hierarchy, &axes));
-        for (int axis = 0; axis < GK_AXES; axis++) {
-            bool is_last = axes >> axis == 1;
-            if (axes >> axis & 1)
-                GK_TRY(halve_axis(context, hierarchy, axis, is_last));
-        }
+        coarsening plan;
+        GK_TRY(plan_coarsening(context, hierarchy, &stretching, &plan));
+        for (int axis = 0; axis < GK_AXES; axis++)
+            if (plan.lengths[axis] < level->A.box.shape[axis])
+                GK_TRY(coarsen_axis(context, hierarchy, &plan, axis));
         gk_rewind_scratch(context, mark);
     }
 }

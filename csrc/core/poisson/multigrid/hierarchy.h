@@ -3,7 +3,7 @@
  * From a level that is smoothed, all the strongly connected axes are halved in turn. The levels on
  * the way are only interpolated through, and the last is smoothed again. So a weakly connected
  * axis, as from a wide spacing or insulating layers, is not coarsened until the others have
- * weakened to match it.
+ * weakened to match it. Uneven cells are first evened out, as stretching.h explains.
  */
 #ifndef GK_CORE_POISSON_MULTIGRID_HIERARCHY_H
 #define GK_CORE_POISSON_MULTIGRID_HIERARCHY_H
@@ -18,7 +18,8 @@ typedef struct gk_mg_level {
     bool is_smoothed;
     gk_poisson_matrix A;     /* If it is not smoothed, only the box outlives set-up. */
     float *inverse_diagonal; /* Only if it is smoothed. */
-    int coarsened_axis;      /* These two relate it to the level before. */
+    int coarsened_axis;      /* These three relate it to the level before. */
+    bool has_map;
     gk_mg_interpolation P;
     gk_poisson_buffer memory;
 } gk_mg_level;

@@ -6,20 +6,40 @@
  * On an axis of odd length, the coarse point at one end has no odd child. If that is the low end,
  * the other coarse points stand on fine points 2 I - 1, which still count as their even children.
  *
+ * Where cells are uneven, any coarse point may lack an odd child, and a map gives the children.
+ *
  * Every axis wraps around. On one that is not periodic the last point's `next_weight` is 0, so what
  * wraps adds nothing.
  */
 #ifndef GK_CORE_POISSON_MULTIGRID_INTERPOLATION_H
 #define GK_CORE_POISSON_MULTIGRID_INTERPOLATION_H
 
+#include <stddef.h>
+
 #include "core/poisson/kernel.h"
 
 typedef struct gk_mg_interpolation {
     gk_box fine_box;
     bool lacks_odd_child[2]; /* The coarse point at each end. */
+    /* Null, or along the axis: for each fine point, twice its parent plus which child it is; and
+     * then for each coarse point, twice its even child plus whether it has an odd one. */
+    int32_t *map;
     /* At coarse point I: the weights of I and of I + 1 in its odd child, or 0 if it has none. */
     float *own_weight, *next_weight;
 } gk_mg_interpolation;
+
+/* A file whose kernels meet no map may define this as false, which is faster on a GPU. */
+#ifndef GK_MG_MAY_HAVE_MAP
+#define GK_MG_MAY_HAVE_MAP true
+#endif
+
+GK_INLINE bool gk_mg_has_map(const gk_mg_interpolation *P) { return GK_MG_MAY_HAVE_MAP && P->map; }
+
+/* The same P, but the compiler knows that it has no map, and so can vectorise. */
+GK_INLINE gk_mg_interpolation gk_mg_without_map(gk_mg_interpolation P) {
+    P.map = NULL;
+    return P;
+}
 
 /* A point's position along one axis. Indexing its arrays would keep them out of GPU registers. */
 typedef struct gk_mg_position {
@@ -40,12 +60,18 @@ GK_INLINE gk_mg_position gk_mg_position_on(const gk_point *point, int wanted_axi
 
 enum { GK_MG_EVEN_CHILD = 0, GK_MG_ODD_CHILD = 1 };
 
+GK_INLINE int32_t gk_mg_children_in_map(const gk_mg_interpolation *P, int axis, gk_index coord) {
+    return P->map[(gk_index)P->fine_box.shape[axis] + coord];
+}
+
 GK_INLINE gk_point gk_mg_child(const gk_mg_interpolation *P, const gk_point *coarse, int axis,
                                int child) {
     const gk_index *coord = coarse->coord;
     gk_mg_position position = gk_mg_position_on(coarse, axis);
     gk_index fine_minus_coarse =
-        position.coord + child - (P->lacks_odd_child[GK_LOW] & !position.outermost[GK_LOW]);
+        child + (gk_mg_has_map(P)
+                     ? (gk_mg_children_in_map(P, axis, position.coord) >> 1) - position.coord
+                     : position.coord - (P->lacks_odd_child[GK_LOW] & !position.outermost[GK_LOW]));
     return gk_point_at(&P->fine_box, coarse->system, coord[0] + (axis == 0 ? fine_minus_coarse : 0),
                        coord[1] + (axis == 1 ? fine_minus_coarse : 0),
                        coord[2] + (axis == 2 ? fine_minus_coarse : 0));
@@ -53,13 +79,16 @@ GK_INLINE gk_point gk_mg_child(const gk_mg_interpolation *P, const gk_point *coa
 
 GK_INLINE bool gk_mg_has_odd_child(const gk_mg_interpolation *P, const gk_point *coarse, int axis) {
     gk_mg_position position = gk_mg_position_on(coarse, axis);
+    if (gk_mg_has_map(P))
+        return gk_mg_children_in_map(P, axis, position.coord) & 1;
     return !((P->lacks_odd_child[GK_LOW] & position.outermost[GK_LOW]) |
              (P->lacks_odd_child[GK_HIGH] & position.outermost[GK_HIGH]));
 }
 
 /* The coarse point whose child stands at this coordinate, and which child that is. */
 GK_INLINE gk_index gk_mg_parent(const gk_mg_interpolation *P, gk_index coord, int *child) {
-    gk_index doubled = coord + (P->lacks_odd_child[GK_LOW] & (coord > 0));
+    gk_index doubled =
+        gk_mg_has_map(P) ? P->map[coord] : coord + (P->lacks_odd_child[GK_LOW] & (coord > 0));
     *child = (int)(doubled & 1);
     return doubled >> 1;
 }
@@ -94,10 +123,10 @@ typedef struct gk_mg_restrict_args {
     gk_mg_interpolation P;
     const float *fine;
     float *coarse;
-} gk_mg_restrict_args;
+} gk_mg_restrict_args, gk_mg_restrict_by_map_args;
 
-GK_INLINE void gk_mg_restrict(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
-    const gk_mg_interpolation *P = &args->P;
+GK_INLINE void gk_mg_restrict_with(const gk_mg_interpolation *P, const gk_mg_restrict_args *args,
+                                   const gk_poisson_site *site) {
     const gk_point *point = &site->point;
     int axis = site->coarsened_axis;
     const float *even = args->fine + gk_mg_child(P, point, axis, GK_MG_EVEN_CHILD).batch_index;
@@ -107,6 +136,16 @@ GK_INLINE void gk_mg_restrict(const gk_mg_restrict_args *args, const gk_poisson_
                          even[gk_mg_step_before(P, point, axis) * stride]);
 }
 
+GK_INLINE void gk_mg_restrict(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
+    gk_mg_interpolation P = gk_mg_without_map(args->P);
+    gk_mg_restrict_with(&P, args, site);
+}
+
+/* This one takes any P. */
+GK_INLINE void gk_mg_restrict_by_map(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
+    gk_mg_restrict_with(&args->P, args, site);
+}
+
 /* ---- Kernel: prolongation, fine = keep * fine + P coarse. It runs over the coarse level. ---- */
 
 typedef struct gk_mg_prolong_args {
@@ -114,10 +153,10 @@ typedef struct gk_mg_prolong_args {
     const float *coarse;
     float *fine;
     float keep; /* 1 to add a correction, or 0 to overwrite. */
-} gk_mg_prolong_args;
+} gk_mg_prolong_args, gk_mg_prolong_by_map_args;
 
-GK_INLINE void gk_mg_prolong(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
-    const gk_mg_interpolation *P = &args->P;
+GK_INLINE void gk_mg_prolong_with(const gk_mg_interpolation *P, const gk_mg_prolong_args *args,
+                                  const gk_poisson_site *site) {
     const gk_point *point = &site->point;
     int axis = site->coarsened_axis;
     float *even = args->fine + gk_mg_child(P, point, axis, GK_MG_EVEN_CHILD).batch_index;
@@ -128,6 +167,16 @@ GK_INLINE void gk_mg_prolong(const gk_mg_prolong_args *args, const gk_poisson_si
     own += args->keep * *even;
     *odd = between + args->keep * *odd;
     *even = own; /* Last, since it is also `odd` if there is no such child. */
+}
+
+GK_INLINE void gk_mg_prolong(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
+    gk_mg_interpolation P = gk_mg_without_map(args->P);
+    gk_mg_prolong_with(&P, args, site);
+}
+
+/* This one takes any P. */
+GK_INLINE void gk_mg_prolong_by_map(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
+    gk_mg_prolong_with(&args->P, args, site);
 }
 
 #endif
