@@ -6,10 +6,12 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 from support import CPU_LEVELS
 
-from gpukit.poisson import Dirichlet, Neumann
+from gpukit.poisson import Dirichlet, Faces, Neumann, PerAxis, Robin
 
 EPSILON, LONG = np.finfo(float).eps, np.longdouble
 KINDS = ["periodic", *((a, b) for a in (Dirichlet, Neumann) for b in (Dirichlet, Neumann))]
+
+ROBIN_KINDS = [(Robin, Robin), (Dirichlet, Robin), (Robin, Neumann), (Neumann, Robin)]
 
 
 def name_of(kind):
@@ -32,6 +34,42 @@ def _sums(index, values, count):
     return exact + rest
 
 
+def _in_series(*conductances):
+    with np.errstate(divide="ignore"):
+        return 1 / sum(1 / each for each in conductances)
+
+
+def _coefficients(coefficient, shape, boundary):
+    """For each axis, what each point has towards its low side and towards its high side."""
+    is_split = isinstance(coefficient, PerAxis | Faces)
+    for axis, k in enumerate(coefficient.coefficients if is_split else [coefficient] * len(shape)):
+        if not isinstance(coefficient, Faces) or not np.ndim(k):
+            yield [np.broadcast_to(k, shape).astype(LONG).ravel()] * 2
+            continue
+        faces = np.array(k, LONG).swapaxes(0, axis)
+        if boundary[axis] == "periodic":
+            faces[[0, -1]] = (faces[0] + faces[-1]) / 2
+        yield [part.swapaxes(0, axis).ravel() for part in (faces[:-1], faces[1:])]
+
+
+def _along(axis, shape, values):
+    return np.broadcast_to(np.reshape(values, (-1, *[1] * (len(shape) - 1 - axis))), shape)
+
+
+def _each_spacing(spacing, shape):
+    return spacing if np.iterable(spacing) else [spacing] * len(shape)
+
+
+def cell_widths(shape, boundary, spacing=1, grid="vertex", **_):
+    """For each axis, an array over the grid. A side through the points halves their cells."""
+    for axis, (h, sides) in enumerate(zip(_each_spacing(spacing, shape), boundary, strict=True)):
+        widths = _along(axis, shape, h).astype(float)
+        for end, side in zip((0, -1), sides, strict=False):
+            if grid == "vertex" and isinstance(side, Neumann | Robin):
+                widths.swapaxes(0, axis)[end] = h / 2
+        yield widths
+
+
 class System:
     """The equations of the free points. `boundary` has a pair or "periodic" for each axis.
 
@@ -42,14 +80,14 @@ class System:
     def __init__(
         self, rhs, boundary, spacing=1, grid="vertex", shift=0, coefficient=1, fixed=False, **more
     ):
-        k = np.broadcast_to(coefficient, rhs.shape).astype(LONG)
+        k = list(_coefficients(coefficient, rhs.shape, boundary))
         self.fixed = np.broadcast_to(fixed, rhs.shape)
-        self.free = (k > 0) & ~self.fixed
-        self.start = np.where(self.fixed, more.get("fixed_values", 0.0), 0.0)
-        if shift:
-            self.start = np.where(self.free | self.fixed, self.start, rhs.astype(float) / shift)
+        self.free = np.any(k, (0, 1)).reshape(rhs.shape) & ~self.fixed
+        shift = np.broadcast_to(shift, rhs.shape)
+        alone = np.divide(rhs.astype(float), shift, out=np.zeros(rhs.shape), where=shift > 0)
+        self.start = np.where(self.fixed, more.get("fixed_values", 0.0), alone * ~self.free)
         self.size = int(self.free.sum())
-        self._assemble(rhs, boundary, np.broadcast_to(spacing, k.ndim), grid, shift, k)
+        self._assemble(rhs, boundary, spacing, grid, shift, k)
 
         first, second, conductance = self.links
         off = sparse.coo_array((conductance.astype(float), (first, second)), (self.size,) * 2)
@@ -69,33 +107,36 @@ class System:
             self.inflow -= self._floating_means(self.inflow, self.volume)[self.labels] * self.volume
         self.source = (self._net_inflow(zero) / self.volume).astype(float)
 
-    def _assemble(self, rhs, boundary, spacing, grid, shift, k):
-        free, index = self.free.ravel(), np.arange(k.size).reshape(k.shape)
-        widths = [np.ones(k.shape) for _ in boundary]
-        for axis, sides in enumerate(boundary):
-            for end, side in zip((0, -1), sides, strict=False):
-                if isinstance(side, Neumann) and grid == "vertex":
-                    widths[axis].swapaxes(0, axis)[end] = 0.5
-        volume, k = np.prod(widths, 0).ravel(), k.ravel()
+    def _assemble(self, rhs, boundary, spacing, grid, shift, coefficients):
+        free, index = self.free.ravel(), np.arange(rhs.size).reshape(rhs.shape)
+        widths = [each.ravel() for each in cell_widths(rhs.shape, boundary, spacing, grid)]
+        spacing = _each_spacing(spacing, rhs.shape)
+        volume = np.prod([each / np.max(h) for each, h in zip(widths, spacing, strict=True)], 0)
         inflow, links = volume * rhs.astype(LONG).ravel(), []
-        anchors = [(index.ravel(), LONG(shift) * volume, 0 * volume)]
-        for axis, (h, sides) in enumerate(zip(spacing.astype(LONG), boundary, strict=True)):
-            area, lines = volume / widths[axis].ravel(), np.moveaxis(index, axis, 0)
+        anchors = [(index.ravel(), shift.astype(LONG).ravel() * volume, 0 * volume)]
+        for axis, (sides, (down, up)) in enumerate(zip(boundary, coefficients, strict=True)):
+            area, lines = volume.astype(LONG) / widths[axis], np.moveaxis(index, axis, 0)
+            half = _along(axis, rhs.shape, spacing[axis]).astype(LONG).ravel() / 2
             faces = len(lines) - (sides != "periodic" or len(lines) == 1)
             low, high = lines[:faces].ravel(), np.roll(lines, -1, 0)[:faces].ravel()
-            a, b = (ends[free[low] & free[high]] for ends in (low, high))
-            links.append((a, b, 2 / (1 / k[a] + 1 / k[b]) * area[a] / h**2))
-            for own, other in (low, high), (high, low):
+            conductance = area[low] * _in_series(up[low] / half[low], down[high] / half[high])
+            kept = free[low] & free[high] & (conductance > 0)
+            links.append((low[kept], high[kept], conductance[kept]))
+            for own, other, k in (low, high, up), (high, low, down):
                 a, b = (ends[self.fixed.ravel()[other]] for ends in (own, other))
-                anchors.append((a, k[a] * area[a] / h**2, self.start.ravel()[b]))
-            for end, side in zip((0, -1), sides, strict=False):
-                a = lines[end].ravel()
-                if isinstance(side, Dirichlet | Neumann):
-                    values = np.broadcast_to(side.value, lines[end].shape).ravel()
-                if isinstance(side, Dirichlet):
-                    anchors.append((a, (1 + (grid == "cell")) * k[a] * area[a] / h**2, values))
-                elif isinstance(side, Neumann):
-                    inflow[a] += k[a] * area[a] / h * values
+                anchors.append((a, k[a] * area[a] / (half[a] + half[b]), self.start.ravel()[b]))
+            if sides == "periodic":
+                continue
+            for end, side, k in zip((0, -1), sides, (down, up), strict=True):
+                a, given = lines[end].ravel(), vars(side).values()
+                *transfer, values = (np.broadcast_to(v, lines[end].shape).ravel() for v in given)
+                if isinstance(side, Neumann):
+                    inflow[a] += k[a] * area[a] * values
+                elif isinstance(side, Robin) and grid == "vertex":
+                    anchors.append((a, area[a] * transfer[0] * (k[a] > 0), values))
+                else:
+                    distance = half[a] * (2 if grid == "vertex" else 1)
+                    anchors.append((a, area[a] * _in_series(k[a] / distance, *transfer), values))
         number = np.cumsum(free) - 1
         a, b, conductance = map(np.concatenate, zip(*links, strict=True))
         self.links = number[a], number[b], conductance
@@ -180,7 +221,8 @@ class System:
 def draw_sides(rng, shape, kinds):
     def side(condition, axis):
         across = shape[:axis] + shape[axis + 1 :]
-        return condition(rng.normal(size=across) if rng.random() < 0.5 else rng.normal())
+        value = rng.normal(size=across) if rng.random() < 0.5 else rng.normal()
+        return Robin(10 ** rng.uniform(-1, 1), value) if condition is Robin else condition(value)
 
     return [
         kind if kind == "periodic" else tuple(side(condition, axis) for condition in kind)

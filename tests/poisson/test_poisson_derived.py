@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from poisson_support import assert_close, draw_problem
+from poisson_support import assert_close, cell_widths, draw_problem
 from stream_support import Array, Graph, waits_of
 from support import EMULATED, assert_same, increase
 
@@ -140,16 +140,6 @@ def faces_across(axis, u, boundary, spacing, grid, coefficient=1.0, fixed=False,
             slope = side.value if isinstance(side, Neumann) else (side.value - u[end]) / distance
             faces[end] = -outward * own[end] * slope
     return np.moveaxis(faces, 0, axis)
-
-
-def cell_widths(shape, boundary, spacing, grid, **_):
-    """For each axis, an array over the grid."""
-    for axis, sides in enumerate(boundary):
-        widths = np.full(shape, spacing[axis])
-        for end, side in zip((0, -1), sides, strict=False):
-            if grid == "vertex" and isinstance(side, Neumann):
-                np.moveaxis(widths, axis, 0)[end] = spacing[axis] / 2
-        yield widths
 
 
 @pytest.mark.filterwarnings("ignore:the source does not balance")

@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 import pytest
+from general_problems import draw_general_problem
 from poisson_support import KINDS, System, assert_close, draw_problem, draw_sides, name_of
 from support import EMULATED
 
@@ -12,6 +13,9 @@ import gpukit
 from gpukit.poisson import Dirichlet, ImbalanceWarning, Neumann, solve
 
 FAST = ["direct", "multigrid"]
+each_draw = pytest.mark.parametrize(
+    "draw", [draw_problem, draw_general_problem], ids=["plain", "general"]
+)
 
 
 def expecting_imbalance(system):
@@ -24,8 +28,8 @@ def expecting_imbalance(system):
 
 
 @functools.cache
-def drawn(seed, box):
-    rhs, options = draw_problem(seed, box)
+def drawn(draw, seed, box):
+    rhs, options = draw(seed, box)
     system = System(rhs, **options)
     return rhs, options, system, system.solution()
 
@@ -39,20 +43,34 @@ def check(system, expected, solution, rtol):
     assert solution.residual <= max(1e4 * rtol * solution.history[0], 1.001 * floor)
 
 
+@each_draw
 @pytest.mark.parametrize("method", FAST)
-def test_drawn_problems_agree_with_a_sparse_solve(poisson_backend, method):
+def test_drawn_problems_agree_with_a_sparse_solve(poisson_backend, method, draw):
     for seed in range(20 if EMULATED else 200):
-        rhs, options, system, expected = drawn(seed, method == "direct")
+        rhs, options, system, expected = drawn(draw, seed, method == "direct")
         with expecting_imbalance(system):
             solution = solve(rhs, **options, method=method, rtol=1e-13, backend=poisson_backend)
         check(system, expected, solution, 1e-13)
         assert solution.iterations <= (2 if method == "direct" else 60), seed
 
 
+def test_aggregation_agrees_with_a_sparse_solve_of_general_problems(poisson_backend, tunables):
+    tunables(poisson_always_aggregates=1)
+    for seed in range(10 if EMULATED else 100):
+        rhs, options, system, expected = drawn(draw_general_problem, seed, False)
+        with expecting_imbalance(system):
+            solution = solve(
+                rhs, **options, method="multigrid", rtol=1e-13, backend=poisson_backend
+            )
+        check(system, expected, solution, 1e-13)
+        assert solution.iterations <= 60, seed
+
+
+@each_draw
 @pytest.mark.filterwarnings("ignore:the source does not balance")
-def test_the_reference_agrees_with_a_sparse_solve():
+def test_the_reference_agrees_with_a_sparse_solve(draw):
     for seed in range(15 if EMULATED else 60):
-        rhs, options, _, expected = drawn(seed, False)
+        rhs, options, _, expected = drawn(draw, seed, False)
         assert_close(gpukit.reference.poisson.solve(rhs, **options, rtol=1e-12).u, expected)
 
 

@@ -5,8 +5,9 @@ import pickle
 
 import numpy as np
 import pytest
+from general_problems import draw_general_problem
 from poisson_support import KINDS, System, assert_close, draw_sides
-from support import assert_same
+from support import EMULATED, assert_same
 
 import gpukit
 from gpukit._places import NO_GPU
@@ -76,6 +77,16 @@ def test_every_argument_follows_its_axis(shape, method):
     assert solution.u.flags.c_contiguous
     assert_close(solution.u, System(rhs, **options).solution())
     assert solve(rhs, **options, atol=1e-6, x0=solution.u).iterations == 0
+
+
+@pytest.mark.usefixtures("direct_too")
+@pytest.mark.parametrize("method", ["multigrid", "direct"])
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_transfers_widths_shifts_and_faces_follow_their_axes(shape, method):
+    for seed in range(2 if EMULATED else 6):
+        rhs, options = draw_general_problem([seed, *shape], method == "direct", shape)
+        solution = solve(rhs, **options, method=method, rtol=1e-12, backend="cpu")
+        assert_close(solution.u, System(rhs, **options).solution())
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
