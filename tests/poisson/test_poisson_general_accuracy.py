@@ -1,0 +1,135 @@
+"""`converged` means that `u` is right at extremes of stretching, transfer, shift and anisotropy."""
+
+import functools
+
+import hard_media
+import numpy as np
+import pytest
+from general_problems import faces_shape
+from hard_problems import HardProblem
+from poisson_support import System
+from support import EMULATED
+
+from gpukit.poisson import Dirichlet, Faces, Neumann, PerAxis, Robin, solve
+
+pytestmark = pytest.mark.filterwarnings("ignore:the source does not balance")
+
+SHAPES = [(12, 14), (5, 6, 7)] if EMULATED else [(40, 44), (10, 12, 11)]
+CLOSED = (Neumann(), Neumann())
+
+
+def graded(n, ratio):
+    return np.geomspace(1 / ratio, 1, n)
+
+
+def flow(shape, offset):
+    return [(Dirichlet(offset + 1), Dirichlet(offset)), *[CLOSED] * (len(shape) - 1)]
+
+
+def stretched(ratio, count, rng, shape, offset):
+    spacing = [graded(n, ratio) if axis < count else 1.0 for axis, n in enumerate(shape)]
+    sides = [(Dirichlet(offset + rng.random()), Dirichlet(offset)) for _ in shape]
+    return {"spacing": spacing, "grid": "cell", "boundary": sides}
+
+
+def rough_widths(rng, shape, offset):
+    spacing = [10 ** rng.uniform(-4, 0, n) for n in shape]
+    return {"spacing": spacing, "grid": "cell", "boundary": flow(shape, offset)}
+
+
+def floating(ratio, count, rng, shape, offset):
+    return stretched(ratio, count, rng, shape, offset) | {"boundary": [CLOSED] * len(shape)}
+
+
+def films(transfer, count, grid, rng, shape, offset):
+    film = Robin(transfer, offset + 1), Robin(transfer, offset)
+    sides = [film if axis < count else CLOSED for axis in range(len(shape))]
+    return {"boundary": sides, "grid": grid}
+
+
+def patchy_film(rng, shape, offset):
+    transfer = 10 ** rng.uniform(-8, 8, shape[1:]) * (rng.random(shape[1:]) < 0.5)
+    film = Robin(transfer, offset + rng.random(shape[1:])), Robin(1e-6, offset)
+    return {"boundary": [film, *[CLOSED] * (len(shape) - 1)]}
+
+
+def penalty(size, rng, shape, offset):
+    shift = size * (rng.random(shape) < 0.03)
+    targets = offset + rng.random(shape)
+    return {"boundary": [CLOSED] * len(shape), "shift": shift, "rhs": shift * targets}
+
+
+def turning_anisotropy(contrast, rng, shape, offset):
+    k = [hard_media.blobs(shape, contrast, 0.4, seed=rng) for _ in shape]
+    return {"coefficient": PerAxis(*k), "boundary": flow(shape, offset), "grid": "cell"}
+
+
+def layered_rock(rng, shape, offset):
+    k = np.exp(rng.normal(size=shape))
+    along = PerAxis(1e-8 * k, *[k] * (len(shape) - 1))
+    return {"coefficient": along, "boundary": flow(shape, offset)}
+
+
+def random_faces(rng, shape, offset):
+    shapes = [faces_shape(shape, axis) for axis in range(len(shape))]
+    k = [10 ** rng.uniform(-5, 5, each) * (rng.random(each) < 0.7) for each in shapes]
+    return {"coefficient": Faces(*k), "boundary": flow(shape, offset)}
+
+
+def everything(rng, shape, offset):
+    parts = stretched(1e3, 3, rng, shape, offset), turning_anisotropy(1e4, rng, shape, offset)
+    return parts[0] | parts[1] | penalty(1e6, rng, shape, offset) | patchy_film(rng, shape, offset)
+
+
+PROBLEMS = {
+    **{
+        f"{count} axes stretched by {ratio:g}": functools.partial(stretched, ratio, count)
+        for ratio in (1e3, 1e7)
+        for count in (1, 3)
+    },
+    **{
+        f"floating, {count} axes stretched by {ratio:g}": functools.partial(floating, ratio, count)
+        for ratio in (1e2, 1e5)
+        for count in (1, 3)
+    },
+    **{
+        f"{count} {grid} films of {transfer:g}": functools.partial(films, transfer, count, grid)
+        for transfer in (1e-10, 1e3, 1e12)
+        for count, grid in ((1, "vertex"), (1, "cell"), (3, "vertex"))
+    },
+    **{f"penalty of {size:g}": functools.partial(penalty, size) for size in (1e-10, 1e4, 1e12)},
+    **{f"anisotropy of {c:g}": functools.partial(turning_anisotropy, c) for c in (1e2, 1e10)},
+    **{
+        each.__name__: each
+        for each in (rough_widths, patchy_film, layered_rock, random_faces, everything)
+    },
+}
+
+
+@functools.cache
+def problem(name, shape, offset):
+    rng = np.random.default_rng(0)
+    options = PROBLEMS[name](rng, shape, offset)
+    noise = rng.normal(size=shape)
+    rhs = options.pop(
+        "rhs", (noise - noise.mean()) / max(shape) * (not offset or "floating" in name)
+    )
+    system = System(rhs, **options)
+    return HardProblem(
+        f"{name}, {shape}, offset {offset:g}", rhs, options, system, system.solution()
+    )
+
+
+@pytest.mark.parametrize("offset", [0, 1e5])
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_solve_converges_and_is_right(backend, name, offset):
+    for shape in SHAPES[bool(offset) :][:1] if EMULATED else SHAPES:
+        hard = problem(name, shape, offset)
+        automatic = solve(hard.rhs, **hard.options, backend=backend)
+        solutions = [automatic]
+        if automatic.method == "direct":
+            solutions.append(solve(hard.rhs, **hard.options, method="multigrid", backend=backend))
+        for solution in solutions:
+            assert solution.converged, (hard, solution)
+            assert solution.iterations <= 50, (hard, solution)
+            assert hard.error(solution.u) <= 1, (hard, solution)
