@@ -18,6 +18,7 @@ BYTES = np.resize(SQUARE, (130, 129)).astype(np.uint8)
 SPINS, TEMPERATURES = random_spins((2, 6, 38), dtype=np.int16), np.array([2.0, 3.0])
 SOURCE, RING, SIDE = _rng.random((9, 12)), _rng.random((11, 14)), _rng.random(12)
 MEDIUM, HELD = 1 + _rng.random((9, 12)), _rng.random((9, 12)) < 0.1
+STRETCHED, FACES = 1 + SIDE, 1 + RING[:9, :13]
 # Only aggregation takes this contrast, and this many points give it two levels.
 GRAINS, SOURCES = np.where(_rng.random((13, 14)) < 0.3, 1e8, 1), _rng.random((13, 14, 2))
 SOURCES[..., 1] = 0  # One system is finished from the start.
@@ -150,6 +151,31 @@ def solve_grains(kit, on, rhs, coefficient):
     return kit.poisson.solve(rhs, coefficient=coefficient, axes=(0, 1), **on).u
 
 
+def solve_general(kit, on, rhs, side, shift, fixed, faces):
+    poisson = gpukit.poisson
+    options = {
+        "boundary": [(poisson.Robin(side, side), poisson.Neumann(side)), poisson.Robin(2.0)],
+        "coefficient": poisson.Faces(0.5, faces),
+        "spacing": (1.0, STRETCHED),
+    }
+    return kit.poisson.solve(rhs, **options, grid="cell", shift=shift, fixed=fixed, **on).u
+
+
+def solve_per_axis(kit, on, rhs, coefficient):
+    k = gpukit.poisson.PerAxis(coefficient, 3.0)
+    return kit.poisson.solve(rhs, coefficient=k, boundary=gpukit.poisson.Robin(2.0, 1.0), **on).u
+
+
+def solve_stretched(kit, on, rhs, widths, ambient):
+    sides = ["periodic", gpukit.poisson.Robin(2.0, ambient)]
+    options = {"boundary": sides, "spacing": (1.0, widths), "grid": "cell", "method": "direct"}
+    return kit.poisson.solve(rhs, **options, **on).u
+
+
+def solve_open(kit, on, rhs):
+    return kit.poisson.solve(rhs, boundary="open", **on).u
+
+
 def derived(kit, on, rhs, mask):
     """With a Dirichlet side all round, what leaves a region is its source."""
     if kit is gpukit.reference:
@@ -256,6 +282,10 @@ CASES = {
     ),
     "poisson.solve aggregation": Case(solve_grains, SOURCES, GRAINS, is_exact=False),
     "poisson.solve trial": Case(solve_grains, SOURCE, MEDIUM**6, is_exact=False),
+    "poisson.solve general": Case(solve_general, SOURCE, SIDE, MEDIUM, HELD, FACES, is_exact=False),
+    "poisson.solve per axis": Case(solve_per_axis, SOURCE, MEDIUM, is_exact=False),
+    "poisson.solve stretched": Case(solve_stretched, SOURCE, STRETCHED, SIDE[:9], is_exact=False),
+    "poisson.solve open": Case(solve_open, SOURCE, is_exact=False),
     "poisson.Solver": Case(solve_medium, SOURCE, SIDE, MEDIUM, HELD, MEDIUM, is_exact=False),
     "poisson.Solution": Case(derived, SOURCE, HELD, is_exact=False),
 }

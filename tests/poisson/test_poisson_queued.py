@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from poisson_support import KINDS, System, assert_close, draw_sides, name_of
+from poisson_support import KINDS, ROBIN_KINDS, System, assert_close, draw_sides, name_of
 from scipy import fft
 from stream_support import Array, Graph, waits_of
 from support import (
@@ -150,6 +150,49 @@ def test_any_kind_of_side_waits_once_or_never_and_replays(kind, grid):
             assert_close(values_of(solution.u), system.solution(), 1e-12)
             assert (solution.converged, solution.iterations) == (True, 1)
             assert solution.history[0] == pytest.approx(np.linalg.norm(system.source))
+
+
+@pytest.mark.filterwarnings("ignore:the source does not balance")
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(
+    ("grid", "kind"),
+    [("vertex", ROBIN_KINDS[2]), *(("cell", kind) for kind in (ROBIN_KINDS[1], *KINDS[::4]))],
+    ids=["vertex Robin", "stretched Robin", "stretched periodic", "stretched Neumann"],
+)
+def test_one_robin_or_stretched_axis_never_waits_and_replays(grid, kind, axis):
+    rng, kinds, spacing = np.random.default_rng(0), ["periodic"] * 2, [1.0] * 2
+    kinds[axis], spacing[axis] = kind, rng.uniform(1, 3, SHAPE[axis]) if grid == "cell" else 2.0
+    options = {"boundary": draw_sides(rng, SHAPE, kinds), "spacing": spacing, "grid": grid}
+    solver, rhs = Solver(SHAPE, **options, backend="cuda"), Array(balanced(*SHAPE))
+    solver.solve(rhs)
+    assert waits_of(lambda: solver.solve(rhs)) == (0, 1, 0)
+    with gpukit.asynchronous():
+        assert waits_of(lambda: solver.solve(rhs).face_fluxes()) == (0, 0, 0)
+    with Graph() as graph:
+        with graph.capture():
+            solution = solver.solve(rhs)
+        rhs.assign(source := balanced(*SHAPE, seed=1))
+        graph.replay()
+        assert_close(values_of(solution.u), System(source, **options).solution(), 1e-11)
+        assert solution.converged
+
+
+@pytest.mark.parametrize("shape", [SHAPE, (3, 4, 5)], ids=str)
+def test_an_open_solver_never_waits_and_replays_its_surroundings_too(shape):
+    solver, rhs = Solver(shape, boundary="open", backend="cuda"), Array(balanced(*shape))
+    solver.solve(rhs)
+    with gpukit.asynchronous():
+        assert waits_of(lambda: solver.solve(rhs).face_fluxes()) == (0, 0, 0)
+    with Graph() as graph:
+        with graph.capture():
+            solution = solver.solve(rhs)
+            fluxes = solution.face_fluxes()[0]
+        rhs.assign(source := 1 + balanced(*shape, seed=1))
+        graph.replay()
+        expected = solve(source, boundary="open", backend="cpu")
+        assert_close(values_of(solution.u), expected.u, 1e-12)
+        assert_close(values_of(fluxes), expected.face_fluxes()[0], 1e-12)
+        assert solution.converged
 
 
 def test_new_values_of_the_sides_do_not_wait_and_replay():

@@ -7,6 +7,7 @@ import itertools
 import numpy as np
 import pytest
 from every_function import BONDS, CASES, GRAINS, HELD, MEDIUM, SIGNS, SOURCE, SOURCES, SPINS
+from gradient_support import backward, draw_differentiable
 from support import EMULATED, assert_same, increase
 
 import gpukit
@@ -65,6 +66,20 @@ def test_a_poisson_trial_that_gives_way_to_aggregation():
     set_up = functools.partial(gpukit.poisson.Solver, k.shape, coefficient=k, backend="cpu")
     assert increase("poisson_trials", set_up) == increase("poisson_aggregations", set_up) == 1
     fail_each(set_up, lambda solver: None)
+
+
+@pytest.mark.filterwarnings("ignore:the source does not balance")
+def test_the_backward_pass_of_a_poisson_solve(backend):
+    arguments = draw_differentiable(0, shape=(3, 4)) | {"backend": backend}
+    u = gpukit.poisson.solve(**arguments).u
+    u = gpukit.to_device(u) if backend == "cuda" else u
+    expected = backward(arguments, u, u)
+
+    def check(gradients):
+        for got, wanted in zip(gradients, expected, strict=True):
+            assert_same(got, wanted)
+
+    fail_each(lambda: backward(arguments, u, u), check)
 
 
 def test_transfers_and_exports():

@@ -12,7 +12,7 @@ from gpukit import counting, reference
 from gpukit.counting import argsort, bincount, sort
 from gpukit.ising import evolve, settle
 from gpukit.modular import matmul, rref
-from gpukit.poisson import Dirichlet, Neumann, solve
+from gpukit.poisson import Dirichlet, Neumann, PerAxis, Robin, solve
 
 PRIME = 65521
 WEIGHTS = np.arange(9.0).reshape(3, 3) / 7
@@ -52,6 +52,9 @@ def with_options(keys, spins, rhs):
         solve(rhs, boundary=sides, grid="cell", spacing=(0.5, 2), rtol=1e-6, **medium).u,
         solve(rhs[:, None].repeat(2, 1), axes=(0, 2), shift=rhs[0, 0]).u,
         solve(rhs[1:-1, 1:-1].astype("float16"), boundary=rhs).u,
+        solve(rhs, boundary=Robin(2.0), coefficient=PerAxis(1 + rhs, 2), shift=rhs).u,
+        solve(rhs, spacing=(1, 1 + rhs[0]), grid="cell").u,
+        solve(rhs, boundary="open").u,
     )
 
 

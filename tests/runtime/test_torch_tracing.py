@@ -12,7 +12,7 @@ import gpukit
 from gpukit.counting import bincount, sort
 from gpukit.ising import evolve
 from gpukit.modular import matmul
-from gpukit.poisson import Dirichlet, Neumann, solve
+from gpukit.poisson import Dirichlet, Neumann, PerAxis, Robin, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -56,6 +56,9 @@ def with_options(keys, spins, rhs):
         solve(rhs, boundary=sides, grid="cell", spacing=(0.5, 2), rtol=1e-6, **medium).u,
         solve(batch, axes=(0, 2), method="direct", shift=rhs[0, 0]).u,
         solve(keys[1:-1, 1:-1], boundary=keys).u,
+        solve(rhs, boundary=Robin(2.0), coefficient=PerAxis(1 + rhs, 2), shift=rhs).u,
+        solve(rhs, spacing=(1, 1 + rhs[0]), grid="cell").u,
+        solve(rhs, boundary="open").u,
     )
 
 
@@ -155,7 +158,7 @@ def test_every_function_runs_outside_the_graph(torch, tensor, monkeypatch):
         compiled = torch.compile(functools.partial(case.call, gpukit, {}), backend="eager")
         case.check(compiled(*map(tensor, case.arrays)))
     ours = {name for name in traced if name.startswith("gpukit")}
-    ours.discard("gpukit.poisson._sides")  # Dirichlet and Neumann only hold their values.
+    ours -= {"gpukit.poisson._sides", "gpukit.poisson._medium"}  # Their classes only hold values.
     assert {name.split(".")[1] for name in ours} == {"_tracing"}
 
 
