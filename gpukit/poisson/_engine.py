@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from gpukit import _core
+from gpukit._asynchronous import asynchronous
 from gpukit._dispatch import Call
 from gpukit._locks import with_lock
 from gpukit._places import NO_GPU, Dispatch, Operand, place_of
@@ -149,12 +150,15 @@ class Engine:
                 "sides": sides.on(place) if reuses_sides else sides.values,
                 "is_adjoint": is_adjoint,
             }
-            if free_space:
-                arrays["rhs"], inside, arrays["sides"] = free_space.potential(dispatch, rhs)
-                arrays["estimate"] = inside if self.method == "direct" else 0.0
-                sides = Replicated(arrays["sides"])
             try:
-                solved = solve(dispatch, solver, arrays, limits)
+                if free_space is None:
+                    solved = solve(dispatch, solver, arrays, limits)
+                else:
+                    with asynchronous():  # The calls wait once, together.
+                        arrays["rhs"], inside, arrays["sides"] = free_space.potential(dispatch, rhs)
+                        arrays["estimate"] = inside if self.method == "direct" else 0.0
+                        solved = solve(dispatch, solver, arrays, limits)
+                    sides = Replicated(arrays["sides"])
             except ValueError:
                 _check_finite(inputs)
                 raise

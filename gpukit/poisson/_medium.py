@@ -84,7 +84,7 @@ class Medium(NamedTuple):
 
 
 def has_array(values: tuple[Values, ...]) -> bool:
-    return not all(isinstance(each, float) for each in values)
+    return not set(map(type, values)) <= {float}
 
 
 def check_range(name: str, kind: str, values: Values) -> None:

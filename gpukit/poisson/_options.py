@@ -1,5 +1,6 @@
 """The checked description of an equation and of how to solve it, which the references share."""
 
+import itertools
 import math
 import sys
 from typing import Any, NamedTuple, TypedDict
@@ -35,19 +36,11 @@ class Equation(NamedTuple):
     grid: str
     spacing: tuple[float, ...]  # Where there are widths, the largest.
     widths: tuple[Widths | None, ...]  # Only where they differ.
+    general_axes: int  # How many no transform diagonalises, for their widths or Robin sides.
 
     @property
     def is_open(self) -> bool:
         return self.conditions[0] == "open"
-
-    @property
-    def general_axes(self) -> list[int]:
-        """Those that no transform diagonalises."""
-        return [
-            axis
-            for axis, widths in enumerate(self.widths)
-            if widths is not None or "Robin" in self.conditions[2 * axis : 2 * axis + 2]
-        ]
 
     @property
     def has_equal_volumes(self) -> bool:
@@ -93,31 +86,42 @@ def _read_spacing(entry: Any, axis: int, length: int, grid: str) -> tuple[float,
     return largest, None if (widths == largest).all() else widths
 
 
-def read_equation(
-    shape: tuple[int, ...], conditions: tuple[str, ...], grid: Any, spacing: Any
-) -> Equation:
-    grid = one_of("grid", grid, ("vertex", "cell"))
+def _read_spacings(
+    spacing: Any, shape: tuple[int, ...], grid: str
+) -> tuple[tuple[float, ...], tuple[Widths | None, ...]]:
     spacing = host_if_array("spacing", spacing)
-    is_sequence = np.iterable(spacing) and not isinstance(spacing, str)
-    each = list(spacing) if is_sequence else [spacing] * len(shape)
-    if len(each) != len(shape):
+    if type(spacing) is float or isinstance(spacing, str) or not np.iterable(spacing):
+        h = number_in("spacing", spacing, 1 / _MAX_SPACING, _MAX_SPACING)
+        return (h,) * len(shape), (None,) * len(shape)
+    if len(each := list(spacing)) != len(shape):
         raise ValueError(
             f"spacing must be one number, or one for each of the {len(shape)} spatial "
             f"axes, not {brief(spacing)}"
         )
     axes = [_read_spacing(entry, axis, shape[axis], grid) for axis, entry in enumerate(each)]
-    return Equation(shape, conditions, grid, *zip(*axes, strict=True))
+    return tuple(h for h, _ in axes), tuple(widths for _, widths in axes)
+
+
+def read_equation(
+    shape: tuple[int, ...], conditions: tuple[str, ...], grid: Any, spacing: Any
+) -> Equation:
+    grid = one_of("grid", grid, ("vertex", "cell"))
+    spacings, widths = _read_spacings(spacing, shape, grid)
+    general_axes = 0
+    for axis, each in enumerate(widths):
+        general_axes += each is not None or "Robin" in conditions[2 * axis : 2 * axis + 2]
+    return Equation(shape, conditions, grid, spacings, widths, general_axes)
 
 
 def _present(obstacles: dict[str, bool]) -> str:
-    return " or ".join(obstacle for obstacle, is_present in obstacles.items() if is_present)
+    return " or ".join(itertools.compress(obstacles, obstacles.values()))
 
 
 def _check_free_space(equation: Equation, medium: Medium) -> None:
     obstacles = {
         "a varying coefficient": medium.coefficient_varies,
         "PerAxis or Faces": bool(medium.along_axes),
-        "uneven cells": bool(equation.general_axes),
+        "uneven cells": equation.general_axes > 0,
         "a shift": not isinstance(medium.shift, float) or medium.shift > 0,
         "fixed points": medium.fixed is not None,
     }
@@ -137,15 +141,17 @@ def _obstacles_to_direct(equation: Equation, medium: Medium) -> str:
             "fixed points": medium.fixed is not None,
             "an array of shifts": not isinstance(medium.shift, float),
             "an array of transfers": has_array(medium.transfers),
-            "uneven cells or Robin sides on more than one axis": len(equation.general_axes) > 1,
+            "uneven cells or Robin sides on more than one axis": equation.general_axes > 1,
         }
     )
 
 
 def _has_thin_film(equation: Equation, medium: Medium) -> bool:
     """For a medium of numbers alone."""
+    if equation.grid == "cell" or "Robin" not in equation.conditions:
+        return False
     coefficients: Any = medium.along_axes or (medium.coefficient,) * len(equation.shape)
-    return equation.grid == "vertex" and any(
+    return any(
         transfer * equation.spacing[side // 2] > _MAX_DIRECT_BIOT_NUMBER * coefficients[side // 2]
         for side, transfer in enumerate(medium.transfers)
         if isinstance(transfer, float)

@@ -103,7 +103,9 @@ def test_a_solver_takes_new_ambient_values(backend, method):
 def test_a_solver_compares_arrays_of_transfers_by_value(backend):
     solver = Solver(SHAPE, boundary=[Robin(COLUMNS), "periodic"], backend=backend)
     again = Robin(placed(backend)(COLUMNS.copy()), 4.0)
-    assert_close(solver.solve(0 * RHS, boundary=[again, "periodic"]).u, 4 * ONES, 1e-6)
+    assert_close(
+        gpukit.to_numpy(solver.solve(0 * RHS, boundary=[again, "periodic"]).u), 4 * ONES, 1e-6
+    )
     with pytest.raises(ValueError, match="another transfer"):
         solver.solve(RHS, boundary=[Robin(COLUMNS[::-1]), "periodic"])
 

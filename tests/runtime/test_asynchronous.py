@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from every_function import CASES, SPINS, parts
-from never_waiting import each_never_waiting
+from never_waiting import NEVER_WAITING, each_never_waiting
 from stream_support import Array, Graph, waits_of
 from support import DLPackArray, assert_same, live_gpu_bytes, run_python
 
@@ -75,7 +75,8 @@ def test_an_exception_inside_the_block_ends_it():
 def test_a_call_that_never_waits(case, kind):
     arrays = [kind(array) for array in case.arrays]
     case.run("cuda", arrays)
-    assert sum(waits_of(lambda: case.run("cuda", arrays))) == 1
+    is_own_block = case is NEVER_WAITING["open solve"]  # The end of a block is not counted.
+    assert sum(waits_of(lambda: case.run("cuda", arrays))) == (not is_own_block)
     with gpukit.asynchronous():
         assert waits_of(lambda: case.run("cuda", arrays)) == (0, 0, 0)
 

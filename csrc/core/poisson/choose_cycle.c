@@ -24,8 +24,9 @@
 /* The same for a weak anchor, such as a shift: its mean share of the diagonal, by sqrt(points). */
 #define MIN_GEOMETRIC_ANCHOR 1e-7
 /* Grids of points in the levels that even out the cells, in 3D and in 2D. Beyond these, they take
- * far more memory than aggregation. */
+ * far more memory than aggregation, which matters unless their points are few. */
 static const double MAX_STRETCHING_COSTS[] = {4, 8};
+#define FEW_POINTS 0x1p22
 /* Beyond this, aggregation's float32 conductances would underflow. */
 #define MAX_CONTRAST 1e50
 
@@ -42,22 +43,26 @@ GK_COUNTER(poisson_aggregations)
 
 typedef struct {
     gk_poisson_medium medium;
-    double anchors; /* The sum of the row sums, or infinity where a plain grid's are strong. */
+    double anchors; /* The sum of the row sums, or infinity with Dirichlet sides or fixed points. */
 } findings;
 
 static gk_status measure_medium(gk_context *context, gk_poisson_problem *problem, double *anchors) {
     const gk_poisson_grid *grid = &problem->grid;
     gk_poisson_loop loop = gk_poisson_loop_over(grid, 1);
-    bool is_held = problem->statistics.fixed_points > 0 || gk_poisson_has_anchoring_side(grid);
+    bool is_held = problem->statistics.fixed_points > 0;
+    for (int axis = 0; axis < GK_AXES; axis++)
+        for (int end = GK_LOW; end <= GK_HIGH; end++)
+            is_held |= grid->sides[axis][end].condition == GK_POISSON_DIRICHLET;
+    bool sums_anchors = grid->is_general && !is_held;
     findings *on_device,
         found = {.anchors = is_held ? INFINITY : grid->shift * (double)grid->box.points};
     GK_TRY(GK_SCRATCH(context, context->backend, 1, on_device));
     GK_TRY(gk_poisson_allocate_partial_sums(context, &loop));
     GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_measure_medium, .medium = &on_device->medium));
-    if (grid->is_general)
+    if (sums_anchors)
         GK_TRY(GK_POISSON_RUN(context, &loop, gk_poisson_sum_anchors, .sum = &on_device->anchors));
     GK_TRY(context->backend->download(context, &found, on_device,
-                                      grid->is_general ? sizeof found : sizeof found.medium));
+                                      sums_anchors ? sizeof found : sizeof found.medium));
     problem->medium = found.medium;
     *anchors = found.anchors;
     double contrast = gk_poisson_contrast(&problem->medium);
@@ -83,7 +88,11 @@ static bool is_nearly_singular(const gk_poisson_problem *problem, double anchors
 
 typedef enum { MILD, DOUBTFUL, HARD } difficulty;
 
-static difficulty difficulty_of(const gk_poisson_problem *problem, double anchors) {
+static difficulty difficulty_of(const gk_poisson_problem *problem, double anchors,
+                                double stretching_cost) {
+    if (stretching_cost > fmax(MAX_STRETCHING_COSTS[problem->grid.first_axis],
+                               FEW_POINTS / (double)problem->grid.box.points))
+        return HARD;
     const gk_poisson_statistics *statistics = &problem->statistics;
     int64_t free_points =
         problem->grid.box.points - statistics->insulators - statistics->fixed_points;
@@ -161,9 +170,7 @@ gk_status gk_poisson_set_up_multigrid(gk_context *context, gk_poisson_solver *so
     double anchors, stretching_cost;
     GK_TRY(measure_medium(context, &solver->problem, &anchors));
     GK_TRY(gk_mg_stretching_cost(context, &solver->problem.grid, &stretching_cost));
-    difficulty medium = stretching_cost > MAX_STRETCHING_COSTS[solver->problem.grid.first_axis]
-                            ? HARD
-                            : difficulty_of(&solver->problem, anchors);
+    difficulty medium = difficulty_of(&solver->problem, anchors, stretching_cost);
     bool is_geometric = medium == MILD;
     if (medium != HARD)
         GK_TRY(gk_poisson_set_up_method(context, solver, &gk_poisson_cg_method));

@@ -3,6 +3,9 @@
  *
  * `steps` are those of the cycle: restrictions from the first axis to the last, and prolongations
  * from the last to the first.
+ *
+ * With a map, many points have no odd child, so it pays to skip those. Otherwise the even child
+ * stands in, with a weight of 0, which needs no branch.
  */
 #pragma once
 
@@ -20,21 +23,33 @@ __device__ __forceinline__ gk_point fine_point(const gk_mg_interpolation &P, con
     return gk_point_at(&P.fine_box, even.system, even.coord[0], even.coord[1], even.coord[2]);
 }
 
+__device__ __forceinline__ bool skips_odd_child(const gk_mg_interpolation &P, int axis, int coord) {
+    return gk_mg_has_map(&P) && !(gk_mg_children_in_map(&P, axis, coord) & 1);
+}
+
 /* The result of the restriction along AXIS, at a point of its coarse level. */
 template <int FIRST_AXIS, int AXIS>
 __device__ __forceinline__ float restricted(const gk_mg_step *steps, const gk_point &coarse) {
     const gk_mg_restrict_args &args = steps[AXIS - FIRST_AXIS].restriction;
     int distances[] = {0, gk_mg_step_after(&args.P, &coarse, AXIS),
                        gk_mg_step_before(&args.P, &coarse, AXIS)};
-    float values[3];
+    int coord = coarse.coord[AXIS],
+        previous = gk_coord_beyond(&steps[AXIS - FIRST_AXIS].box, &coarse, AXIS, GK_LOW);
+    bool skips[] = {false, skips_odd_child(args.P, AXIS, coord),
+                    skips_odd_child(args.P, AXIS, previous)};
+    float values[3] = {};
 #pragma unroll
     for (int i = 0; i < 3; i++) {
+        if (skips[i])
+            continue;
         gk_point fine = fine_point<AXIS>(args.P, coarse, distances[i]);
         if constexpr (AXIS == FIRST_AXIS)
             values[i] = args.fine[fine.batch_index];
         else
             values[i] = restricted<FIRST_AXIS, AXIS - 1>(steps, fine);
     }
+    if (skips[1] && skips[2])
+        return values[0];
     return gk_mg_restricted(&args.P, &coarse, AXIS, values[0], values[1], values[2]);
 }
 
@@ -61,6 +76,8 @@ __device__ __forceinline__ float prolonged(const gk_mg_step *step, const gk_poin
             return prolonged<AXIS + 1>(step - 1, coarse);
     };
     float own = value_at(parent);
+    if (gk_mg_has_map(&args.P) && child == GK_MG_EVEN_CHILD)
+        return own;
     float between = gk_mg_interpolated(&args.P, parent.index, own, value_at(successor));
     return child == GK_MG_ODD_CHILD ? between : own;
 }
@@ -83,24 +100,30 @@ struct Correction {
     float value;
 };
 
-/* From the values at a point's corners on the axes up to AXIS, to those at its descendants. */
+/* From the values at a point's corners on the axes up to AXIS, to those at its descendants. Those
+ * with a bit of `skipped` are left out. */
 template <int FIRST_AXIS, int AXIS>
 __device__ __forceinline__ void interpolate(const gk_mg_step *steps, const gk_point &point,
-                                            const float *corners, Correction *descendants) {
+                                            int skipped, const float *corners,
+                                            Correction *descendants) {
     if constexpr (AXIS < FIRST_AXIS) {
         *descendants = {point.batch_index, *corners};
     } else {
         constexpr int HALF = 1 << (AXIS - FIRST_AXIS);
         const gk_mg_interpolation &P = steps[GK_AXES - 1 - AXIS].prolongation.P;
-        float between[HALF];
+        interpolate<FIRST_AXIS, AXIS - 1>(steps, fine_point<AXIS>(P, point, 0), skipped, corners,
+                                          descendants);
+        if (skipped & HALF)
+            return;
+        float between[HALF] = {};
 #pragma unroll
         for (int i = 0; i < HALF; i++)
-            between[i] = gk_mg_interpolated(&P, point.index + corner_offset<FIRST_AXIS>(point, i),
-                                            corners[i], corners[HALF + i]);
-        gk_point even = fine_point<AXIS>(P, point, 0);
+            if (!(i & skipped))
+                between[i] =
+                    gk_mg_interpolated(&P, point.index + corner_offset<FIRST_AXIS>(point, i),
+                                       corners[i], corners[HALF + i]);
         gk_point odd = fine_point<AXIS>(P, point, gk_mg_step_after(&P, &point, AXIS));
-        interpolate<FIRST_AXIS, AXIS - 1>(steps, even, corners, descendants);
-        interpolate<FIRST_AXIS, AXIS - 1>(steps, odd, between, descendants + HALF);
+        interpolate<FIRST_AXIS, AXIS - 1>(steps, odd, skipped, between, descendants + HALF);
     }
 }
 
@@ -109,18 +132,26 @@ __device__ __forceinline__ void prolong_all_axes(const gk_mg_step *steps, const 
     constexpr int AXES = GK_AXES - FIRST_AXIS, CORNERS = 1 << AXES;
     const float *source = steps[0].prolongation.coarse;
     float *fine = steps[AXES - 1].prolongation.fine, corners[CORNERS];
+    int skipped = 0;
+    GK_EACH_AXIS (axis, FIRST_AXIS) {
+        const gk_mg_interpolation &P = steps[GK_AXES - 1 - axis].prolongation.P;
+        skipped |= skips_odd_child(P, axis, coarse.coord[axis]) << (axis - FIRST_AXIS);
+    }
 #pragma unroll
     for (int i = 0; i < CORNERS; i++)
-        corners[i] = source[coarse.batch_index + corner_offset<FIRST_AXIS>(coarse, i)];
-    Correction descendants[CORNERS];
-    interpolate<FIRST_AXIS, GK_AXES - 1>(steps, coarse, corners, descendants);
+        corners[i] =
+            i & skipped ? 0 : source[coarse.batch_index + corner_offset<FIRST_AXIS>(coarse, i)];
+    Correction descendants[CORNERS] = {};
+    interpolate<FIRST_AXIS, GK_AXES - 1>(steps, coarse, skipped, corners, descendants);
 #pragma unroll
-    for (Correction &each : descendants)
-        each.value += fine[each.batch_index];
+    for (int i = 0; i < CORNERS; i++)
+        if (!(i & skipped))
+            descendants[i].value += fine[descendants[i].batch_index];
     /* Even children come last, since they also stand in for odd ones that are missing. */
 #pragma unroll
     for (int i = CORNERS - 1; i >= 0; i--)
-        fine[descendants[i].batch_index] = descendants[i].value;
+        if (!(i & skipped))
+            fine[descendants[i].batch_index] = descendants[i].value;
 }
 
 } // namespace
