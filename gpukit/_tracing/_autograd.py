@@ -23,11 +23,12 @@ def gradients(
     result: Any,
     cotangent: Any,
     places: Sequence[int],
+    kept: Any = None,
 ) -> list[Any]:
     """Each has the dtype and device of its tensor."""
     arrays = [tensor.detach() for tensor in tensors]
     found = _templates.gradients(
-        operation, templates, arrays, result.detach(), cotangent.detach(), places
+        operation, templates, arrays, result.detach(), cotangent.detach(), places, kept
     )
     return [
         _as_tensor(gradient).to(tensors[place]).contiguous()
@@ -47,8 +48,13 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
     def forward(ctx: Any, call: _Call, results: list[Any], *tensors: Any) -> Any:
         """The function's whole result is added to `results`."""
         operation = call.operation
-        results.append(operation.function(**_templates.fill(operation, call.templates, tensors)))
-        array = _as_tensor(operation.array_in(results[0]))
+        assert operation.derivative is not None
+        arguments = _templates.fill(operation, call.templates, tensors)
+        result, ctx.kept = operation.derivative.forward(
+            _templates.with_defaults(operation, arguments)
+        )
+        results.append(result)
+        array = _as_tensor(operation.array_in(result))
         ctx.call = call
         ctx.save_for_backward(array, *tensors)
         return array
@@ -60,7 +66,9 @@ class _Function(torch.autograd.Function):  # type: ignore[misc]
             raise RuntimeError(
                 f"gpukit.{call.operation.name} has no second derivatives: leave out create_graph"
             )
-        found = gradients(call.operation, call.templates, tensors, result, cotangent, call.places)
+        found = gradients(
+            call.operation, call.templates, tensors, result, cotangent, call.places, ctx.kept
+        )
         return None, None, *_templates.at_places(found, call.places, len(tensors))
 
 

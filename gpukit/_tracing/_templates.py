@@ -68,14 +68,14 @@ def check_constants(operation: Operation, templates: Mapping[str, Template], cur
             raise TypeError(f"{name} must be a constant, not a traced array: {cure}")
 
 
-def _with_defaults(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
+def with_defaults(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
     parameters = _signature(operation.function).parameters
     return {name: arguments.get(name, each.default) for name, each in parameters.items()}
 
 
 def result_type(operation: Operation, arguments: Mapping[str, Any]) -> ArrayType:
     """`arguments` has an ArrayType in the place of each array, and may leave out defaults."""
-    return operation.result_type(_with_defaults(operation, arguments))
+    return operation.result_type(with_defaults(operation, arguments))
 
 
 def wanted_places(
@@ -109,7 +109,9 @@ def gradients(
     result: Any,
     cotangent: Any,
     places: Sequence[int],
+    kept: Any = None,
 ) -> list[Any]:
     assert operation.derivative is not None
-    arguments = _with_defaults(operation, fill(operation, templates, arrays))
-    return operation.derivative.backward(arguments, result, cotangent, [arrays[i] for i in places])
+    arguments = with_defaults(operation, fill(operation, templates, arrays))
+    wanted = [arrays[place] for place in places]
+    return operation.derivative.backward(arguments, result, cotangent, wanted, kept)

@@ -17,10 +17,13 @@ class Derivative(NamedTuple):
 
     parameters: tuple[str, ...]  # Those that it is differentiable in.
     ignored: tuple[str, ...]  # Those that it does not depend on.
-    # Takes all the arguments by name, the result, a loss's gradient in that, and the arrays among
-    # the arguments whose gradients are wanted, each an object of its own. Gives an array of any
-    # kind for each: float32 for a narrow float, and otherwise float64.
-    backward: Callable[[Mapping[str, Any], Any, Any, Sequence[Any]], list[Any]]
+    # Takes all the arguments by name. Gives the function's result, and anything that is worth
+    # keeping for the backward pass. A graph calls the function itself, and keeps None.
+    forward: Callable[[Mapping[str, Any]], tuple[Any, Any]]
+    # Takes those arguments, the result's array, a loss's gradient in that, the arrays among the
+    # arguments whose gradients are wanted, each an object of its own, and what was kept. Gives an
+    # array of any kind for each: float32 for a narrow float, and otherwise float64.
+    backward: Callable[[Mapping[str, Any], Any, Any, Sequence[Any], Any], list[Any]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ adjoint/kernels.h has the mathematics.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,14 @@ from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
 from gpukit._places import Dispatch, Operand, on_host, place_of
 from gpukit.poisson._copies import Replicated, with_batch_in_place
-from gpukit.poisson._engine import Inputs, Problem
+from gpukit.poisson._engine import Engine, Inputs, Problem
 from gpukit.poisson._layout import Layout, check_everywhere, has_axes, is_narrow
 from gpukit.poisson._medium import Faces, PerAxis
+from gpukit.poisson._options import Limits
 from gpukit.poisson._sides import Dirichlet, Neumann, Robin, listed_sides, ring_sides
-from gpukit.poisson._solution import backend_for
+from gpukit.poisson._solution import Solution, backend_for
+
+Pose: TypeAlias = Callable[[Call, Mapping[str, Any]], Problem]  # Reads a solve's arguments.
 
 _ALL_AXES = -1
 _ENDS: tuple[Literal["low"], Literal["high"]] = ("low", "high")
@@ -57,18 +60,31 @@ def _uses(arguments: Mapping[str, Any], dimensions: int) -> Iterator[_Use]:
             yield _Use(side.value, "side_value", *where)
 
 
+class _Posed(NamedTuple):
+    """What the backward pass needs of a `Problem`."""
+
+    engine: Engine
+    layout: Layout
+    sides: Replicated
+    limits: Limits
+
+    @staticmethod
+    def of(problem: Problem) -> "_Posed":
+        return _Posed(problem.engine, problem.inputs.layout, problem.inputs.sides, problem.limits)
+
+
 class _Backward:
     """The adjoint solution of one solve. Its arrays have their batch first."""
 
-    def __init__(self, call: Call, problem: Problem, u: Any, g: Any) -> None:
-        engine, inputs, limits = problem
-        self.domain, self.layout, self._sides = engine.domain, inputs.layout, inputs.sides
+    def __init__(self, call: Call, posed: _Posed, u: Any, g: Any) -> None:
+        engine, self.layout, self._sides, limits = posed
+        self.domain, source = engine.domain, call.input("g", g)
         zeros = Replicated((0.0,) * len(self._sides.values))
-        adjoint = Inputs(self.layout, inputs.rhs, zeros, True, 0.0, 0.0, is_adjoint=True)
+        adjoint = Inputs(self.layout, source, zeros, True, 0.0, 0.0, is_adjoint=True)
         try:  # A given atol is in the units of rhs.
             solution = engine.solve(call, adjoint, limits | {"atol": 0.0}, False)
         except ValueError:
-            check_everywhere("the gradient of u", inputs.rhs)
+            check_everywhere("the gradient of u", source)
             raise
         self.rounded_z, self._unrounded_z = solution.u, solution._extra_digits.values[0]
         self._u, self._g = u, g
@@ -145,15 +161,25 @@ class _Backward:
         return self.derivative(uses[0], shape, dtype)
 
 
+def forward(pose: Pose, arguments: Mapping[str, Any]) -> tuple[Solution, _Posed | None]:
+    """As `Derivative.forward`. Multigrid's set-up takes too much memory to keep for each solve."""
+    call = Call()
+    engine, inputs, limits = problem = pose(call, arguments)
+    solution = engine.solve(call, inputs, limits, arguments["progress"])
+    return solution, _Posed.of(problem) if engine.method == "direct" else None
+
+
 def backward(
-    pose: Callable[[Call, Mapping[str, Any]], Problem],
+    pose: Pose,
     arguments: Mapping[str, Any],
     u: Any,
     g: Any,
     wanted: Sequence[Any],
+    kept: _Posed | None = None,
 ) -> list[Any]:
-    """As `Derivative.backward`. `pose` reads the arguments, as the forward pass did."""
+    """As `Derivative.backward`."""
     call = Call()
-    found = _Backward(call, pose(call, {**arguments, "rhs": g, "x0": None}), u, g)
+    posed = kept or _Posed.of(pose(call, {**arguments, "rhs": g, "x0": None}))
+    found = _Backward(call, posed, u, g)
     uses = list(_uses(arguments, len(found.layout.axes)))
     return [found.gradient(each, [use for use in uses if use.argument is each]) for each in wanted]

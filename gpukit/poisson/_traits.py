@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from gpukit._dispatch import Call
 from gpukit._tracing import UNGUARDED, ArrayType, Derivative, Operation, Traits
-from gpukit.poisson._adjoint import backward
+from gpukit.poisson._adjoint import Pose, backward, forward
 from gpukit.poisson._engine import Problem
 from gpukit.poisson._layout import is_narrow
 from gpukit.poisson._medium import Faces, PerAxis
@@ -39,11 +39,14 @@ def _pose_on_solver(call: Call, arguments: Mapping[str, Any]) -> Problem:
     return solver._pose(call, arguments)
 
 
-_DERIVATIVE = Derivative(
-    parameters=("rhs", "boundary", "coefficient", "shift", "fixed_values"),
-    ignored=("x0",),
-    backward=partial(backward, pose),
-)
+def _derivative(read: Pose) -> Derivative:
+    return Derivative(
+        parameters=("rhs", "boundary", "coefficient", "shift", "fixed_values"),
+        ignored=("x0",),
+        forward=partial(forward, read),
+        backward=partial(backward, read),
+    )
+
 
 _SOLVE = Operation(
     name="poisson.solve",
@@ -55,7 +58,7 @@ _SOLVE = Operation(
     containers=(Dirichlet, Neumann, Robin),
     variadic_containers=(PerAxis, Faces),
     attribute=("u", TracedSolution),
-    derivative=_DERIVATIVE,
+    derivative=_derivative(pose),
 )
 
 _SOLVE_ON_SOLVER = dataclasses.replace(
@@ -63,7 +66,7 @@ _SOLVE_ON_SOLVER = dataclasses.replace(
     name="poisson.Solver.solve",
     function=Solver.solve,
     is_method=True,
-    derivative=_DERIVATIVE._replace(backward=partial(backward, _pose_on_solver)),
+    derivative=_derivative(_pose_on_solver),
 )
 
 TRAITS = {

@@ -4,10 +4,12 @@
  * `steps` are those of the cycle: restrictions from the first axis to the last, and prolongations
  * from the last to the first.
  *
- * With a map, many points have no odd child, so it pays to skip those. Otherwise the even child
- * stands in, with a weight of 0, which needs no branch.
+ * A missing odd child has a weight of 0, and the even one stands in, so that no branch holds up the
+ * loads. But with a map, whole regions have none. There SKIPPED has a bit for each such axis.
  */
 #pragma once
+
+#include <type_traits>
 
 #include "core/poisson/multigrid/step.h"
 
@@ -23,41 +25,58 @@ __device__ __forceinline__ gk_point fine_point(const gk_mg_interpolation &P, con
     return gk_point_at(&P.fine_box, even.system, even.coord[0], even.coord[1], even.coord[2]);
 }
 
-__device__ __forceinline__ bool skips_odd_child(const gk_mg_interpolation &P, int axis, int coord) {
+__device__ __forceinline__ bool lacks_odd_child(const gk_mg_interpolation &P, int axis, int coord) {
     return gk_mg_has_map(&P) && !(gk_mg_children_in_map(&P, axis, coord) & 1);
 }
 
+/* Calls `visit` with `value`, which is at most LAST, as a constant. */
+template <int LAST, class Visit>
+__device__ __forceinline__ void with_constant(int value, Visit visit) {
+    if constexpr (LAST > 0) {
+        if (value < LAST)
+            return with_constant<LAST - 1>(value, visit);
+    }
+    visit(std::integral_constant<int, LAST>());
+}
+
+template <int FIRST_AXIS>
+constexpr int MOST_SKIPPED = GK_MG_MAY_HAVE_MAP ? (1 << (GK_AXES - FIRST_AXIS)) - 1 : 0;
+
 /* The result of the restriction along AXIS, at a point of its coarse level. */
-template <int FIRST_AXIS, int AXIS>
+template <int FIRST_AXIS, int AXIS, int SKIPPED = 0>
 __device__ __forceinline__ float restricted(const gk_mg_step *steps, const gk_point &coarse) {
     const gk_mg_restrict_args &args = steps[AXIS - FIRST_AXIS].restriction;
     int distances[] = {0, gk_mg_step_after(&args.P, &coarse, AXIS),
                        gk_mg_step_before(&args.P, &coarse, AXIS)};
-    int coord = coarse.coord[AXIS],
-        previous = gk_coord_beyond(&steps[AXIS - FIRST_AXIS].box, &coarse, AXIS, GK_LOW);
-    bool skips[] = {false, skips_odd_child(args.P, AXIS, coord),
-                    skips_odd_child(args.P, AXIS, previous)};
+    constexpr bool SKIPS = SKIPPED >> (AXIS - FIRST_AXIS) & 1;
     float values[3] = {};
 #pragma unroll
-    for (int i = 0; i < 3; i++) {
-        if (skips[i])
-            continue;
+    for (int i = 0; i < (SKIPS ? 1 : 3); i++) {
         gk_point fine = fine_point<AXIS>(args.P, coarse, distances[i]);
         if constexpr (AXIS == FIRST_AXIS)
             values[i] = args.fine[fine.batch_index];
         else
-            values[i] = restricted<FIRST_AXIS, AXIS - 1>(steps, fine);
+            values[i] = restricted<FIRST_AXIS, AXIS - 1, SKIPPED>(steps, fine);
     }
-    if (skips[1] && skips[2])
-        return values[0];
-    return gk_mg_restricted(&args.P, &coarse, AXIS, values[0], values[1], values[2]);
+    return SKIPS ? values[0]
+                 : gk_mg_restricted(&args.P, &coarse, AXIS, values[0], values[1], values[2]);
 }
 
 template <int FIRST_AXIS>
 __device__ __forceinline__ void restrict_all_axes(const gk_mg_step *steps, const gk_point &coarse) {
     constexpr int LAST = GK_AXES - 1;
-    steps[LAST - FIRST_AXIS].restriction.coarse[coarse.batch_index] =
-        restricted<FIRST_AXIS, LAST>(steps, coarse);
+    int skipped = 0;
+    GK_EACH_AXIS (axis, FIRST_AXIS) {
+        const gk_mg_step &step = steps[axis - FIRST_AXIS];
+        int previous = gk_coord_beyond(&step.box, &coarse, axis, GK_LOW);
+        skipped |= (lacks_odd_child(step.restriction.P, axis, coarse.coord[axis]) &
+                    lacks_odd_child(step.restriction.P, axis, previous))
+                   << (axis - FIRST_AXIS);
+    }
+    with_constant<MOST_SKIPPED<FIRST_AXIS>>(skipped, [&](auto constant) {
+        steps[LAST - FIRST_AXIS].restriction.coarse[coarse.batch_index] =
+            restricted<FIRST_AXIS, LAST, decltype(constant)::value>(steps, coarse);
+    });
 }
 
 /* The result of the prolongation along AXIS, at a point of its fine level. */
@@ -76,8 +95,6 @@ __device__ __forceinline__ float prolonged(const gk_mg_step *step, const gk_poin
             return prolonged<AXIS + 1>(step - 1, coarse);
     };
     float own = value_at(parent);
-    if (gk_mg_has_map(&args.P) && child == GK_MG_EVEN_CHILD)
-        return own;
     float between = gk_mg_interpolated(&args.P, parent.index, own, value_at(successor));
     return child == GK_MG_ODD_CHILD ? between : own;
 }
@@ -100,58 +117,59 @@ struct Correction {
     float value;
 };
 
-/* From the values at a point's corners on the axes up to AXIS, to those at its descendants. Those
- * with a bit of `skipped` are left out. */
+/* From the values at a point's corners on the axes up to AXIS, to those at its descendants. */
 template <int FIRST_AXIS, int AXIS>
 __device__ __forceinline__ void interpolate(const gk_mg_step *steps, const gk_point &point,
-                                            int skipped, const float *corners,
-                                            Correction *descendants) {
+                                            const float *corners, Correction *descendants) {
     if constexpr (AXIS < FIRST_AXIS) {
         *descendants = {point.batch_index, *corners};
     } else {
         constexpr int HALF = 1 << (AXIS - FIRST_AXIS);
         const gk_mg_interpolation &P = steps[GK_AXES - 1 - AXIS].prolongation.P;
-        interpolate<FIRST_AXIS, AXIS - 1>(steps, fine_point<AXIS>(P, point, 0), skipped, corners,
-                                          descendants);
-        if (skipped & HALF)
-            return;
-        float between[HALF] = {};
+        float between[HALF];
 #pragma unroll
         for (int i = 0; i < HALF; i++)
-            if (!(i & skipped))
-                between[i] =
-                    gk_mg_interpolated(&P, point.index + corner_offset<FIRST_AXIS>(point, i),
-                                       corners[i], corners[HALF + i]);
+            between[i] = gk_mg_interpolated(&P, point.index + corner_offset<FIRST_AXIS>(point, i),
+                                            corners[i], corners[HALF + i]);
+        gk_point even = fine_point<AXIS>(P, point, 0);
         gk_point odd = fine_point<AXIS>(P, point, gk_mg_step_after(&P, &point, AXIS));
-        interpolate<FIRST_AXIS, AXIS - 1>(steps, odd, skipped, between, descendants + HALF);
+        interpolate<FIRST_AXIS, AXIS - 1>(steps, even, corners, descendants);
+        interpolate<FIRST_AXIS, AXIS - 1>(steps, odd, between, descendants + HALF);
     }
+}
+
+/* The compiler drops what only skipped descendants need. */
+template <int FIRST_AXIS, int SKIPPED>
+__device__ __forceinline__ void prolong_to_descendants(const gk_mg_step *steps,
+                                                       const gk_point &coarse) {
+    constexpr int AXES = GK_AXES - FIRST_AXIS, CORNERS = 1 << AXES;
+    const float *source = steps[0].prolongation.coarse;
+    float *fine = steps[AXES - 1].prolongation.fine, corners[CORNERS];
+#pragma unroll
+    for (int i = 0; i < CORNERS; i++)
+        corners[i] = source[coarse.batch_index + corner_offset<FIRST_AXIS>(coarse, i)];
+    Correction descendants[CORNERS];
+    interpolate<FIRST_AXIS, GK_AXES - 1>(steps, coarse, corners, descendants);
+#pragma unroll
+    for (Correction &each : descendants)
+        each.value += fine[each.batch_index];
+    /* Even children come last, since they also stand in for odd ones that are missing. */
+#pragma unroll
+    for (int i = CORNERS - 1; i >= 0; i--)
+        if (!(i & SKIPPED))
+            fine[descendants[i].batch_index] = descendants[i].value;
 }
 
 template <int FIRST_AXIS>
 __device__ __forceinline__ void prolong_all_axes(const gk_mg_step *steps, const gk_point &coarse) {
-    constexpr int AXES = GK_AXES - FIRST_AXIS, CORNERS = 1 << AXES;
-    const float *source = steps[0].prolongation.coarse;
-    float *fine = steps[AXES - 1].prolongation.fine, corners[CORNERS];
     int skipped = 0;
     GK_EACH_AXIS (axis, FIRST_AXIS) {
         const gk_mg_interpolation &P = steps[GK_AXES - 1 - axis].prolongation.P;
-        skipped |= skips_odd_child(P, axis, coarse.coord[axis]) << (axis - FIRST_AXIS);
+        skipped |= lacks_odd_child(P, axis, coarse.coord[axis]) << (axis - FIRST_AXIS);
     }
-#pragma unroll
-    for (int i = 0; i < CORNERS; i++)
-        corners[i] =
-            i & skipped ? 0 : source[coarse.batch_index + corner_offset<FIRST_AXIS>(coarse, i)];
-    Correction descendants[CORNERS] = {};
-    interpolate<FIRST_AXIS, GK_AXES - 1>(steps, coarse, skipped, corners, descendants);
-#pragma unroll
-    for (int i = 0; i < CORNERS; i++)
-        if (!(i & skipped))
-            descendants[i].value += fine[descendants[i].batch_index];
-    /* Even children come last, since they also stand in for odd ones that are missing. */
-#pragma unroll
-    for (int i = CORNERS - 1; i >= 0; i--)
-        if (!(i & skipped))
-            fine[descendants[i].batch_index] = descendants[i].value;
+    with_constant<MOST_SKIPPED<FIRST_AXIS>>(skipped, [&](auto constant) {
+        prolong_to_descendants<FIRST_AXIS, decltype(constant)::value>(steps, coarse);
+    });
 }
 
 } // namespace

@@ -7,7 +7,7 @@
 /* Of two spacings that still count as alike. A larger one makes smaller levels, and more
  * iterations.
  */
-GK_TUNABLE(poisson_theta, 250)
+GK_TUNABLE(poisson_theta, 200)
 #define LIKE_SPACINGS (gk_tunable_get(&poisson_theta) / 100.0)
 
 /* A map's entries are 32 bits. */
