@@ -43,15 +43,25 @@ class PyTorch(StreamLibrary):
         self._names = {dtype: name for name, dtype in self._dtypes.items()}
         self._device = functools.cache(functools.partial(module.device, "cuda"))
         self._increment_version = module.autograd.graph.increment_version
+        self._forward_ad = module.autograd.forward_ad
         # As Triton reads it. The public `current_stream` takes longer than a launch.
         self._raw_stream: Any = getattr(module._C, "_cuda_getCurrentRawStream", None)
 
+    def _has_tangent(self, array: Any) -> bool:
+        return self._forward_ad.unpack_dual(array).tangent is not None
+
     def checked(self, name: str, array: Any, writing: bool) -> Any:
+        if self._forward_ad._current_level >= 0 and self._has_tangent(array):
+            raise ValueError(
+                f"{name} has a tangent, but gpukit has no forward-mode derivatives: pass its "
+                ".detach(), or use reverse mode"
+            )
         if array.requires_grad:
             if writing or self.module.is_grad_enabled():
+                detached = f"{name}.detach()" if name.isidentifier() else "its .detach()"
                 cure = "" if writing else ", or call this under torch.no_grad()"
                 raise RequiresGradientsError(
-                    f"{name} requires gradients: pass {name}.detach() instead{cure}"
+                    f"{name} requires gradients: pass {detached} instead{cure}"
                 )
             array = array.detach()
         if not (array.is_neg() or array.is_conj()):

@@ -16,6 +16,7 @@ from jax.experimental.buffer_callback import buffer_callback
 
 from gpukit import _core
 from gpukit._arrays import as_operand
+from gpukit._core import DeviceArray
 from gpukit._frameworks._jax import is_on_host, view_dense
 from gpukit._places import Operand, dispatch_to, home_of, on_host
 from gpukit._tracing import _templates
@@ -104,10 +105,14 @@ class _BackwardCallback:
             _store(gradient, _view(context, output, kind))
 
 
+def _is_wide(dtype: str) -> bool:
+    return bool(jax.dtypes.canonicalize_dtype(dtype) != dtype)
+
+
 def _run(callback: _Callback, arrays: Sequence[Any], is_index: bool) -> Any:
     """A buffer can describe no bfloat16, and perhaps no int64, so those pass as other integers."""
     shape, dtype = callback.result_type
-    is_wide = jax.dtypes.canonicalize_dtype(dtype) != dtype
+    is_wide = _is_wide(dtype)
     if is_wide and not is_index:
         raise TypeError(
             f"the result of gpukit.{callback.operation.name} has dtype {dtype}, which JAX would "
@@ -123,30 +128,75 @@ def _run(callback: _Callback, arrays: Sequence[Any], is_index: bool) -> Any:
 
 
 @jax.tree_util.register_static
-class _Places(tuple[int, ...]):
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Saved:
     """As a residual, it stays a Python value."""
 
+    places: Sequence[int]
+    kept: Any
 
-def _run_differentiably(callback: _Callback, arrays: Sequence[Any]) -> Any:
-    def forward(*primals: Any) -> tuple[Any, Any]:
-        needs_gradient, values = [p.perturbed for p in primals], [p.value for p in primals]
-        places = _templates.wanted_places(callback.operation, callback.templates, needs_gradient)
-        result = _run(callback, values, False)
-        return result, (_Places(places), result, values)
 
-    def backward(residuals: Any, cotangent: Any) -> tuple[Any, ...]:
-        places, result, values = residuals
-        if not places or isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
-            return (None,) * len(values)
-        adjoint = _BackwardCallback(callback, places)
+def _are_concrete(arrays: Sequence[Any]) -> bool:
+    """As under `grad` alone. Each callback would then be compiled, and stay in JAX's cache."""
+    return not (_has_tracer(arrays) or _is_staging())
+
+
+def _as_jax(array: Any) -> Any:
+    return (
+        jax.numpy.from_dlpack(array) if isinstance(array, DeviceArray) else jax.numpy.asarray(array)
+    )
+
+
+def _distinct(arrays: Sequence[Any]) -> list[Any]:
+    """Each is an object of its own."""
+    return [
+        array.copy() if any(array is other for other in arrays[:place]) else array
+        for place, array in enumerate(arrays)
+    ]
+
+
+def _forward(callback: _Callback, *primals: Any) -> tuple[Any, Any]:
+    operation, templates = callback.operation, callback.templates
+    values = [jax.numpy.asarray(primal.value) for primal in primals]
+    places = _templates.wanted_places(operation, templates, [each.perturbed for each in primals])
+    if _are_concrete(values) and not _is_wide(callback.result_type.dtype):
+        whole, kept = _templates.forward(operation, templates, values)
+        result = _as_jax(operation.array_in(whole))
+    else:
+        result, kept = _run(callback, values, False), None
+    return result, (_Saved(places, kept), result, values)
+
+
+def _backward(callback: _Callback, residuals: Any, cotangent: Any) -> tuple[Any, ...]:
+    saved, result, values = residuals
+    if not saved.places or isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
+        return (None,) * len(values)
+    if _are_concrete([result, cotangent, *values]):
+        arrays = _distinct(values)
+        found = _templates.gradients(
+            callback.operation,
+            callback.templates,
+            arrays,
+            result,
+            cotangent,
+            saved.places,
+            saved.kept,
+        )
+    else:
+        adjoint = _BackwardCallback(callback, saved.places)
         carriers = [jax.ShapeDtypeStruct(*kind) for kind in adjoint.gradient_types]
         found = buffer_callback(adjoint, carriers, vmap_method="sequential")(
             result, cotangent, *map(_carried, values)
         )
-        cast = [each.astype(values[at].dtype) for each, at in zip(found, places, strict=True)]
-        return tuple(_templates.at_places(cast, places, len(values)))
+    cast = [
+        _as_jax(each).astype(values[at].dtype) for each, at in zip(found, saved.places, strict=True)
+    ]
+    return tuple(_templates.at_places(cast, saved.places, len(values)))
 
+
+def _run_differentiably(callback: _Callback, arrays: Sequence[Any]) -> Any:
     run = jax.custom_vjp(lambda *values: _run(callback, values, False))
+    forward, backward = (functools.partial(rule, callback) for rule in (_forward, _backward))
     run.defvjp(forward, backward, symbolic_zeros=True)
     return run(*arrays)
 
@@ -195,6 +245,6 @@ def call(function: Callable[..., Any], traits: Traits, args: Any, kwargs: dict[s
         )
     raise TypeError(
         f"gpukit's {function.__qualname__} cannot take JAX's tracers, as only sort, argsort, "
-        "modular.matmul, ising.evolve and Poisson solves do: call it outside the transformed "
-        "function, or through jax.pure_callback"
+        "modular.matmul, ising.evolve, poisson.solve and Solver.solve do: call it outside the "
+        "transformed function, or through jax.pure_callback"
     )

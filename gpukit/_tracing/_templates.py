@@ -68,14 +68,23 @@ def check_constants(operation: Operation, templates: Mapping[str, Template], cur
             raise TypeError(f"{name} must be a constant, not a traced array: {cure}")
 
 
-def with_defaults(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
+def _with_defaults(operation: Operation, arguments: Mapping[str, Any]) -> dict[str, Any]:
     parameters = _signature(operation.function).parameters
     return {name: arguments.get(name, each.default) for name, each in parameters.items()}
 
 
 def result_type(operation: Operation, arguments: Mapping[str, Any]) -> ArrayType:
     """`arguments` has an ArrayType in the place of each array, and may leave out defaults."""
-    return operation.result_type(with_defaults(operation, arguments))
+    return operation.result_type(_with_defaults(operation, arguments))
+
+
+def _listed_places(template: Template) -> list[int]:
+    """Those of the arrays that are items of a list or tuple, and so only parts of a value."""
+    kind, content = template
+    if kind in ("array", "constant"):
+        return []
+    own = [part[1] for part in content if part[0] == "array" and kind in ("list", "tuple")]
+    return own + [place for part in content for place in _listed_places(part)]
 
 
 def wanted_places(
@@ -87,6 +96,10 @@ def wanted_places(
     for name, template in templates.items():
         found = [at for kind, at in leaves(template) if kind == "array" and needs_gradient[at]]
         if name in operation.derivative.parameters:
+            if set(found) & set(_listed_places(template)):
+                raise TypeError(
+                    f"{name} has a list of arrays that require gradients: join them with stack"
+                )
             places += found
         elif found and name not in operation.derivative.ignored:
             raise ValueError(
@@ -102,6 +115,15 @@ def at_places(values: Sequence[Any], places: Sequence[int], count: int) -> list[
     return [by_place.get(place) for place in range(count)]
 
 
+def forward(
+    operation: Operation, templates: Mapping[str, Template], arrays: Sequence[Any]
+) -> tuple[Any, Any]:
+    assert operation.derivative is not None
+    return operation.derivative.forward(
+        _with_defaults(operation, fill(operation, templates, arrays))
+    )
+
+
 def gradients(
     operation: Operation,
     templates: Mapping[str, Template],
@@ -112,6 +134,6 @@ def gradients(
     kept: Any = None,
 ) -> list[Any]:
     assert operation.derivative is not None
-    arguments = with_defaults(operation, fill(operation, templates, arrays))
+    arguments = _with_defaults(operation, fill(operation, templates, arrays))
     wanted = [arrays[place] for place in places]
     return operation.derivative.backward(arguments, result, cotangent, wanted, kept)

@@ -49,7 +49,7 @@ def _result_device(tensors: Sequence[Any]) -> Any:
 
 def _run(name: str, tensors: Sequence[Any], text: str) -> Any:
     operation, templates = _decoded(name, text)
-    arguments = _templates.fill(operation, templates, [tensor.detach() for tensor in tensors])
+    arguments = _templates.fill(operation, templates, tensors)
     if (out := arguments.get("out")) is not None:  # An operator leaves its inputs alone.
         arguments["out"] = out.new_empty(out.shape)
         return operation.compute(arguments)
@@ -101,6 +101,9 @@ def _define_backward(name: str) -> None:
     schema = "(Tensor[] tensors, str arguments, Tensor result, Tensor cotangent, int[] places)"
     _define(operator, f"{schema} -> Tensor[]", run, fake)
     torch.library.register_autograd(f"gpukit::{_OPERATORS[name]}", backward, setup_context=keep)
+    torch.library.register_autograd(
+        f"gpukit::{operator}", lambda *_: _autograd.refuse_second_order(name)
+    )
 
 
 for _name, _operator in _OPERATORS.items():

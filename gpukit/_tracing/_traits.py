@@ -17,6 +17,7 @@ class Derivative(NamedTuple):
 
     parameters: tuple[str, ...]  # Those that it is differentiable in.
     ignored: tuple[str, ...]  # Those that it does not depend on.
+    unread: tuple[str, ...]  # Those whose values the backward pass does not need.
     # Takes all the arguments by name. Gives the function's result, and anything that is worth
     # keeping for the backward pass. A graph calls the function itself, and keeps None.
     forward: Callable[[Mapping[str, Any]], tuple[Any, Any]]

@@ -14,10 +14,10 @@ from gpukit import _core
 from gpukit._arrays import as_operand, dtype_name
 from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
-from gpukit._places import Dispatch, Operand, on_host, place_of
+from gpukit._places import Dispatch, Operand, place_of
 from gpukit.poisson._copies import Replicated, with_batch_in_place
 from gpukit.poisson._engine import Engine, Inputs, Problem
-from gpukit.poisson._layout import Layout, check_everywhere, has_axes, is_narrow
+from gpukit.poisson._layout import Layout, Values, has_axes, is_narrow
 from gpukit.poisson._medium import Faces, PerAxis
 from gpukit.poisson._options import Limits
 from gpukit.poisson._sides import Dirichlet, Neumann, Robin, listed_sides, ring_sides
@@ -60,6 +60,11 @@ def _uses(arguments: Mapping[str, Any], dimensions: int) -> Iterator[_Use]:
             yield _Use(side.value, "side_value", *where)
 
 
+def _gradient_type(argument: Any) -> tuple[tuple[int, ...], str]:
+    operand = as_operand("an argument", argument)
+    return operand.shape, "float32" if is_narrow(dtype_name(operand)) else "float64"
+
+
 class _Posed(NamedTuple):
     """What the backward pass needs of a `Problem`."""
 
@@ -73,21 +78,28 @@ class _Posed(NamedTuple):
         return _Posed(problem.engine, problem.inputs.layout, problem.inputs.sides, problem.limits)
 
 
+class _Kept(NamedTuple):
+    """Outside a graph, from the forward pass."""
+
+    posed: _Posed | None  # Multigrid's set-up takes too much memory to keep for each solve.
+    unrounded: Values  # Those of a float32 u, whose own differences an offset would spoil.
+
+
+_NOTHING_KEPT = _Kept(None, 0.0)
+
+
 class _Backward:
     """The adjoint solution of one solve. Its arrays have their batch first."""
 
-    def __init__(self, call: Call, posed: _Posed, u: Any, g: Any) -> None:
+    def __init__(self, call: Call, posed: _Posed, u: Any, unrounded_u: Values, g: Any) -> None:
         engine, self.layout, self._sides, limits = posed
         self.domain, source = engine.domain, call.input("g", g)
         zeros = Replicated((0.0,) * len(self._sides.values))
         adjoint = Inputs(self.layout, source, zeros, True, 0.0, 0.0, is_adjoint=True)
-        try:  # A given atol is in the units of rhs.
-            solution = engine.solve(call, adjoint, limits | {"atol": 0.0}, False)
-        except ValueError:
-            check_everywhere("the gradient of u", source)
-            raise
+        # A given atol is in the units of rhs.
+        solution = engine.solve(call, adjoint, limits | {"atol": 0.0}, False)
         self.rounded_z, self._unrounded_z = solution.u, solution._extra_digits.values[0]
-        self._u, self._g = u, g
+        self._u, self._unrounded_u, self._g = u, unrounded_u, g
 
     def derivative(self, use: _Use, shape: tuple[int, ...], dtype: str) -> Any:
         """Of the same kind as u, for an argument of this shape."""
@@ -96,6 +108,7 @@ class _Backward:
             layout.batch_first(call.input("u", values))
             for values in (self._u, self._g, self.rounded_z)
         )
+        u = u if isinstance(self._unrounded_u, float) else self._unrounded_u
         z = z if isinstance(self._unrounded_z, float) else self._unrounded_z
         if self.domain.equation.is_open and use.kind == "coefficient":
             use, z = use._replace(kind="shift", axis=0), g  # This gives -g . u.
@@ -144,8 +157,7 @@ class _Backward:
         return ring
 
     def gradient(self, argument: Any, uses: Sequence[_Use]) -> Any:
-        operand, equation = as_operand("an argument", argument), self.domain.equation
-        shape, dtype = operand.shape, "float32" if is_narrow(dtype_name(operand)) else "float64"
+        equation, (shape, dtype) = self.domain.equation, _gradient_type(argument)
         if not uses:
             return self.of_ring(shape).astype(dtype)
         if len(uses) > 1:  # A condition that stands for several sides.
@@ -157,16 +169,17 @@ class _Backward:
                 'boundary="open" takes no shift, so u has no gradient in it: detach it'
             )
         if equation.is_open and uses[0].kind == "coefficient":  # u is in proportion to its inverse.
-            return np.asarray(self.on_host(uses[0], ()) / on_host(operand), dtype)
+            return np.asarray(self.on_host(uses[0], ()) / to_numpy(argument), dtype)
         return self.derivative(uses[0], shape, dtype)
 
 
-def forward(pose: Pose, arguments: Mapping[str, Any]) -> tuple[Solution, _Posed | None]:
-    """As `Derivative.forward`. Multigrid's set-up takes too much memory to keep for each solve."""
+def forward(pose: Pose, arguments: Mapping[str, Any]) -> tuple[Solution, _Kept]:
+    """As `Derivative.forward`."""
     call = Call()
     engine, inputs, limits = problem = pose(call, arguments)
     solution = engine.solve(call, inputs, limits, arguments["progress"])
-    return solution, _Posed.of(problem) if engine.method == "direct" else None
+    posed = _Posed.of(problem) if engine.method == "direct" else None
+    return solution, _Kept(posed, solution._extra_digits.values[0])
 
 
 def backward(
@@ -175,11 +188,17 @@ def backward(
     u: Any,
     g: Any,
     wanted: Sequence[Any],
-    kept: _Posed | None = None,
+    kept: _Kept | None = None,
 ) -> list[Any]:
     """As `Derivative.backward`."""
-    call = Call()
-    posed = kept or _Posed.of(pose(call, {**arguments, "rhs": g, "x0": None}))
-    found = _Backward(call, posed, u, g)
+    call, (posed, unrounded) = Call(), kept or _NOTHING_KEPT
+    posed = posed or _Posed.of(pose(call, {**arguments, "rhs": g, "x0": None}))
+    try:
+        found = _Backward(call, posed, u, unrounded, g)
+    except ValueError:
+        if np.isfinite(to_numpy(g)).all():
+            raise
+        # As the frameworks' own operations do. Mixed-precision training counts on it.
+        return [np.full(shape, np.nan, dtype) for shape, dtype in map(_gradient_type, wanted)]
     uses = list(_uses(arguments, len(found.layout.axes)))
     return [found.gradient(each, [use for use in uses if use.argument is each]) for each in wanted]

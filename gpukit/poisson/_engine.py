@@ -176,4 +176,5 @@ class Engine:
                 if isinstance(report := solved["report"], dict):
                     bar(len(report["history"]) - 1)
         u = call.result(solved["u"])
-        return Solution._of_solve(solved, u, self.method, self.domain, layout, sides)
+        method = f"the backward pass's {self.method}" if is_adjoint else self.method  # In warnings.
+        return Solution._of_solve(solved, u, method, self.domain, layout, sides)

@@ -151,6 +151,11 @@ def read_medium(
     elif coefficient is not None:
         at_points = _read_coefficient("coefficient", coefficient, read)
         if not isinstance(at_points, float):
+            if at_points.shape in ((len(shape),), (len(shape), *shape)):
+                raise ValueError(
+                    f"coefficient has shape {at_points.shape}, but must have the grid's, {shape}: "
+                    "for one along each axis, pass PerAxis(*coefficient)"
+                )
             check_grid_shape("coefficient", at_points, shape)
     mask = None if fixed is None else read("fixed", fixed)
     if mask is not None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gpukit import _core
 from gpukit._arguments import one_of, whole_number
 from gpukit._dispatch import Call
+from gpukit._frameworks._torch import RequiresGradientsError
 from gpukit._places import Dispatch, Operand, on_host, place_of
 from gpukit.poisson._copies import Replicated, with_batch_in_place
 from gpukit.poisson._domain import Domain, read_domain
@@ -139,7 +140,13 @@ class Solution:
         return copied
 
     def _read_u(self, call: Call) -> Operand:
-        return self._layout.batch_first(call.input("u", self.u))
+        try:
+            return self._layout.batch_first(call.input("u", self.u))
+        except RequiresGradientsError:
+            raise ValueError(
+                "u requires gradients, but its fluxes and gradient() have none: call this under "
+                "torch.no_grad(), or work them out from u in PyTorch"
+            ) from None
 
     def _for_core(self, dispatch: Dispatch, u: Operand) -> "_core.poisson_solution.Solution":
         unrounded, remainder = self._extra_digits.on(place_of(dispatch))

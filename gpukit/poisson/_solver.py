@@ -8,6 +8,7 @@ import numpy as np
 import gpukit
 from gpukit._arguments import whole_number
 from gpukit._dispatch import Call
+from gpukit._frameworks._torch import RequiresGradientsError
 from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.poisson._copies import Replicated
@@ -187,7 +188,12 @@ class Solver:
         if len(lengths) not in (2, 3):
             raise ValueError(f"shape must have 2 or 3 lengths, not {brief(lengths)}")
         call = Call()
-        domain, method, sides = read_domain(call, layout_of(lengths, None), arguments, method)
+        try:
+            domain, method, sides = read_domain(call, layout_of(lengths, None), arguments, method)
+        except RequiresGradientsError as error:
+            raise ValueError(
+                f"{error}. A Solver keeps copies, so for gradients in them use poisson.solve"
+            ) from None
         self._engine = Engine(domain, method, omega, backend)
         self._engine.set_up(call)
         self._sides = Replicated.copy_of(sides)

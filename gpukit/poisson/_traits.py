@@ -43,6 +43,7 @@ def _derivative(read: Pose) -> Derivative:
     return Derivative(
         parameters=("rhs", "boundary", "coefficient", "shift", "fixed_values"),
         ignored=("x0",),
+        unread=("rhs", "fixed_values", "x0"),
         forward=partial(forward, read),
         backward=partial(backward, read),
     )

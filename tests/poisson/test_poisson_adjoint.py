@@ -193,10 +193,11 @@ def test_the_size_of_the_loss_does_not_matter_even_with_an_atol(backend, scale):
         assert_close(got / scale, plain, 1e-6)
 
 
-def test_a_gradient_that_is_not_finite_is_named(backend):
-    arguments, g = {"rhs": K, "backend": backend}, np.where(K[1, 2] == K, np.nan, K)
-    with pytest.raises(ValueError, match=r"the gradient of u\[1, 2\] is nan"):
-        backward(arguments, forward(arguments), g)
+def test_a_gradient_that_is_not_finite_is_passed_on(backend):
+    arguments, g = {"rhs": K, "backend": backend}, np.where(K[1, 2] == K, np.inf, K)
+    (gradient,) = backward(arguments, forward(arguments), g)
+    assert gradient.shape == K.shape
+    assert np.isnan(gradient).all()
 
 
 @pytest.mark.skipif(EMULATED, reason="takes a hundred solves")

@@ -8,7 +8,7 @@ from gradient_support import FRAMEWORK_CASES, framework_cases
 from poisson_support import assert_close
 from support import need_module, need_real_gpu
 
-from gpukit.poisson import Solver, solve
+from gpukit.poisson import PerAxis, Solver, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore:the source does not balance")
 
@@ -100,3 +100,22 @@ def test_what_has_no_gradient_is_refused(jax, array):
         jax.jvp(total, (k,), (k,))
     with pytest.raises((TypeError, ValueError), match=r"twice|second|JVP|differentiat"):
         jax.grad(lambda k: jax.grad(total)(k).sum())(k)
+
+
+def test_one_array_in_several_places(jax, array):
+    def function(k):
+        return solve(k, coefficient=PerAxis(k, k), shift=k, x0=k, rtol=1e-13).u
+
+    check_grads(function, [array(K)])
+    check_grads(lambda k: solve(RHS, coefficient=k, shift=k).u, [2.0])
+
+
+def test_grad_alone_compiles_no_callback(jax, array, monkeypatch):
+    """Each would stay in JAX's cache."""
+    monkeypatch.delattr(need_module("gpukit._tracing._jax"), "buffer_callback")
+    assert_close(np.asarray(jax.grad(lambda rhs: solve(rhs).u.sum())(array(RHS))), solve(K / K).u)
+
+
+def test_a_list_of_tracers_is_refused(jax):
+    with pytest.raises(TypeError, match="join them with stack"):
+        jax.grad(lambda a: solve(RHS, coefficient=[[a] * 5] * 4).u.sum())(1.0)

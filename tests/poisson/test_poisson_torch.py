@@ -9,7 +9,7 @@ from poisson_support import assert_close
 from support import need_module, need_real_gpu
 
 from gpukit.counting import sort
-from gpukit.poisson import PerAxis, Solver, solve
+from gpukit.poisson import Dirichlet, Neumann, PerAxis, Solver, solve
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:the source does not balance"
@@ -112,6 +112,64 @@ def test_a_later_change_to_an_argument_never_gives_a_wrong_gradient(torch, tenso
     assert torch.equal(gradient(K.copy(), 2), gradient(K.copy(), 1))
 
 
+def test_buffers_for_the_source_and_the_guess_may_be_reused(torch, tensor):
+    k, rhs, guess = tensor(K, requires_grad=True), tensor(RHS), tensor(0 * RHS)
+    expected = torch.autograd.grad(solve(rhs, coefficient=k, x0=guess).u.sum(), k)[0]
+    u = solve(rhs, coefficient=k, x0=guess).u
+    guess.copy_(u.detach())
+    rhs.zero_()
+    assert torch.equal(torch.autograd.grad(u.sum(), k)[0], expected)
+
+
+def test_an_offset_in_float32_costs_the_gradient_nothing(torch, tensor):
+    def gradient(dtype):
+        k = tensor(K.astype(np.float32), dtype=dtype, requires_grad=True)
+        sides = [(Dirichlet(300.0), Dirichlet(300.01)), Neumann()]
+        u = solve(torch.zeros_like(k), coefficient=k, boundary=sides, grid="cell").u
+        return torch.autograd.grad(u[1, 2], k)[0].cpu().numpy()
+
+    assert_close(gradient(torch.float32), gradient(torch.float64), 1e-6)
+
+
+def test_a_list_of_tensors_is_refused(tensor):
+    a = tensor(1.0, requires_grad=True)
+    with pytest.raises(TypeError, match="join them with stack"):
+        solve(tensor(RHS, requires_grad=True), boundary=[Dirichlet([a] * 5), Dirichlet(0)])
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor")
+def test_a_compiled_step_may_hold_the_backward_pass(torch, tensor):
+    def step(k):
+        solve(rhs, coefficient=k).u.square().sum().backward()
+
+    rhs = tensor(RHS)
+    eager, compiled = (tensor(K, requires_grad=True) for _ in range(2))
+    step(eager)
+    torch.compile(step, backend="aot_eager")(compiled)
+    assert torch.equal(compiled.grad, eager.grad)
+
+
+def test_other_kinds_of_derivative_are_refused(torch, tensor):
+    rhs, forward_ad = tensor(RHS), torch.autograd.forward_ad
+    with forward_ad.dual_level(), pytest.raises(ValueError, match="no forward-mode"):
+        solve(forward_ad.make_dual(rhs, torch.ones_like(rhs)))
+    with pytest.raises(TypeError, match=r"torch\.func"):
+        torch.func.grad(lambda x: solve(x).u.sum())(rhs)
+
+
+def test_an_exported_operator_drops_no_gradient(torch, tensor):
+    def exported(function):
+        module = type("Module", (torch.nn.Module,), {"forward": lambda _, x: function(x)})()
+        return torch.export.export(module, (tensor(RHS),)).module()
+
+    rhs = tensor(RHS, requires_grad=True)
+    with pytest.raises(ValueError, match="keys requires gradients"):
+        exported(sort)(rhs)
+    loss = exported(lambda x: solve(x).u)(rhs).square().sum()
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        torch.autograd.grad(loss, rhs, create_graph=True)[0].sum().backward()
+
+
 def test_a_guess_gets_no_gradient(tensor):
     rhs, x0 = (tensor(values, requires_grad=True) for values in (RHS, K))
     solve(rhs, x0=x0).u.sum().backward()
@@ -123,6 +181,8 @@ def test_the_report_and_the_fluxes_are_there_too(tensor):
     solution = solve(tensor(RHS, requires_grad=True), coefficient=tensor(K))
     assert (solution.converged, solution.method) == (True, "multigrid")
     assert solution.u.requires_grad
+    with pytest.raises(ValueError, match=r"its fluxes.*under torch\.no_grad"):
+        solution.flux(K > 0)
     with need_module("torch").no_grad():
         assert solution.flux(K > 0) == pytest.approx(RHS.sum())
 

@@ -2,13 +2,11 @@
 
 #include "core/inline.h"
 #include "core/poisson/multigrid/hierarchy.h"
-#include "core/tunable.h"
 
 /* Of two spacings that still count as alike. A larger one makes smaller levels, and more
  * iterations.
  */
-GK_TUNABLE(poisson_theta, 200)
-#define LIKE_SPACINGS (gk_tunable_get(&poisson_theta) / 100.0)
+#define LIKE_SPACINGS 2.5
 
 /* A map's entries are 32 bits. */
 #define MAX_LENGTH ((int64_t)1 << 29)

@@ -17,6 +17,8 @@
 
 enum { SMOOTHING_STEPS = 4, TRANSFER_STEPS = 2 }; /* The most that a level has. */
 
+#define MIN_UNEVEN_SHARE 0.6 /* Of the least eigenvalue that the smoother aims at. */
+
 /* Lowers the back end's `max_points`. */
 GK_TUNABLE(poisson_fused_points, INT64_MAX)
 
@@ -142,9 +144,11 @@ static gk_status run_round(gk_context *context, void *self, const gk_poisson_loo
 
 /* The reciprocals of the roots of the degree-2 Chebyshev polynomial on [1 / dimensions, 2]. That
  * range holds the eigenvalues of A / diagonal for the high frequencies, which the next level cannot
- * correct. */
+ * correct. Uneven cells leave each level somewhat anisotropic, which lowers them. */
 static void choose_omegas(const gk_poisson_grid *grid, float omega[2]) {
-    double lowest = 1.0 / (GK_AXES - grid->first_axis);
+    double least_width =
+        fmin(grid->least_width[0], fmin(grid->least_width[1], grid->least_width[2]));
+    double lowest = fmax(least_width, MIN_UNEVEN_SHARE) / (GK_AXES - grid->first_axis);
     for (int i = 0; i < 2; i++)
         omega[i] = (float)(2 / (2 + lowest + (i ? -M_SQRT1_2 : M_SQRT1_2) * (2 - lowest)));
 }
