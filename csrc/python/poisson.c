@@ -65,9 +65,9 @@ static PyObject *make_resistivity(PyObject *Py_UNUSED(module), PyObject *args) {
         !GK_RUN(&call, gk_poisson_make_resistivity(&call.context, &grid, &properties, &coefficient,
                                                    &fixed, &resistivity, &found)))
         return gk_result_if(false, result);
-    return Py_BuildValue("{s:N,s:{s:d,s:l,s:l,s:O}}", "values", result, "statistics",
-                         "mean_coefficient", found.mean_coefficient, "insulators", found.insulators,
-                         "fixed_points", found.fixed_points, "has_closed_faces", Py_False);
+    return Py_BuildValue("{s:N,s:d,s:l,s:l}", "values", result, "mean_coefficient",
+                         found.mean_coefficient, "insulators", found.insulators, "fixed_points",
+                         found.fixed_points);
 }
 
 static const char SOLVER[] = "gpukit.poisson.solver";

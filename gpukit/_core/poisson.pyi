@@ -50,7 +50,9 @@ class Statistics(TypedDict):
 
 class _Resistivity(TypedDict):
     values: Operand
-    statistics: Statistics
+    mean_coefficient: float
+    insulators: int
+    fixed_points: int
 
 class Inputs(TypedDict):
     properties: Properties

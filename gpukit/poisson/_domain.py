@@ -187,8 +187,8 @@ class Domain:
         except ValueError:
             check_range("coefficient", "coefficient", medium.coefficient)
             raise
-        closed = self.statistics["has_closed_faces"]
-        self.statistics = made["statistics"] | {"has_closed_faces": closed}
+        for name in ("mean_coefficient", "insulators", "fixed_points"):
+            self.statistics[name] = made[name]
         return made["values"]
 
     def _read(self, dispatch: Dispatch) -> "_core.poisson.Properties":

@@ -80,13 +80,15 @@ def filter_factors(
     with np.errstate(under="ignore"):
         times, weights = _quadrature(extent)
         tables = {axis: _axis_factors(2 * times / axis[1] ** 2, axis[0]) for axis in set(axes)}
-        first, *others = (tables[axis] for axis in axes)
+        factors = [tables[axis] for axis in axes]
         constant = 0.0
         if (
             len(shape) == 2
         ):  # The continuous heat kernel at r = extent / 3, and what it should give.
             heat = np.exp(-((extent / 3) ** 2) / (4 * times)) / (4 * np.pi * times)
             constant = -math.log(extent / 3 * unit) / (2 * np.pi) - math.fsum(weights * heat)
-        scales = np.zeros(len(first))
+        scales = np.zeros(len(factors[0]))
         scales[: len(times) + 1] = *weights, constant * math.prod(h for _, h in axes)
-        return first * scales[:, None] * (unit**2 / coefficient), *others
+        shortest = shape.index(min(shape))
+        factors[shortest] = factors[shortest] * scales[:, None] * (unit**2 / coefficient)
+    return tuple(factors)

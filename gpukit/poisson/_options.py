@@ -21,9 +21,9 @@ _METHODS = ("auto", "direct", "multigrid", *CLASSIC_METHODS)
 
 _MAX_SPACING = 1e50  # Between this and its reciprocal, no conductance or ratio of two overflows.
 _MAX_STRETCH = 1e8  # Of an axis's widths. Beyond it, multigrid's float32 could not hold a volume.
-# Of transfer * spacing / coefficient, on a side through the points. Beyond it, the fall of u across
-# the film needs digits that only multigrid finds.
-_MAX_DIRECT_BIOT_NUMBER = 1e4
+# Of an axis's widths, and of transfer * spacing / coefficient on a side through the points. Beyond
+# it, the fall of u across a thin cell or a film needs digits that only multigrid finds.
+_MAX_DIRECT_RATIO = 1e4
 
 Widths = NDArray[np.float64]
 
@@ -134,6 +134,17 @@ def _check_free_space(equation: Equation, medium: Medium) -> None:
         raise ValueError(f'boundary="open" takes at most {MAX_LENGTH} points on an axis')
 
 
+def _has_thin_film(equation: Equation, medium: Medium) -> bool:
+    if equation.grid == "cell" or "Robin" not in equation.conditions:
+        return False
+    coefficients: Any = medium.along_axes or (medium.coefficient,) * len(equation.shape)
+    return any(
+        transfer * equation.spacing[side // 2] > _MAX_DIRECT_RATIO * coefficients[side // 2]
+        for side, transfer in enumerate(medium.transfers)
+        if isinstance(transfer, float) and isinstance(coefficients[side // 2], float)
+    )
+
+
 def _obstacles_to_direct(equation: Equation, medium: Medium) -> str:
     return _present(
         {
@@ -142,19 +153,14 @@ def _obstacles_to_direct(equation: Equation, medium: Medium) -> str:
             "an array of shifts": not isinstance(medium.shift, float),
             "an array of transfers": has_array(medium.transfers),
             "uneven cells or Robin sides on more than one axis": equation.general_axes > 1,
+            "widths that differ by over 1e4": equation.general_axes > 0
+            and any(
+                w is not None and w.max() > _MAX_DIRECT_RATIO * w.min() for w in equation.widths
+            ),
+            "a transfer over 1e4 times coefficient / spacing on a vertex grid": _has_thin_film(
+                equation, medium
+            ),
         }
-    )
-
-
-def _has_thin_film(equation: Equation, medium: Medium) -> bool:
-    """For a medium of numbers alone."""
-    if equation.grid == "cell" or "Robin" not in equation.conditions:
-        return False
-    coefficients: Any = medium.along_axes or (medium.coefficient,) * len(equation.shape)
-    return any(
-        transfer * equation.spacing[side // 2] > _MAX_DIRECT_BIOT_NUMBER * coefficients[side // 2]
-        for side, transfer in enumerate(medium.transfers)
-        if isinstance(transfer, float)
     )
 
 
@@ -163,8 +169,7 @@ def choose_method(method: Any, equation: Equation, medium: Medium) -> str:
     if equation.is_open:
         _check_free_space(equation, medium)
     if name == "auto":
-        is_direct = not (_obstacles_to_direct(equation, medium) or _has_thin_film(equation, medium))
-        return "direct" if is_direct else "multigrid"
+        return "multigrid" if _obstacles_to_direct(equation, medium) else "direct"
     found = _obstacles_to_direct(equation, medium) if name == "direct" else ""
     if name in CLASSIC_METHODS:
         obstacles = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from general_problems import faces_shape
 from hard_problems import HardProblem
-from poisson_support import System
+from poisson_support import System, assert_close
 from support import EMULATED
 
 from gpukit.poisson import Dirichlet, Faces, Neumann, PerAxis, Robin, solve
@@ -133,3 +133,37 @@ def test_a_solve_converges_and_is_right(backend, name, offset):
             assert solution.converged, (hard, solution)
             assert solution.iterations <= 50, (hard, solution)
             assert hard.error(solution.u) <= 1, (hard, solution)
+
+
+def test_closed_faces_and_a_weak_film(backend):
+    rng = np.random.default_rng(0)
+    k, ambient = 1.0 * (rng.random((100, 8)) < 0.5), rng.random(100)
+    sides = [(Dirichlet(0), Dirichlet(1)), (Robin(1e-8, ambient), Neumann())]
+    options = {"coefficient": PerAxis(k, 1.0), "boundary": sides, "grid": "cell"}
+    expected = System(0 * k, **options).solution()
+    assert_close(solve(0 * k, **options, backend=backend).u, expected, 1e-6)
+
+
+@pytest.mark.parametrize(("ratio", "offset"), [(1e8, 300), (1e8, 0), (1e6, 1e6), (1e5, 1e6)])
+def test_clusters_of_thin_cells(backend, ratio, offset):
+    widths, film = np.where(np.arange(10) == 5, 1, 1 / ratio), Robin(0.01, offset)
+    sides = [(film, Dirichlet(offset + 1)), (Neumann(), film)]
+    options = {"spacing": (widths, widths), "boundary": sides, "grid": "cell"}
+    expected = System(np.zeros((10, 10)), **options).solution()
+    u = solve(np.zeros((10, 10)), **options, backend=backend).u
+    assert abs(u - expected).max() <= 1e-6 * np.ptp(expected)
+
+
+@pytest.mark.parametrize("offset", [0, 300, 1e5])
+def test_the_flux_through_thin_cells(backend, offset):
+    widths = graded(20, 9e7)
+    options = {"spacing": (widths, 1), "boundary": flow((20, 6), offset), "grid": "cell"}
+    solution = solve(np.zeros((20, 6)), **options, backend=backend)
+    assert solution.side_flux(0, "low") == pytest.approx(-6 / widths.sum(), rel=1e-5)
+
+
+def test_the_direct_method_refuses_what_would_spoil_its_fluxes():
+    with pytest.raises(ValueError, match="widths that differ by over 1e4"):
+        solve(np.ones((9, 8)), spacing=(graded(9, 1e5), 1), grid="cell", method="direct")
+    with pytest.raises(ValueError, match="a transfer over 1e4"):
+        solve(np.ones((9, 8)), boundary=[Robin(1e5), Neumann()], method="direct")

@@ -6,7 +6,7 @@ from poisson_support import assert_close, discs
 from scipy import fft, ndimage
 from support import assert_same
 
-from gpukit import _core
+from gpukit import _core, to_device
 from gpukit.poisson import ConvergenceWarning, Dirichlet, Neumann, Solver, solve
 
 pytestmark = [pytest.mark.large, pytest.mark.filterwarnings("ignore:the source does not balance")]
@@ -123,3 +123,11 @@ def test_back_ends_agree_on_many_tiles(gpu, method):
         on_cpu, on_gpu = (solve(rhs, **options, backend=name) for name in ("cpu", "cuda"))
     assert_close(on_gpu.u, on_cpu.u, 1e-13)
     assert_close(on_gpu.history, on_cpu.history, 1e-12)
+
+
+@pytest.mark.parametrize("shape", [(2000, 2048), (160, 128, 150)])
+def test_open_sides_take_twelve_grids_with_the_result(gpu, tunables, shape):
+    rhs = to_device(uniform(shape))
+    _core.release_memory()
+    tunables(gpu_budget_bytes=_core.counter("gpu_live_bytes") + 12 * rhs.nbytes)
+    assert Solver(shape, boundary="open", backend="cuda").solve(rhs).converged

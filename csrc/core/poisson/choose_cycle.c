@@ -80,7 +80,7 @@ static bool is_nearly_singular(const gk_poisson_problem *problem, double anchors
     const gk_poisson_grid *grid = &problem->grid;
     double conductance = 0;
     for (int axis = grid->first_axis; axis < GK_AXES; axis++)
-        conductance += grid->conductance[axis];
+        conductance += grid->conductance[axis] / grid->least_width[axis];
     return anchors > 0 &&
            anchors / sqrt((double)grid->box.points) <
                MIN_GEOMETRIC_ANCHOR * conductance * problem->medium.largest_coefficient;
@@ -100,11 +100,12 @@ static difficulty difficulty_of(const gk_poisson_problem *problem, double anchor
         return MILD;
     if (gk_tunable_get(&poisson_always_aggregates))
         return HARD;
-    double contrast = gk_poisson_contrast(&problem->medium);
+    double contrast = gk_poisson_effective_contrast(&problem->grid, &problem->medium);
     double corners = problem->medium.corners / (double)free_points;
     if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem, anchors))
         return HARD;
-    if (statistics->insulators == 0 && !gk_poisson_has_high_contrast(&problem->medium))
+    if (statistics->insulators == 0 && !statistics->has_closed_faces &&
+        !gk_poisson_has_high_contrast(problem))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
     return corners <= ROUGH_CORNERS ? DOUBTFUL : HARD;
 }

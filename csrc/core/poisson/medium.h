@@ -93,9 +93,15 @@ GK_INLINE double gk_poisson_contrast(const gk_poisson_medium *medium) {
     return medium->largest_coefficient * medium->largest_resistivity;
 }
 
-/* Up to about 100, an error that the geometric cycle cannot see is within the promise. */
-GK_INLINE bool gk_poisson_has_high_contrast(const gk_poisson_medium *medium) {
-    return gk_poisson_contrast(medium) > 101;
+/* Of the widths along one axis. */
+GK_INLINE double gk_poisson_stretch(const gk_poisson_grid *grid) {
+    return 1 / fmin(grid->least_width[0], fmin(grid->least_width[1], grid->least_width[2]));
+}
+
+/* Thin cells conduct well too, but conditional coarsening follows the first tenfold of that. */
+GK_INLINE double gk_poisson_effective_contrast(const gk_poisson_grid *grid,
+                                               const gk_poisson_medium *medium) {
+    return gk_poisson_contrast(medium) * fmax(gk_poisson_stretch(grid) / 10, 1);
 }
 
 /* ---- Kernel: all that anchors u, as the sum of the row sums ---- */

@@ -69,6 +69,11 @@ typedef struct gk_poisson_problem {
     double omega;
 } gk_poisson_problem;
 
+/* Up to about 100, an error that the geometric cycle cannot see is within the promise. */
+static inline bool gk_poisson_has_high_contrast(const gk_poisson_problem *problem) {
+    return gk_poisson_effective_contrast(&problem->grid, &problem->medium) > 101;
+}
+
 /* Conjugate gradients need a resistivity, and the direct method takes none. Destroy the solver even
  * if this fails. */
 gk_status gk_poisson_create(gk_context *context, const gk_poisson_problem *problem,

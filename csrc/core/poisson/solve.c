@@ -46,7 +46,7 @@ static bool choose_norm_scales(gk_poisson_iteration *it) {
 static gk_poisson_convergence first_record(const gk_poisson_solver *solver,
                                            const gk_poisson_iteration *it, int64_t system) {
     const gk_poisson_limits *limits = it->limits;
-    bool has_high_contrast = gk_poisson_has_high_contrast(&solver->problem.medium);
+    bool has_high_contrast = gk_poisson_has_high_contrast(&solver->problem);
     return (gk_poisson_convergence){
         .rtol = limits->rtol,
         .atol = limits->atol,
@@ -154,7 +154,7 @@ bool gk_poisson_never_waits(const gk_context *context, const gk_poisson_solver *
 }
 
 bool gk_poisson_may_have_remainder(const gk_poisson_solver *solver) {
-    return gk_poisson_has_high_contrast(&solver->problem.medium);
+    return gk_poisson_has_high_contrast(&solver->problem);
 }
 
 gk_status gk_poisson_solve(gk_context *context, gk_poisson_solver *solver,

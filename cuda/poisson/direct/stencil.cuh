@@ -63,7 +63,7 @@ struct Sweep {
     gk_box box;
     AxisTerms terms[GK_AXES][PLACES];
     const gk_direct_cell *cells;
-    int general_axis; /* Or -1. */
+    int general_axis; /* Or GK_DIRECT_NO_AXIS. */
     int parts;
     int64_t groups; /* Of rows, in a plane. */
     Strip step;
@@ -79,7 +79,7 @@ inline Sweep plan_sweep(const gk_direct_check_args &args, int64_t max_parts) {
     const gk_poisson_grid &grid = args.grid;
     Sweep sweep;
     sweep.cells = args.cells;
-    sweep.general_axis = grid.is_general ? args.general_axis : -1;
+    sweep.general_axis = grid.is_general ? args.general_axis : int{GK_DIRECT_NO_AXIS};
     const gk_box &box = sweep.box = grid.box;
     for (int axis = 0; axis < GK_AXES; axis++)
         for (int64_t place : {FIRST, INNER, LAST})

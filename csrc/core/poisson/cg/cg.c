@@ -94,7 +94,7 @@ static gk_status assemble_matrix(gk_context *context, cg_solver *cg, double mean
 static gk_status set_up(gk_context *context, void *self, const gk_poisson_problem *problem) {
     cg_solver *cg = self;
     cg->grid = &problem->grid;
-    cg->has_high_contrast = gk_poisson_has_high_contrast(&problem->medium);
+    cg->has_high_contrast = gk_poisson_has_high_contrast(problem);
     GK_TRY(assemble_matrix(context, cg, problem->statistics.mean_coefficient));
 
     cg->preconditioner = PRECONDITIONERS[problem->method];

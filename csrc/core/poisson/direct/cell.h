@@ -3,6 +3,8 @@
 
 #include "core/poisson/grid.h"
 
+enum { GK_DIRECT_NO_AXIS = -1 };
+
 /* A point of the axis that general_axis.h explains. */
 typedef struct gk_direct_cell {
     double volume;         /* Its width, in spacings. */

@@ -114,6 +114,7 @@ static gk_direct_spectrum spectrum_of(const gk_direct_solver *solver, int axis) 
                                 .next =
                                     length > 1 ? conductance * eigenvalue(grid, axis, 1) : INFINITY,
                                 .largest = length > 1 ? 4 * conductance : least,
+                                /* A lone point between two Neumann sides is still half a cell. */
                                 .volume = fmax((double)length - 0.5 * half_cells, 0.5)};
 }
 

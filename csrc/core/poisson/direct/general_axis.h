@@ -9,8 +9,6 @@
 #include "backend.h"
 #include "core/poisson/direct/cell.h"
 
-enum { GK_DIRECT_NO_AXIS = -1 };
-
 /* GK_DIRECT_NO_AXIS for a plain grid. */
 int gk_direct_general_axis(const gk_poisson_grid *grid);
 

@@ -146,9 +146,8 @@ static gk_status run_round(gk_context *context, void *self, const gk_poisson_loo
  * range holds the eigenvalues of A / diagonal for the high frequencies, which the next level cannot
  * correct. Uneven cells leave each level somewhat anisotropic, which lowers them. */
 static void choose_omegas(const gk_poisson_grid *grid, float omega[2]) {
-    double least_width =
-        fmin(grid->least_width[0], fmin(grid->least_width[1], grid->least_width[2]));
-    double lowest = fmax(least_width, MIN_UNEVEN_SHARE) / (GK_AXES - grid->first_axis);
+    double lowest =
+        fmax(1 / gk_poisson_stretch(grid), MIN_UNEVEN_SHARE) / (GK_AXES - grid->first_axis);
     for (int i = 0; i < 2; i++)
         omega[i] = (float)(2 / (2 + lowest + (i ? -M_SQRT1_2 : M_SQRT1_2) * (2 - lowest)));
 }
