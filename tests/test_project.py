@@ -21,7 +21,7 @@ ALLOWED = {
     "csrc/python": r"backend\.h|python/.*|core/.*",
     "csrc/core": r"backend\.h|core/.*",
     "csrc/cpu": r"backend\.h|core/.*|cpu/.*",
-    "cuda": r"backend\.h|core/.*|[a-z0-9_/]+\.cuh",
+    "cuda": r"backend\.h|core/.*|[a-z0-9_/]+\.(cuh|inc)",
 }
 
 

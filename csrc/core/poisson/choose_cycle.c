@@ -19,8 +19,9 @@
 /* Shares of the free points that are corners. Flat layers have none, and a few inclusions few. */
 #define SMOOTH_CORNERS 0.005
 #define ROUGH_CORNERS 0.025
-/* Beyond this, the geometric cycle's float32 vectors are too coarse. */
+/* Beyond these, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
+#define MAX_GEOMETRIC_STRETCH 1.01e4
 /* The same for a weak anchor, such as a shift: its mean share of the diagonal, by sqrt(points). */
 #define MIN_GEOMETRIC_ANCHOR 1e-7
 /* Grids of points in the levels that even out the cells, in 3D and in 2D. Beyond these, they take
@@ -102,7 +103,9 @@ static difficulty difficulty_of(const gk_poisson_problem *problem, double anchor
         return HARD;
     double contrast = gk_poisson_effective_contrast(&problem->grid, &problem->medium);
     double corners = problem->medium.corners / (double)free_points;
-    if (contrast > MAX_GEOMETRIC_CONTRAST || is_nearly_singular(problem, anchors))
+    if (contrast > MAX_GEOMETRIC_CONTRAST ||
+        gk_poisson_stretch(&problem->grid) > MAX_GEOMETRIC_STRETCH ||
+        is_nearly_singular(problem, anchors))
         return HARD;
     if (statistics->insulators == 0 && !statistics->has_closed_faces &&
         !gk_poisson_has_high_contrast(problem))
