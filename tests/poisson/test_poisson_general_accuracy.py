@@ -169,3 +169,13 @@ def test_the_direct_method_refuses_what_would_spoil_its_fluxes():
         solve(np.ones((9, 8)), spacing=(graded(9, 1e5), 1), grid="cell", method="direct")
     with pytest.raises(ValueError, match="a transfer over 1e4"):
         solve(np.ones((9, 8)), boundary=[Robin(1e5), Neumann()], method="direct")
+
+
+@pytest.mark.skipif(EMULATED, reason="a small grid is not slow")
+def test_anisotropy_that_turns_is_no_mild_medium(backend):
+    y, x = np.indices((120, 120)) / 120
+    k = PerAxis(*(np.where(np.sin(9 * x + a) * np.sin(7 * y + a) > 0, 100.0, 1) for a in (0, 1)))
+    options = {"coefficient": k, "boundary": flow(x.shape, 300), "grid": "cell"}
+    solution = solve(0 * x, **options, backend=backend)
+    assert solution.iterations <= 30
+    assert abs(solution.u - System(0 * x, **options).solution()).max() <= 2e-7

@@ -19,6 +19,9 @@
 /* Shares of the free points that are corners. Flat layers have none, and a few inclusions few. */
 #define SMOOTH_CORNERS 0.005
 #define ROUGH_CORNERS 0.025
+/* A contrast along the axes may turn the strongest one from place to place, which slows the cycle.
+ */
+#define MILD_ANISOTROPY 10
 /* Beyond these, the geometric cycle's float32 vectors are too coarse. */
 #define MAX_GEOMETRIC_CONTRAST 1e7
 #define MAX_GEOMETRIC_STRETCH 1.01e4
@@ -107,7 +110,9 @@ static difficulty difficulty_of(const gk_poisson_problem *problem, double anchor
         gk_poisson_stretch(&problem->grid) > MAX_GEOMETRIC_STRETCH ||
         is_nearly_singular(problem, anchors))
         return HARD;
-    if (statistics->insulators == 0 && !statistics->has_closed_faces &&
+    const double *const *along_axes = problem->grid.coefficients;
+    bool may_turn = (along_axes[0] || along_axes[1] || along_axes[2]) && contrast > MILD_ANISOTROPY;
+    if (statistics->insulators == 0 && !statistics->has_closed_faces && !may_turn &&
         !gk_poisson_has_high_contrast(problem))
         return corners <= SMOOTH_CORNERS ? MILD : DOUBTFUL;
     return corners <= ROUGH_CORNERS ? DOUBTFUL : HARD;

@@ -29,7 +29,7 @@ GK_INLINE double gk_poisson_flux_share(bool has_high_contrast) {
 typedef struct gk_poisson_convergence {
     double rtol, atol;
     double flux_rtol;
-    double tolerance; /* max(rtol * |b|, atol), with b projected. */
+    double tolerance; /* max(rtol * |b|, atol), with b projected, or more for uneven cells. */
     double b_norm;    /* Before b was projected. */
     int64_t iterations;
     bool has_guess, estimates_error;

@@ -101,7 +101,7 @@ GK_INLINE double gk_poisson_stretch(const gk_poisson_grid *grid) {
 /* Thin cells conduct well too, but conditional coarsening follows the first tenfold of that. */
 GK_INLINE double gk_poisson_effective_contrast(const gk_poisson_grid *grid,
                                                const gk_poisson_medium *medium) {
-    return gk_poisson_contrast(medium) * fmax(gk_poisson_stretch(grid) / 10, 1);
+    return gk_poisson_contrast(medium) * fmax(gk_poisson_stretch(grid) / 10, 1.0);
 }
 
 /* ---- Kernel: all that anchors u, as the sum of the row sums ---- */

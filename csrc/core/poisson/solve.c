@@ -57,6 +57,15 @@ static gk_poisson_convergence first_record(const gk_poisson_solver *solver,
         .is_accurate = !it->has_guess || solver->method->is_classic};
 }
 
+/* The same error leaves a thin cell a residual that is larger by the square of the stretch. Only a
+ * part of that is allowed for, so that the residual still guards multigrid's estimate of the error.
+ */
+static double residual_allowance(const gk_poisson_problem *problem) {
+    double stretch =
+        problem->method == GK_POISSON_MULTIGRID ? gk_poisson_stretch(&problem->grid) : 1;
+    return fmin(stretch * stretch, 100);
+}
+
 /* Leaves b ready, and the states and tolerances as for u = 0. */
 static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration *it,
                            const gk_poisson_arrays *arrays) {
@@ -79,7 +88,8 @@ static gk_status prepare_b(const gk_poisson_solver *solver, gk_poisson_iteration
         /* If projection left only rounding, u = 0 is the solution. */
         if (norm <= GK_POISSON_ROUNDING_FLOOR * convergence->b_norm && norm < INFINITY)
             convergence->atol = fmax(convergence->atol, norm);
-        convergence->tolerance = fmax(convergence->rtol * norm, convergence->atol);
+        convergence->tolerance = fmax(
+            convergence->rtol * norm * residual_allowance(&solver->problem), convergence->atol);
     }
     return GK_OK;
 }

@@ -215,8 +215,8 @@ GK_INLINE gk_agg_update_sums gk_agg_update_with_norms(const gk_agg_update_with_n
         return terms;
     }
     terms.largest_step = fabs(gk_agg_take_step(&args->update, &site->point));
-    double r =
-        args->update.vectors.r[site->point.batch_index] * args->inverse_volumes[site->point.index];
+    double r = args->update.vectors.r[site->point.batch_index] *
+               gk_agg_inverse_volume(args->inverse_volumes, site->point.index);
     terms.r_square = r * r;
     return terms;
 }

@@ -12,8 +12,12 @@
 typedef struct gk_agg_points {
     int64_t grid_points;
     int64_t *indices;
-    float *inverse_volumes; /* Exact on a plain grid. */
+    float *inverse_volumes; /* Null if all are 1. They are exact on a plain grid. */
 } gk_agg_points;
+
+GK_INLINE float gk_agg_inverse_volume(const float *inverse_volumes, int64_t node) {
+    return inverse_volumes ? inverse_volumes[node] : 1;
+}
 
 /* ---- Kernel: each point's nodes and edges, whose prefix sums place them in the graph ---- */
 
@@ -65,7 +69,8 @@ GK_INLINE void gk_agg_assemble_graph(const gk_agg_assemble_graph_args *args,
     args->graph.ends[node] = at;
     args->graph.row_sum[node] = gk_poisson_row_sum(site) / args->unit;
     args->points.indices[node] = point->index;
-    args->points.inverse_volumes[node] = (float)(1 / gk_poisson_site_volume(site));
+    if (args->points.inverse_volumes)
+        args->points.inverse_volumes[node] = (float)(1 / gk_poisson_site_volume(site));
 }
 
 /* ---- Kernels over the nodes: the residual comes in with a norm of 1, and x goes out ---- */
@@ -89,7 +94,7 @@ GK_INLINE void gk_agg_gather(const gk_agg_gather_args *args, const gk_poisson_si
     const gk_point *node = &site->point;
     double volume = site->is_general
                         ? gk_poisson_volume_at(site->grid, args->points.indices[node->index])
-                        : 1 / args->points.inverse_volumes[node->index];
+                        : 1 / gk_agg_inverse_volume(args->points.inverse_volumes, node->index);
     args->r[node->batch_index] = args->residual[gk_agg_grid_index(&args->points, node)] *
                                  site->state->inverse_residual * volume;
 }

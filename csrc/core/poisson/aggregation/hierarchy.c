@@ -49,7 +49,8 @@ static void lay_out_level(void *owner, gk_poisson_bump *bump) {
     if (hierarchy->count == 1) {
         level->graph.ends = bump->block ? level->graph.starts + 1 : NULL;
         ALLOCATE(hierarchy->points.indices, nodes);
-        ALLOCATE(hierarchy->points.inverse_volumes, nodes);
+        if (!gk_poisson_has_equal_volumes(hierarchy->grid))
+            ALLOCATE(hierarchy->points.inverse_volumes, nodes);
     } else {
         ALLOCATE(level->graph.ends, nodes);
         ALLOCATE(level->aggregates.parents, level[-1].graph.nodes);
