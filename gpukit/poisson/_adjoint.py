@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit import _core
-from gpukit._arrays import as_operand, dtype_name
+from gpukit._arrays import Cut, as_operand, dtype_name, view_part
 from gpukit._dispatch import Call
 from gpukit._memory import to_numpy
-from gpukit._places import Dispatch, Operand, place_of
+from gpukit._places import Dispatch, Operand, on_host, place_of
 from gpukit.poisson._copies import Replicated, with_batch_in_place
 from gpukit.poisson._engine import Engine, Inputs, Problem
 from gpukit.poisson._layout import Layout, Values, has_axes, is_narrow
@@ -26,6 +26,7 @@ from gpukit.poisson._solution import Solution, backend_for
 Pose: TypeAlias = Callable[[Call, Mapping[str, Any]], Problem]  # Reads a solve's arguments.
 
 _ALL_AXES = -1
+_MAX_ROUNDING = 2e-4  # Of a float32 u, as a share of its mean fall across a face.
 _ENDS: tuple[Literal["low"], Literal["high"]] = ("low", "high")
 
 
@@ -173,6 +174,33 @@ class _Backward:
         return self.derivative(uses[0], shape, dtype)
 
 
+def _rounding_spoils_falls(u: Operand, layout: Layout) -> bool:
+    """As a large offset does. It goes by the lines through the middle of the grid."""
+    if u.size == 0 or not is_narrow(dtype_name(u)):
+        return False
+    largest = falls = 0.0
+    for along in layout.axes:
+        cuts = tuple(
+            Cut(axis=axis, start=length // 2, length=1)
+            if axis in layout.axes and axis != along
+            else Cut(axis=axis, start=0, length=length)
+            for axis, length in enumerate(layout.shape)
+        )
+        lines = on_host(view_part(u, cuts)).astype(float)
+        largest = np.maximum(largest, abs(lines).max(layout.axes))
+        falls = falls + abs(np.diff(lines, axis=along)).sum(layout.axes) / layout.shape[along]
+    return bool(np.any(largest * np.finfo(np.float32).eps > _MAX_ROUNDING * falls))
+
+
+def _unrounded_again(pose: Pose, arguments: Mapping[str, Any], u: Any, posed: _Posed) -> Values:
+    """A graph keeps only the float32 u. A solve from that finds any other digits that matter."""
+    if not _rounding_spoils_falls(as_operand("u", u), posed.layout):
+        return 0.0
+    call = Call()
+    inputs = pose(call, {**arguments, "x0": u}).inputs
+    return posed.engine.solve(call, inputs, posed.limits, False)._extra_digits.values[0]
+
+
 def forward(pose: Pose, arguments: Mapping[str, Any]) -> tuple[Solution, _Kept]:
     """As `Derivative.forward`."""
     call = Call()
@@ -193,6 +221,11 @@ def backward(
     """As `Derivative.backward`."""
     call, (posed, unrounded) = Call(), kept or _NOTHING_KEPT
     posed = posed or _Posed.of(pose(call, {**arguments, "rhs": g, "x0": None}))
+    every_use = list(_uses(arguments, len(posed.layout.axes)))
+    uses = [[use for use in every_use if use.argument is each] for each in wanted]
+    kinds = {use.kind for each in uses for use in each}
+    if kept is None and kinds & {"coefficient", "faces", "transfer"}:
+        unrounded = _unrounded_again(pose, arguments, u, posed)
     try:
         found = _Backward(call, posed, u, unrounded, g)
     except ValueError:
@@ -200,5 +233,4 @@ def backward(
             raise
         # As the frameworks' own operations do. Mixed-precision training counts on it.
         return [np.full(shape, np.nan, dtype) for shape, dtype in map(_gradient_type, wanted)]
-    uses = list(_uses(arguments, len(found.layout.axes)))
-    return [found.gradient(each, [use for use in uses if use.argument is each]) for each in wanted]
+    return list(map(found.gradient, wanted, uses))

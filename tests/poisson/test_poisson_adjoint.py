@@ -193,6 +193,24 @@ def test_the_size_of_the_loss_does_not_matter_even_with_an_atol(backend, scale):
         assert_close(got / scale, plain, 1e-6)
 
 
+@pytest.mark.parametrize("high", [301.0, 300.01])
+def test_an_offset_in_float32_costs_the_gradient_nothing(backend, high):
+    move = placed(backend)
+    k = np.random.default_rng(0).uniform(1, 2, (12, 10))
+    sides = [(Dirichlet(300.0), Dirichlet(high)), Neumann()]
+
+    def gradient(dtype):
+        rhs, g, wanted = (
+            move(each)
+            for each in (np.zeros((2, *k.shape), dtype), np.ones((2, *k.shape), dtype), k)
+        )
+        options = {"boundary": sides, "grid": "cell", "axes": (1, 2), "backend": backend}
+        arguments = options | {"rhs": rhs, "coefficient": wanted}
+        return backward(arguments, solve(**arguments).u, g, [wanted])[0]
+
+    assert_close(gradient(np.float32), gradient(np.float64), 1e-4)
+
+
 def test_a_gradient_that_is_not_finite_is_passed_on(backend):
     arguments, g = {"rhs": K, "backend": backend}, np.where(K[1, 2] == K, np.inf, K)
     (gradient,) = backward(arguments, forward(arguments), g)

@@ -8,7 +8,7 @@ from gradient_support import FRAMEWORK_CASES, framework_cases
 from poisson_support import assert_close
 from support import need_module, need_real_gpu
 
-from gpukit.poisson import PerAxis, Solver, solve
+from gpukit.poisson import Dirichlet, Neumann, PerAxis, Solver, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore:the source does not balance")
 
@@ -119,3 +119,10 @@ def test_grad_alone_compiles_no_callback(jax, array, monkeypatch):
 def test_a_list_of_tracers_is_refused(jax):
     with pytest.raises(TypeError, match="join them with stack"):
         jax.grad(lambda a: solve(RHS, coefficient=[[a] * 5] * 4).u.sum())(1.0)
+
+
+def test_an_offset_in_float32_costs_a_compiled_gradient_nothing(jax, array):
+    sides = [(Dirichlet(300.0), Dirichlet(300.01)), Neumann()]
+    gradient = jax.jit(jax.grad(lambda k: solve(0 * k, coefficient=k, boundary=sides).u[1, 2]))
+    narrow, wide = (np.asarray(gradient(array(K.astype(each)))) for each in (np.float32, float))
+    assert_close(narrow, wide, 1e-4)
