@@ -6,27 +6,20 @@ from functools import partial
 
 import numpy as np
 import pytest
-from poisson_support import assert_close, cell_widths, draw_problem
+from flux_support import SIDES, check_fluxes, on_host
+from general_problems import placed
+from poisson_support import assert_close, draw_problem
 from stream_support import Array, Graph, waits_of
 from support import EMULATED, assert_same, increase
 
 import gpukit
 from gpukit.poisson import Dirichlet, Neumann, Solver, solve
 
-SIDES = ("low", "high")
 THROUGH = [(Dirichlet(1), Dirichlet(0)), Neumann()]
 
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
-
-
-def placed(backend):
-    return gpukit.to_device if backend == "cuda" else np.asarray
-
-
-def on_host(arrays):
-    return [gpukit.to_numpy(array) for array in arrays]
 
 
 # ---- Gradients ----
@@ -146,25 +139,7 @@ def faces_across(axis, u, boundary, spacing, grid, coefficient=1.0, fixed=False,
 @pytest.mark.parametrize("seed", range(8 if EMULATED else 60))
 def test_fluxes_agree_with_their_definition_and_balance_the_source(backend, seed):
     rhs, options = draw_problem(seed, box=seed % 4 == 0)
-    options["shift"] += 1  # So that no piece floats.
-    solution = solve(rhs, **options, rtol=1e-13, backend="cpu")
-    u = solution.u
-    solution = dataclasses.replace(solution, u=placed(backend)(u))
-    widths = list(cell_widths(u.shape, **options))
-    volume, outflow, through_sides = np.prod(widths, 0), 0, 0
-    for axis, faces in enumerate(on_host(solution.face_fluxes())):
-        assert_close(faces, faces_across(axis, u, **options), 1e-13)
-        area = volume / widths[axis]
-        outflow += np.diff(faces, axis=axis) * area
-        for end, outward, side in zip((0, -1), (-1, 1), SIDES, strict=True):
-            expected = outward * np.sum(faces.take(end, axis) * area.take(0, axis))
-            assert solution.side_flux(axis, side) == pytest.approx(expected, rel=1e-10, abs=1e-10)
-            through_sides += expected
-    free = (options.get("coefficient", 1) > 0) & ~options.get("fixed", np.zeros(u.shape, bool))
-    assert_close(outflow * free, (rhs - options["shift"] * u) * volume * free, 1e-6)
-    region = noise(*u.shape) > 0
-    assert solution.flux(region) == pytest.approx(outflow[region].sum(), abs=1e-9)
-    assert solution.flux(region | True) == pytest.approx(through_sides, abs=1e-9)
+    check_fluxes(backend, rhs, options, faces_across, 1e-13)
 
 
 def test_an_offset_does_not_cancel_in_a_flux():

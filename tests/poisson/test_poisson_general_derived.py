@@ -4,18 +4,13 @@ import dataclasses
 
 import numpy as np
 import pytest
+from flux_support import check_fluxes, on_host
 from general_problems import as_batch, draw_general_problem, placed
-from poisson_support import System, assert_close, cell_widths
+from poisson_support import assert_close
 from support import EMULATED, assert_same
 
 import gpukit
 from gpukit.poisson import Dirichlet, Faces, Neumann, PerAxis, Robin, solve
-
-SIDES = ("low", "high")
-
-
-def on_host(arrays):
-    return [gpukit.to_numpy(array) for array in arrays]
 
 
 def face_flux(u, k, half, fixed, face):
@@ -62,26 +57,7 @@ def faces_across(axis, u, boundary, spacing, grid, coefficient, fixed=False, **_
 @pytest.mark.parametrize("seed", range(8 if EMULATED else 60))
 def test_fluxes_agree_with_their_definition_and_balance_the_source(backend, seed):
     rhs, options = draw_general_problem(seed, box=seed % 4 == 0)
-    options["shift"] += 1  # So that no piece floats.
-    solution = solve(rhs, **options, rtol=1e-13, backend="cpu")
-    u = solution.u
-    solution = dataclasses.replace(solution, u=placed(backend)(u))
-    widths = list(cell_widths(u.shape, **options))
-    volume, outflow, through_sides = np.prod(widths, 0), 0, 0
-    for axis, faces in enumerate(on_host(solution.face_fluxes())):
-        assert_close(faces, faces_across(axis, u, **options), 1e-11)
-        area = volume / widths[axis]
-        outflow += np.diff(faces, axis=axis) * area
-        for end, outward, side in zip((0, -1), (-1, 1), SIDES, strict=True):
-            expected = outward * np.sum(faces.take(end, axis) * area.take(0, axis))
-            assert solution.side_flux(axis, side) == pytest.approx(expected, rel=1e-10, abs=1e-10)
-            through_sides += expected
-    free = System(rhs, **options).free
-    assert_close(outflow * free, (rhs - options["shift"] * u) * volume * free, 1e-6)
-    assert solution.flux(rhs > 0) == pytest.approx(outflow[rhs > 0].sum(), abs=1e-9)
-    assert solution.flux(np.ones(u.shape, bool)) == pytest.approx(through_sides, abs=1e-9)
-    for slopes in on_host(solution.gradient()):
-        assert np.isfinite(slopes).all()
+    check_fluxes(backend, rhs, options, faces_across, 1e-11)
 
 
 @pytest.mark.filterwarnings("ignore:the source does not balance")

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from general_problems import placed
 from poisson_support import assert_close, draw_problem
 from support import CPU_LEVELS, EMULATED, assert_same, increase
 
@@ -17,10 +18,6 @@ METHODS = ["direct", "multigrid", "sor"]
 
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
-
-
-def placed(backend):
-    return gpukit.to_device if backend == "cuda" else np.asarray
 
 
 @pytest.mark.parametrize("method", METHODS)
