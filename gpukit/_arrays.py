@@ -85,7 +85,8 @@ def library_operand(library: Library, name: str, array: Any, writing: bool) -> O
     array = library.checked(name, array, writing)
     if (view := library.view(name, array) or _on_gpu(array)) is not None:
         return view
-    return _host_values(name, array)  # A view, though PyTorch does not take `copy=False`.
+    # A view, though PyTorch does not take `copy=False`.
+    return _host_values(name, library.for_numpy(name, array))
 
 
 def as_operand(name: str, value: Any, *, writing: bool = False) -> Operand:

@@ -33,6 +33,10 @@ class Library:
         """None leaves the array to DLPack and NumPy."""
         return None
 
+    def for_numpy(self, name: str, array: Any) -> Any:
+        """A host array, or a view of it, that NumPy can read."""
+        return array
+
     def mark_written(self, array: Any) -> None:
         """For an `out`."""
 

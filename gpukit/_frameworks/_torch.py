@@ -1,11 +1,15 @@
 """PyTorch's tensors. Their attributes take a tenth of the time of ``__dlpack__``."""
 
 import functools
+import importlib
 from typing import Any
+
+import numpy as np
 
 from gpukit import _core
 from gpukit._core import DeviceArray
 from gpukit._frameworks._library import DTYPE_NAMES, LEGACY_STREAM, StreamLibrary
+from gpukit._places import Operand
 
 # No tensor starts this far into its storage, so an address beyond needs no more checking.
 _MAX_OFFSET_BYTES = 1 << 40
@@ -86,6 +90,24 @@ class PyTorch(StreamLibrary):
         gpu = array.get_device()
         stream = self.current_stream(gpu)
         return _core.view_memory(array, address, shape, strides, True, dtype, gpu, stream)
+
+    def for_numpy(self, name: str, array: Any) -> Any:
+        """PyTorch and NumPy exchange no bfloat16, so its bits go as int16 either way."""
+        if array.dtype is not self.module.bfloat16 or not array.is_cpu:
+            return array
+        try:
+            bfloat16 = importlib.import_module("ml_dtypes").bfloat16
+        except ModuleNotFoundError:
+            raise TypeError(
+                f"{name} is bfloat16 on the host, where NumPy has no such dtype: pass its "
+                ".float(), or pip install ml_dtypes"
+            ) from None
+        return array.view(self.module.int16).numpy().view(bfloat16)
+
+    def convert(self, result: Operand) -> Any:
+        if isinstance(result, np.ndarray) and result.dtype.type.__name__ == "bfloat16":
+            return self.module.from_dlpack(result.view(np.int16)).view(self.module.bfloat16)
+        return self.module.from_dlpack(result)
 
     def mark_written(self, array: Any) -> None:
         try:  # A backward pass that saved the old values can then object.

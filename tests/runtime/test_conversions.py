@@ -1,6 +1,7 @@
 """Inputs are never rounded or unmasked on the way in. The answers are Python's integers, since the
 references share the conversions."""
 
+import sys
 from collections import UserList, deque
 
 import numpy as np
@@ -107,6 +108,27 @@ def test_a_mask_behind_an_array_method(name):
         arrays[index] = Variable(np.ma.array(array, mask=True))
         with pytest.raises(ValueError, match="has masked entries"):
             case.run("cpu", arrays)
+
+
+def test_a_bfloat16_tensor_on_the_host(backend):
+    torch, _ = need_module("torch"), need_module("ml_dtypes")
+    keys = torch.linspace(3, -3, 24).cos().bfloat16().reshape(4, 6).T
+    expected, out = keys.sort(stable=True), torch.empty(6, 4, dtype=torch.bfloat16)
+    assert counting.sort(keys, out=out, backend=backend) is out
+    for got, wanted in [
+        (out, expected.values),
+        (counting.sort(keys, backend=backend), expected.values),
+        (counting.argsort(keys, backend=backend), expected.indices),
+        (counting.median(keys[:5, 0], backend=backend), keys[:5, 0].median()),
+    ]:
+        torch.testing.assert_close(got, wanted, rtol=0, atol=0)
+
+
+def test_a_bfloat16_tensor_on_the_host_needs_ml_dtypes(monkeypatch):
+    keys = need_module("torch").ones(3).bfloat16()
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(TypeError, match=r"keys is bfloat16 .* pip install ml_dtypes"):
+        counting.sort(keys)
 
 
 def test_masks_in_containers():
