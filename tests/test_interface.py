@@ -35,7 +35,8 @@ def class_lines(name, kind):
     fields = (
         [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     )
-    is_made_by_users = "__init__" in vars(kind) and "Attributes" not in kind.__doc__
+    is_result = "Attributes" in (kind.__doc__ or "") and "Parameters" not in kind.__doc__
+    is_made_by_users = "__init__" in vars(kind) and not is_result
     arguments = signature(kind) if is_made_by_users or hasattr(kind, "_fields") else ""
     yield f"{name}{arguments}: {bases}"
     for member in sorted({*vars(kind), *fields} - set(getattr(kind, "_fields", ()))):
