@@ -5,19 +5,22 @@ import dataclasses
 import inspect
 import math
 import time
+import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 import gpukit
-from gpukit._arrays import host_if_array
+from gpukit._arrays import host_if_array, is_on_gpu
+from gpukit._containers import is_dask_collection
 from gpukit._frameworks import Jax, library_of
-from gpukit._memory import to_numpy
+from gpukit._memory import to_device, to_numpy
 from gpukit._messages import brief
 
 # These say where and how a call runs, not what it computes.
-_NOT_FOR_REFERENCES = ("backend", "progress")
+_NOT_FOR_REFERENCES = ("backend", "chunks", "client", "progress")
+_DISTRIBUTED_JOBS = ("counting", "ising", "modular")  # Whose functions have versions for Dask.
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)
@@ -52,11 +55,15 @@ class Report:
 def _reference_of(function: Callable[..., Any]) -> Callable[..., Any]:
     """An object lists the methods to check, and its `_reference()` is in the same state as it."""
     name = getattr(function, "__name__", "")
-    if inspect.ismethod(function) and name in getattr(function.__self__, "_VALIDATED_METHODS", ()):
-        owner: Any = function.__self__
+    owner: Any = function.__self__ if inspect.ismethod(function) else None
+    if name in getattr(owner, "_VALIDATED_METHODS", ()):
         method: Callable[..., Any] = getattr(owner._reference(), name)
         return method
+    if name in ("pack", "unpack") and (owner is gpukit.modular.Bits or _is_bits(owner)):
+        return types.MethodType(getattr(gpukit.reference.modular, f"_{name}"), owner)
     package, _, job = (getattr(function, "__module__", None) or "").partition(".")
+    if job == "distributed":
+        job = next((each for each in _DISTRIBUTED_JOBS if hasattr(getattr(gpukit, each), name)), "")
     reference = getattr(getattr(gpukit.reference, job, None), name, None)
     if package != "gpukit" or not inspect.isfunction(reference) or name == "default_rng":
         raise TypeError(
@@ -68,6 +75,16 @@ def _reference_of(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _is_bits(value: object) -> bool:
     return isinstance(value, gpukit.modular.Bits)
+
+
+def _on_a_copy(shuffle: Callable[..., Any]) -> Callable[..., Any]:
+    def shuffled(x: Any, axis: int = 0) -> Any:
+        # A foreign GPU array may be only a pointer, which its own copy would share.
+        x = to_device(x) if is_on_gpu("x", x) else copy.deepcopy(host_if_array("x", x))
+        shuffle(x, axis)
+        return x
+
+    return shuffled
 
 
 def _with_spare_out(
@@ -92,6 +109,12 @@ def _for_reference(name: str, value: Any) -> Any:
     if type(value) in (list, tuple) and not all(np.isscalar(item) for item in value):
         return type(value)(host_if_array(name, item) for item in value)
     return host_if_array(name, value)
+
+
+def _computed(result: Any) -> Any:
+    if isinstance(result, tuple):
+        return type(result)(*map(_computed, result))
+    return result.compute() if is_dask_collection(result) else result
 
 
 def _tolerance(reference: Callable[..., Any], expected: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -154,7 +177,7 @@ def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repo
         Such as ``gpukit.ising.evolve``, or a method such as ``rng.normal``, whose object is not
         advanced.
     *args, **kwargs
-        Its arguments. ``out=`` is left untouched.
+        Its arguments. ``out=`` is left untouched, and so is what a generator would shuffle.
 
     Returns
     -------
@@ -169,9 +192,13 @@ def validate(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repo
     reference = _reference_of(function)
     if inspect.ismethod(function):
         function = getattr(copy.deepcopy(function.__self__), function.__name__)
+    if function.__name__ == "shuffle":
+        function, reference = _on_a_copy(function), _on_a_copy(reference)
     args, kwargs = _with_spare_out(function, args, kwargs)
     start = time.perf_counter()
     got = function(*args, **kwargs)
+    if function.__module__.startswith("gpukit.distributed"):  # The time must include the work.
+        got = _computed(got)
     seconds = time.perf_counter() - start
 
     for_reference = {key: kwargs[key] for key in kwargs if key not in _NOT_FOR_REFERENCES}

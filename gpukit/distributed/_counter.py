@@ -92,6 +92,8 @@ class CounterGenerator:
     True
     """
 
+    _VALIDATED_METHODS = METHODS
+
     def __init__(self, seed: Any = None, *, backend: str | None = None) -> None:
         self._backend = checked_backend(backend)
         self._stream = random.CounterGenerator(seed, backend="cpu")
@@ -125,6 +127,9 @@ class CounterGenerator:
         """
         children = self._stream.spawn(n_children)
         return [type(self)(child.seed, backend=self._backend) for child in children]
+
+    def _reference(self) -> Any:
+        return self._stream._reference()
 
     def _draw(self, name: str, given: tuple[Any, ...], size: Any, dtype: Any, chunks: Any) -> Any:
         parameters = [

@@ -102,6 +102,8 @@ class Generator:
         For the workers.
     """
 
+    _VALIDATED_METHODS = ("random", "uniform")
+
     def __init__(self, bit_generator: BitGenerator, *, backend: str | None = None) -> None:
         kind_of(bit_generator)  # Refuses other kinds.
         self.bit_generator: Any = bit_generator
@@ -163,6 +165,9 @@ class Generator:
                 f"low and high have shape {bounds_shape}, which must broadcast to size {shape}"
             )
         return self.random(shape, chunks=chunks) * (high - low) + low
+
+    def _reference(self) -> Any:
+        return random.Generator(self.bit_generator)._reference()
 
     def _sample(self, request: Request, size: Any, chunks: Any) -> Any:
         dtype = request.call_on(numpy_generator(), 1).dtype  # NumPy checks the arguments.

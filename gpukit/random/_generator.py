@@ -17,6 +17,8 @@ from gpukit.random._bit_generators import BUSY, BitGenerator, bit_generator_for,
 from gpukit.random._requests import METHODS_WITH_NUMPY_OUT, PARAMETER_NAMES
 from gpukit.random._router import Router
 
+_SAMPLERS = (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES)
+
 
 class Generator(np.random.Generator):
     """A `numpy.random.Generator` on PCG64, with NumPy's values and states. See `default_rng`.
@@ -29,7 +31,7 @@ class Generator(np.random.Generator):
         As for `default_rng`.
     """
 
-    _VALIDATED_METHODS = (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES, "permutation", "choice")
+    _VALIDATED_METHODS = (*_SAMPLERS, "permutation", "shuffle", "choice")
 
     def __init__(
         self, bit_generator: BitGenerator, *, device: str = "cpu", backend: str | None = None
@@ -285,10 +287,7 @@ def _add_scalar_shortcut(method: str) -> Traits:
     return Traits(is_stateful=True, shortcut=shortcut)
 
 
-TRAITS = {
-    f"Generator.{method}": _add_scalar_shortcut(method)
-    for method in (*METHODS_WITH_NUMPY_OUT, *PARAMETER_NAMES)
-}
+TRAITS = {f"Generator.{method}": _add_scalar_shortcut(method) for method in _SAMPLERS}
 
 
 def default_rng(seed: Any = None, *, device: str = "cpu", backend: str | None = None) -> Generator:

@@ -66,6 +66,17 @@ def _result(values: Any, modulus: int, dtype: DTypeLike | None, *inputs: _Input)
     return as_galois(residues.astype(plain), *inputs)
 
 
+def _pack(_: object, a: Any) -> Any:
+    """The reference for `Bits.pack`."""
+    given = _read("a", a, 2)
+    return _result(given.residues, 2, None, given._replace(is_bits=True))
+
+
+def _unpack(bits: Bits, *, dtype: DTypeLike = np.uint8) -> Any:
+    """The reference for `Bits.unpack`."""
+    return _result(_read("data", bits, 2).residues, 2, dtype)
+
+
 def _multiply(a: Integers, b: Integers, modulus: int) -> Any:
     """``a @ b % modulus``. By limbs, since NumPy is slow at products of Python's integers."""
     shifts = range(0, max(modulus - 1, 1).bit_length(), _LIMB_BITS)

@@ -409,7 +409,7 @@ def test_validate_advances_nothing(backend):
     assert gpukit.validate(table.uniform, 9)
     assert "offset=3," in repr(table)
     with pytest.raises(TypeError, match="must have a reference"):
-        gpukit.validate(pair.ours.shuffle, out)
+        gpukit.validate(pair.ours.gamma, 1)
 
 
 def test_validate_sees_a_wrong_method(monkeypatch):

@@ -3,8 +3,9 @@ import math
 
 import numpy as np
 import pytest
+from every_function import KEYS, PRIME, SOURCE, SQUARE, WEIGHTS
 from scipy import sparse
-from support import random_spins
+from support import need_module, random_spins
 
 import gpukit
 from gpukit import reference
@@ -71,3 +72,45 @@ def test_out_still_chooses_the_dtype():
     assert gpukit.validate(gpukit.counting.sort, a, out=a)
     with pytest.raises(ValueError, match="cannot hold every integer"):
         gpukit.validate(gpukit.modular.matmul, a, a, 300, out=a.astype("i1"))
+
+
+def test_shuffle_leaves_its_array_and_its_generator_alone(backend, place, monkeypatch):
+    rng, array = gpukit.random.default_rng(1, backend=backend), place(SOURCE.copy())
+    assert gpukit.validate(rng.shuffle, array, axis=1)
+    assert gpukit.validate(rng.shuffle, x=list("shuffle"))
+    assert np.array_equal(gpukit.to_numpy(array), SOURCE)
+    assert rng.random() == np.random.default_rng(1).random()
+    monkeypatch.setattr(reference.random.Generator, "shuffle", lambda *_: None)
+    assert not gpukit.validate(rng.shuffle, array)
+
+
+def test_packing_and_unpacking(backend, place, monkeypatch):
+    bits = gpukit.modular.Bits.pack(place(SQUARE))
+    for a in (place(SQUARE), SQUARE[0], sparse.csr_array(SQUARE), bits):
+        assert gpukit.validate(gpukit.modular.Bits.pack, a, backend=backend)
+    assert gpukit.validate(bits.unpack, dtype=float, backend=backend)
+    monkeypatch.setattr(np, "unpackbits", lambda *_: np.zeros_like(SQUARE))
+    assert not gpukit.validate(bits.unpack)
+
+
+@pytest.mark.filterwarnings("ignore::gpukit.ising.ShortRunWarning")
+def test_the_versions_for_dask(monkeypatch):
+    lazy, kit = need_module("dask.array").from_array, need_module("gpukit.distributed")
+    keys, weights = lazy(KEYS, 400), lazy(WEIGHTS / 3, 300)
+    for function, *arguments in [
+        (kit.sort, keys),
+        (kit.bincount, keys, weights),
+        (kit.aggregate, keys, weights, "var"),
+        (kit.histogram, keys, 5, None, True, weights),
+        (kit.histogramdd, [keys, weights], 3, None, False, weights),
+        (kit.matmul, lazy(SQUARE, 11), SQUARE, PRIME),
+        (kit.evolve, lazy(SPINS, 4)),
+    ]:
+        assert gpukit.validate(function, *arguments, backend="cpu")
+    assert gpukit.validate(kit.scan, (2, 2), [3.0], 9, seed=1, client=None)
+    assert gpukit.validate(kit.default_rng(1).uniform, 1, 2, 9, chunks=4)
+    assert gpukit.validate(kit.CounterGenerator(1).poisson, keys, chunks=300)
+    with pytest.raises(TypeError, match="must have a reference"):
+        gpukit.validate(kit.default_rng, 1)
+    monkeypatch.setattr(reference.counting, "sort", lambda keys: KEYS)
+    assert not gpukit.validate(kit.sort, keys)
