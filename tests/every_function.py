@@ -74,6 +74,10 @@ def weighted_density(kit, on, points, weights):
     return hist, *edges
 
 
+def variances(kit, on, keys, values):
+    return kit.counting.aggregate(keys, values, "var", **on)
+
+
 def draw(method, *parameters):
     return Case(lambda kit, on: getattr(kit.random.default_rng(1, **on), method)(*parameters))
 
@@ -83,6 +87,40 @@ def draw_by_counter(method, *arrays):
         return getattr(kit.random.CounterGenerator(1, **on), method)(*arrays)
 
     return Case(call, *arrays)
+
+
+def draw_other_laws(kit, on):
+    rng, size = kit.random.CounterGenerator(1, **on), 9
+    return (
+        rng.random(size, np.float32),
+        rng.uniform(1, 3, size),
+        rng.integers(7, size=size),
+        rng.standard_normal(size),
+        rng.lognormal(size=size),
+        rng.standard_exponential(size),
+        rng.exponential(2, size),
+        rng.standard_gamma(0.5, size),
+        rng.gamma(2, 3, size),
+        rng.beta(2, 3, size),
+        rng.chisquare(3, size),
+        rng.standard_t(3, size),
+        rng.poisson(20, size),
+    )
+
+
+def draw_standard(kit, on):
+    rng = kit.random.default_rng(1, **on)
+    return rng.standard_normal(99), rng.standard_exponential(99)
+
+
+def draw_with_arrays(kit, on, low, scale):
+    rng = kit.random.default_rng(1, **on)
+    return rng.uniform(low, 2.0), rng.normal(low, scale), rng.exponential(scale)
+
+
+def shuffle(kit, on):
+    kit.random.default_rng(1, **on).shuffle(values := np.arange(16_400, dtype=np.int16))
+    return values
 
 
 def two_tables(kit, on):
@@ -102,6 +140,14 @@ def scan(kit, on, temperatures):
 
 def energy(kit, on, q, spins):
     return kit.ising.Model.from_qubo(q).energy(spins, **on)
+
+
+def assign_spins(kit, on, spins):
+    model = kit.ising.Model.lattice(spins.shape[-1:], 0.5, periodic=False)
+    simulation = kit.ising.Simulation(model, [1.0, 2.0, 3.0], seed=1, **on)
+    simulation.run(1)
+    simulation.spins = spins
+    return *parts(simulation.run(1)), simulation.spins
 
 
 def simulate_graph(algorithm, kit, on, couplings, fields, start):
@@ -223,20 +269,26 @@ CASES = {
     "counting.group": plain("counting.group", [KEYS]),
     "counting.sort floats": plain("counting.sort", [WEIGHTS]),
     "counting.argsort floats": plain("counting.argsort", [WEIGHTS], descending=True),
+    "counting.unique_inverse floats": plain("counting.unique_inverse", [WEIGHTS]),
     "counting.histogram": plain("counting.histogram", [WEIGHTS], 7),
     "counting.histogram2d": plain("counting.histogram2d", [KEYS, WEIGHTS], [4, [-9, 0, 1, 9]]),
     "counting.histogramdd": Case(weighted_density, SOURCE[:, :3], SOURCE[:, 3], is_exact=False),
     "counting.aggregate": plain("counting.aggregate", [KEYS, WEIGHTS], "mean"),
+    "counting.aggregate var": Case(variances, KEYS[:9], SOURCE, is_exact=False),
     "counting.aggregate rows": plain("counting.aggregate", [KEYS[:9], SOURCE], "argmax"),
     "counting.quantile": plain("counting.quantile", [SOURCE], [0.1, 0.75], axis=0),
     "counting.median": plain("counting.median", [WIDE_KEYS], keepdims=True),
     "random.default_rng": draw("random", 999),
     "random.Generator integers": draw("integers", 0, 2**31 + 1, 999),
     "random.Generator normal": draw("normal", 1.0, 2.0, 9999),
+    "random.Generator standard": Case(draw_standard),
+    "random.Generator arrays": Case(draw_with_arrays, SOURCE, SIDE),
+    "random.Generator shuffle": Case(shuffle),
     "random.Generator permutation": draw("permutation", 33_000),
     "random.Generator choice": draw("choice", SIDE[:2], 999, True, [0.3, 0.7]),
     "random.CounterGenerator": draw_by_counter("normal", SOURCE, SIDE),
     "random.CounterGenerator binomial": draw_by_counter("binomial", KEYS, WEIGHTS % 1),
+    "random.CounterGenerator laws": Case(draw_other_laws),
     "random.Xorwow": Case(two_tables),
     "modular.matmul": Case(modular_sum, FLAT, SQUARE, SQUARE[0]),
     "modular.matrix_power": plain("modular.matrix_power", [SQUARE], -3, PRIME),
@@ -267,6 +319,7 @@ CASES = {
         )
         for algorithm in ("heat_bath", "metropolis", "swendsen_wang")
     },
+    "ising.Simulation spins": Case(assign_spins, STATES),
     "ising.Simulation dense": Case(simulate_dense, DENSE),
     "ising.Simulation tempering": Case(temper, BONDS, TEMPERATURES),
     "ising.Simulation tempering signs": Case(temper, SIGNS, TEMPERATURES),

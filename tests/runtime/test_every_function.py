@@ -1,12 +1,13 @@
 """The rules for every function, over the table of them."""
 
 import inspect
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from every_function import CASES, parts
-from support import EMULATED, LAYOUTS, increase, run_python
+from support import EMULATED, LAYOUTS, increase, is_numpys, run_python
 
 import gpukit
 
@@ -16,14 +17,28 @@ each_with_arrays = pytest.mark.parametrize(
 )
 
 
-def test_the_table_is_whole():
-    listed = {name.split()[0] for name in CASES}
+def public_functions():
     for job in ("counting", "ising", "modular", "poisson", "random"):
         for name in getattr(gpukit, job).__all__:
             public = getattr(getattr(gpukit, job), name)
-            has_signature = callable(public) and "Warning" not in name
-            if has_signature and "backend" in inspect.signature(public).parameters:
-                assert f"{job}.{name}" in listed
+            if inspect.isfunction(public):
+                yield public
+            elif inspect.isclass(public):
+                members = (getattr(public, each) for each in vars(public) if each[0] != "_")
+                yield from (each for each in members if callable(each) and not is_numpys(each))
+
+
+def test_the_table_is_whole():
+    """It calls every function and method, but for those that compute nothing."""
+    called, before = set(), sys.getprofile()
+    sys.setprofile(lambda frame, *_: called.add(frame.f_code))
+    try:
+        for case in CASES.values():
+            case.run("cpu")
+    finally:
+        sys.setprofile(before)
+    left_out = {f.__name__ for f in public_functions() if inspect.unwrap(f).__code__ not in called}
+    assert left_out == {"load", "plot", "save", "spawn"}
 
 
 @pytest.mark.parametrize("path", ["trial", "aggregation"])

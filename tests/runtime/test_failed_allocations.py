@@ -6,9 +6,23 @@ import itertools
 
 import numpy as np
 import pytest
-from every_function import BONDS, CASES, GRAINS, HELD, MEDIUM, SIGNS, SOURCE, SOURCES, SPINS
+from every_function import (
+    BONDS,
+    CASES,
+    FLAT,
+    GRAINS,
+    HELD,
+    KEYS,
+    MEDIUM,
+    PRIME,
+    SIGNS,
+    SOURCE,
+    SOURCES,
+    SPINS,
+    WEIGHTS,
+)
 from gradient_support import backward, draw_differentiable
-from support import EMULATED, assert_same, increase
+from support import EMULATED, assert_same, increase, need_module
 
 import gpukit
 from gpukit import _core
@@ -82,6 +96,32 @@ def test_the_backward_pass_of_a_poisson_solve(backend):
     fail_each(lambda: backward(arguments, u, u), check)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda kit, keys, values, on: kit.aggregate(keys, values, "var", num_groups=50, **on),
+        lambda kit, keys, values, on: kit.histogram(values, 3, weights=values, **on).hist,
+        lambda kit, keys, values, on: kit.histogramdd([keys, values], 2, **on).hist,
+    ],
+    ids=["aggregate", "histogram", "histogramdd"],
+)
+def test_the_tasks_of_dask(backend, call):
+    """Only they ask the core for partial sums, and have it round those."""
+    lazy = [need_module("dask.array").from_array(array[:40], 20) for array in (KEYS, WEIGHTS)]
+    graph = call(gpukit.distributed, *lazy, {"backend": backend})
+    expected = call(gpukit.counting, KEYS[:40], WEIGHTS[:40], {"backend": "cpu"})
+    fail_each(lambda: graph.compute(scheduler="sync"), lambda got: assert_same(got, expected))
+
+
+def test_the_sampler_for_dimod(backend):
+    bqm = need_module("dimod").BQM({"a": 1.0}, {("a", "b"): -2.0}, 0.0, "SPIN")
+    options = {"num_reads": 2, "num_sweeps": 9, "seed": 1, "backend": backend}
+    fail_each(
+        lambda: gpukit.ising.Sampler().sample(bqm, **options),
+        lambda found: assert_same(found.record.energy, bqm.energies(found)),
+    )
+
+
 def test_transfers_and_exports():
     def there_and_back():
         array, pinned = gpukit.to_device(SOURCE.T), gpukit.pinned_empty(SOURCE.T.shape, float)
@@ -113,6 +153,10 @@ def tempering(coupling, on):
     ("make", "use"),
     [
         (lambda on: gpukit.random.default_rng(1, **on), lambda rng: rng.normal(size=9999)),
+        (lambda on: gpukit.random.default_rng(1, **on), lambda rng: rng.normal(SOURCE)),
+        (lambda on: gpukit.random.default_rng(1, **on), lambda rng: rng.permutation(SOURCE)),
+        (lambda on: gpukit.random.CounterGenerator(1, **on), lambda rng: rng.poisson(SOURCE)),
+        (lambda on: gpukit.modular.factor(FLAT.T, PRIME, **on), lambda lu: lu.solve(FLAT[0])),
         (lambda on: gpukit.random.Xorwow(1, 7, **on), lambda table: table.raw(5)),
         (
             lambda on: gpukit.ising.Simulation((6, 38), 2.0, start=SPINS[0], seed=1, **on),
@@ -131,6 +175,10 @@ def tempering(coupling, on):
     ],
     ids=[
         "Generator",
+        "array parameters",
+        "permutation",
+        "CounterGenerator",
+        "Factors",
         "Xorwow",
         "Simulation",
         "general engine",
