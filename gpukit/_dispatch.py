@@ -160,13 +160,14 @@ class Call:
         function: Callable[[Dispatch, *Arguments], Result],
         arguments: tuple[*Arguments],
         backend: object,
-        cost: Callable[[], Cost | None],
+        cost: Callable[[], Cost | None] | None = None,
         progress: Callable[[int], None] | None = None,
         *,
         steady: bool = False,
     ) -> Result:
         """Calls a wrapper of the C core with a `Dispatch`, followed by `arguments`.
 
+        With no `cost`, host data goes to a GPU only if `backend` or the environment names one.
         A job whose back ends round differently asks for a `steady` choice, which tries nothing out.
         """
         if backend is not None:
@@ -175,7 +176,7 @@ class Call:
             gpu = self._gpu
         elif preferred := _core.preferred_backend():
             gpu = self._named_gpu("GPUKIT_BACKEND", preferred)
-        elif (estimate := cost()) is None:
+        elif cost is None or (estimate := cost()) is None:
             gpu = NO_GPU
         else:
             return self._run_on_faster(function, arguments, estimate, progress, steady)

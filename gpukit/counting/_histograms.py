@@ -27,7 +27,7 @@ def find_extremes(call: Call, array: Operand, backend: str | None) -> tuple[floa
     if dense_order(array) == "F":
         array = view_transposed(array)
     backend = "cpu" if isinstance(array, np.ndarray) else backend
-    return call.run(_core.counting.extremes, (array,), backend, lambda: None)
+    return call.run(_core.counting.extremes, (array,), backend)
 
 
 def fill_bins(

@@ -71,4 +71,4 @@ def rounded(
 ) -> NDArray[Any]:
     """The flat sums of values of the dtype `summed`. `counts` has those of the groups' members."""
     arguments = (sums.accumulators, sums.first_range, summed, counts, divides, output)
-    return on_host(Call().run(_core.counting.round_sums, arguments, "cpu", lambda: None)["sums"])
+    return on_host(Call().run(_core.counting.round_sums, arguments, "cpu")["sums"])

@@ -213,7 +213,7 @@ def converted(
     shape = (*shape[:-2], shape[-1], shape[-2]) if transposes else shape
     arguments = (modulus, entries.for_core, transposes, dtype, shape)
     # One pass over a host array is quicker than its trip to a GPU.
-    array = call.run(_core.modular.convert, arguments, backend, lambda: None)
+    array = call.run(_core.modular.convert, arguments, backend)
     return entries._replace(array=array, packed_columns=shape[-1] if dtype is None else None)
 
 

@@ -187,10 +187,7 @@ class Factors:
         form = problem.result_format()
         record = describe(kept.reduced, None, kept.a.shape[:-2], self._modulus, form)
         found = problem.call.run(
-            _core.modular.basis_of_reduced,
-            (record, kept.pivot_columns),
-            problem.backend,
-            lambda: None,
+            _core.modular.basis_of_reduced, (record, kept.pivot_columns), problem.backend
         )
         return problem.result(found["basis"], form, found["nullity"])
 
@@ -247,7 +244,7 @@ class Factors:
 def _copy_for_user(problem: Problem, array: Operand) -> Any:
     """Indices, where the user's matrix is and of its kind."""
     problem.call.parameter("the factors", array, sets_kind_on_gpu=False)
-    return problem.call.result(problem.call.run(_core.copy, (array, None), None, lambda: None))
+    return problem.call.result(problem.call.run(_core.copy, (array, None), None))
 
 
 def factor(a: Any, modulus: int, *, backend: str | None = None) -> Factors:

@@ -136,7 +136,7 @@ class _Backward:
             )
             return with_batch_in_place(dispatch, found, layout) if shape else found
 
-        return call.result(call.run(work, (), backend_for(u), lambda: None))
+        return call.result(call.run(work, (), backend_for(u)))
 
     def on_host(self, use: _Use, shape: tuple[int, ...]) -> NDArray[np.float64]:
         return to_numpy(self.derivative(use, shape, "float64"))

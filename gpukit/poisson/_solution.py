@@ -173,9 +173,7 @@ class Solution:
             return with_batch_in_place(dispatch, derived, self._layout)
 
         axes = range(len(self._layout.axes))
-        return tuple(
-            call.result(call.run(along, (axis,), backend_for(u), lambda: None)) for axis in axes
-        )
+        return tuple(call.result(call.run(along, (axis,), backend_for(u))) for axis in axes)
 
     def _sum_for_each_member(
         self, call: Call, u: Operand, add_up: Callable[..., NDArray[np.float64]], *where: Any
@@ -183,7 +181,7 @@ class Solution:
         def total(dispatch: Dispatch) -> NDArray[np.float64]:
             return add_up(dispatch, self._for_core(dispatch, u), self._sides_for(dispatch), *where)
 
-        sums = call.run(total, (), backend_for(u), lambda: None)
+        sums = call.run(total, (), backend_for(u))
         return call.result(sums) if sums.ndim else float(sums)
 
     def gradient(self) -> tuple[Any, ...]:

@@ -42,10 +42,6 @@ if TYPE_CHECKING:
 MIN_PARALLEL_SIZE = 1 << 14
 
 
-def _no_cost() -> None:
-    """For a call whose back end is settled."""
-
-
 class Router:
     """What a `Generator` keeps beside its bit generator, and how its samplers run."""
 
@@ -105,7 +101,7 @@ class Router:
             and ((shape := None if size is None else shape_of(size)) or size is None)
         ):
             arguments = self._source, sampler, shape, target, method in METHODS_WITH_NUMPY_OUT
-            values = call.run(_core.random.draw, arguments, self.placement.backend, _no_cost)
+            values = call.run(_core.random.draw, arguments, self.placement.backend)
             if values is not None:
                 return call.result(values)
         request = Request(method, parameters, options)
@@ -189,7 +185,7 @@ class Router:
         store_state(self.scratch.bit_generator, stream)
         values = np.asarray(draw(self.scratch))
         if target is not None:
-            call.run(_core.copy, (values, target), "cpu", _no_cost)
+            call.run(_core.copy, (values, target), "cpu")
         return values, load_state(self.scratch.bit_generator)
 
     def _draw(

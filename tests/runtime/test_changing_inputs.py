@@ -56,7 +56,7 @@ def at_polls(scribbler):
         if scribbler.rng.random() < 0.3:
             scribbler.scribble()
 
-    def run(self, function, arguments, backend, cost, progress=None, **options):
+    def run(self, function, arguments, backend, cost=None, progress=None, **options):
         return real(self, function, arguments, backend, cost, poll, **options)
 
     before = _core.set_tunable("poll_microseconds", 0)

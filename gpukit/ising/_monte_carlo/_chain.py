@@ -61,7 +61,7 @@ class MarkovChain:
             return np.empty(0, np.uint32 if packed else np.int8)
         is_on_host = isinstance(self.state, np.ndarray) or isinstance(self.initial, np.ndarray)
         backend = "cpu" if is_on_host else self.backend
-        return Call(home_of(self.state)).run(read, (), backend, lambda: None)
+        return Call(home_of(self.state)).run(read, (), backend)
 
     def advance(
         self,
