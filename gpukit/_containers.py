@@ -1,5 +1,6 @@
 """The parts of nested sequences and of tables, whose types `numpy.asarray` would lose."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeGuard
 
@@ -35,6 +36,11 @@ def arrays_in(name: str, value: object, depth: int = 0) -> Iterator[Any]:
 
 def is_dask_collection(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
 
 
 def columns_of(value: Any) -> list[Any]:

@@ -52,6 +52,11 @@ def dispatch_to(place: int, stream: int = 0) -> Dispatch:
     }
 
 
+def kept_at_work(dispatch: Dispatch) -> Dispatch:
+    """For a result that stays with gpukit, where the work is."""
+    return dispatch | {"result_on_gpu": dispatch["work_on_gpu"], "allocate": None, "progress": None}
+
+
 def copy_to_host(array: Operand, out: Operand | None = None, stream: int = 0) -> NDArray[Any]:
     dispatch = dispatch_to(NO_GPU, stream)
     dispatch["gpu"] = home_of(array)

@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 
 from gpukit import modular
 from gpukit._arguments import any_integer
+from gpukit._containers import is_sparse
 from gpukit._dispatch import Call, checked_backend
 from gpukit.distributed._blocks import as_blocks, in_block, kind_of, merged
 from gpukit.modular._entries import checked_entries, read_entries
-from gpukit.modular._foreign import is_sparse
 from gpukit.modular._rules import (
     checked_dtype,
     checked_modulus,

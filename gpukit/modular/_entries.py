@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._arrays import dtype_kind, dtype_name, refuse_masked, unwrapped
-from gpukit._containers import arrays_in, columns_of, exact_objects
+from gpukit._containers import arrays_in, columns_of, exact_objects, is_sparse
 from gpukit._core import DeviceArray
 from gpukit._dispatch import Call
 from gpukit._frameworks import library_of
 from gpukit._messages import brief
 from gpukit._places import Operand
-from gpukit.modular._foreign import as_dense, check_room_to_expand, is_sparse
+from gpukit.modular._foreign import as_dense, check_room_to_expand
 from gpukit.modular._rules import max_exact_integer
 
 if TYPE_CHECKING:

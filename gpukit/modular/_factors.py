@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike
 import gpukit
 from gpukit import _core
 from gpukit._dispatch import Call, checked_backend
-from gpukit._places import Dispatch, Operand, on_host
+from gpukit._places import Dispatch, Operand, kept_at_work, on_host
 from gpukit.modular._bits import Bits, converted, read_matrix
 from gpukit.modular._cost import elimination_cost, product_cost
 from gpukit.modular._entries import Entries
@@ -50,8 +50,7 @@ class Elimination(NamedTuple):
 
 
 def _eliminate(dispatch: Dispatch, given: Entries, modulus: int) -> Elimination:
-    own: Dispatch = {**dispatch, "result_on_gpu": dispatch["work_on_gpu"], "allocate": None}
-    form, shape = compact_format(modulus), given.shape
+    own, form, shape = kept_at_work(dispatch), compact_format(modulus), given.shape
 
     def kept(array: Operand, columns: int) -> Entries:
         return given._replace(array=array, packed_columns=columns if form is None else None)

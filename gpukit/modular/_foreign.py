@@ -2,21 +2,16 @@
 
 import itertools
 import math
-import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._arrays import check_room
+from gpukit._containers import is_sparse
 from gpukit._messages import brief
 
 _FLINT_MATRICES = ("nmod_mat", "fmpz_mat", "fmpz_mod_mat")
-
-
-def is_sparse(value: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(value))
 
 
 def check_room_to_expand(name: str, sparse: Any, nbytes: int) -> None:

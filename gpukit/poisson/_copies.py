@@ -33,11 +33,6 @@ class Replicated:
         return self._copies[place]
 
 
-def kept_at_work(dispatch: Dispatch) -> Dispatch:
-    """For a result that stays with gpukit, where the work is."""
-    return dispatch | {"result_on_gpu": dispatch["work_on_gpu"], "allocate": None, "progress": None}
-
-
 def dense_copy(dispatch: Dispatch, view: Operand) -> Operand:
     """Of a view of the result of a call that had this `dispatch`."""
     there = dispatch | {"work_on_gpu": dispatch["result_on_gpu"], "progress": None}

@@ -18,10 +18,11 @@ from gpukit._places import (
     Dispatch,
     Operand,
     dispatch_to,
+    kept_at_work,
     on_host,
     place_of,
 )
-from gpukit.poisson._copies import dense_copy, kept_at_work, moved
+from gpukit.poisson._copies import dense_copy, moved
 from gpukit.poisson._layout import Layout, Values
 from gpukit.poisson._medium import (
     MAX_COEFFICIENT,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from gpukit import _core
 from gpukit._arrays import view_part
-from gpukit._places import NO_GPU, Dispatch, Operand, home_of, place_of
-from gpukit.poisson._copies import dense_copy, kept_at_work
+from gpukit._places import NO_GPU, Dispatch, Operand, home_of, kept_at_work, place_of
+from gpukit.poisson._copies import dense_copy
 from gpukit.poisson._domain import Domain
 from gpukit.poisson._green import filter_factors
 from gpukit.poisson._layout import Values

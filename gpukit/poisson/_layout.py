@@ -2,13 +2,17 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpukit._arguments import axis_number, nonnegative_number, real_number
-from gpukit._arrays import Cut, dtype_kind, dtype_name, view_part, without_long_double
+from gpukit._arrays import (
+    dtype_kind,
+    dtype_name,
+    view_transposed,
+    without_long_double,
+)
 from gpukit._messages import brief
 from gpukit._places import Operand, on_host
 
@@ -104,11 +108,11 @@ class Layout(NamedTuple):
         return self.axes[0] + len(self.axes) == len(self.shape)
 
     def batch_first(self, operand: Operand) -> Operand:
-        return operand if self.is_batch_first else transposed(operand, self.order)
+        return operand if self.is_batch_first else view_transposed(operand, self.order)
 
     def batch_in_place(self, operand: Operand) -> Operand:
         order = self.order
-        return transposed(operand, [order.index(axis) for axis in range(len(order))])
+        return view_transposed(operand, [order.index(axis) for axis in range(len(order))])
 
     def arrange(self, name: str, values: Values, meaning: str = "") -> Values:
         """Takes a constant, an array over the grid, or one over the whole batch."""
@@ -130,12 +134,6 @@ class Layout(NamedTuple):
         gone = self.axes[number]
         axes = tuple(axis - (axis > gone) for axis in self.axes if axis != gone)
         return Layout(self.shape[:gone] + self.shape[gone + 1 :], axes)
-
-
-def transposed(operand: Operand, order: Sequence[int]) -> Operand:
-    return view_part(
-        operand, tuple(Cut(axis=axis, start=0, length=operand.shape[axis]) for axis in order)
-    )
 
 
 def layout_of(shape: tuple[int, ...], axes: Any) -> Layout:

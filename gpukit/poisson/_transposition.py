@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukit import _core
-from gpukit._places import NO_GPU, Dispatch, Operand
-from gpukit.poisson._copies import dense_copy, kept_at_work
+from gpukit._arrays import view_transposed
+from gpukit._places import NO_GPU, Dispatch, Operand, kept_at_work
+from gpukit.poisson._copies import dense_copy
 from gpukit.poisson._domain import map_properties
-from gpukit.poisson._layout import Values, transposed
+from gpukit.poisson._layout import Values
 from gpukit.poisson._options import Equation, Limits
 from gpukit.poisson._solution import EXTRA_DIGITS
 
@@ -49,7 +50,7 @@ class Transposition(NamedTuple):
         def copy(values: Values) -> Values:
             if isinstance(values, float):
                 return values
-            return dense_copy(kept_at_work(dispatch), transposed(values, self.order))
+            return dense_copy(kept_at_work(dispatch), view_transposed(values, self.order))
 
         return map_properties(views, copy)
 
@@ -96,13 +97,13 @@ class Transposition(NamedTuple):
         order = list(range(values.ndim))
         *_, first, second = (axis for axis in order if values.shape[axis] > 1)
         order[first], order[second] = second, first
-        return transposed(values, order)
+        return view_transposed(values, order)
 
 
 def _with_last_axes(operand: Operand, order: tuple[int, ...]) -> Operand:
     """Reorders the axes after those of any batch."""
     batch = operand.ndim - len(order)
-    return transposed(operand, [*range(batch), *(batch + axis for axis in order)])
+    return view_transposed(operand, [*range(batch), *(batch + axis for axis in order)])
 
 
 def _levels_halving_only(equation: Equation, axis: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._arrays import as_operand, check_room, check_room_to_convert
+from gpukit._containers import is_sparse
 from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.ising._model._terms import (
@@ -111,8 +112,7 @@ def _fold_sparse(name: str, matrix: Any) -> _Folded:
 
 
 def _fold(name: str, matrix: Any) -> _Folded:
-    sparse = sys.modules.get("scipy.sparse")
-    folded = (_fold_sparse if sparse and sparse.issparse(matrix) else _fold_dense)(name, matrix)
+    folded = (_fold_sparse if is_sparse(matrix) else _fold_dense)(name, matrix)
     (first, second), sites = folded.ends.T, range(len(folded.diagonal))
     for values, rows, columns in (
         (folded.upper, first, second),

@@ -14,7 +14,7 @@ from gpukit._arguments import whole_number
 from gpukit._arrays import check_room
 from gpukit._dispatch import Call, checked_backend
 from gpukit._messages import brief
-from gpukit._places import Dispatch, on_host
+from gpukit._places import Dispatch, kept_at_work, on_host
 from gpukit._progress import Progress
 from gpukit.ising._model._model import Model
 from gpukit.ising._model._terms import Floats
@@ -69,10 +69,10 @@ def _run(
     }
 
     def run(dispatch: Dispatch) -> tuple[NDArray[np.int8], Floats]:
-        there = dispatch | {"result_on_gpu": dispatch["work_on_gpu"]}
+        there = kept_at_work(dispatch)
         system = graph.system(there, batch)
-        state = _core.ising_graph.anneal(there, system, temperatures)
-        there["progress"] = None
+        reporting = there | {"progress": dispatch["progress"]}
+        state = _core.ising_graph.anneal(reporting, system, temperatures)
         spins = _core.ising_graph.read(there, system, state)
         energy = model._energies(there, spins, samples * reads)
         return on_host(spins).reshape(samples, reads, sites), energy.reshape(samples, reads)
