@@ -79,3 +79,10 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool | np.integer) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {brief(value)}")
     return bool(value)
+
+
+def pickle_version(state: dict[str, Any], newest: int) -> int:
+    version: int = state["version"]
+    if version > newest:
+        raise ValueError("this pickle is from a newer gpukit: upgrade gpukit")
+    return version

@@ -135,6 +135,12 @@ def without_long_double(operand: Operand) -> Operand:
         return on_host(operand).astype(np.float64)
 
 
+def real_array(name: str, operand: Operand) -> Operand:
+    if dtype_kind(operand) not in "biuf":
+        raise TypeError(f"{name} must be real numbers, not {dtype_name(operand)}")
+    return without_long_double(operand) if isinstance(operand, np.ndarray) else operand
+
+
 def check_room(elements: int, bytes_each: int) -> None:
     """Before NumPy makes arrays that a broadcast or mapped input may not leave room for.
 

@@ -3,6 +3,9 @@
 import inspect
 import reprlib
 import warnings
+from typing import Any
+
+import numpy as np
 
 _LONGEST = 120
 _INNER_PACKAGES = ("gpukit", "contextlib")
@@ -23,6 +26,11 @@ def brief(value: object) -> str:
         return shortened(_repr.repr(value))
     except ValueError:  # Python refuses to print a very long integer.
         return f"a huge {type(value).__name__}"
+
+
+def position(flat: Any, shape: tuple[int, ...]) -> list[int]:
+    """Of an element, from its index in C order. It prints as a subscript."""
+    return [int(index) for index in np.unravel_index(flat, shape)]
 
 
 def unreadable(name: str, meaning: str, error: TypeError | ValueError) -> Exception:

@@ -16,7 +16,7 @@ from gpukit._arrays import host_if_array, is_on_gpu
 from gpukit._containers import is_dask_collection
 from gpukit._frameworks import Jax, library_of
 from gpukit._memory import to_device, to_numpy
-from gpukit._messages import brief
+from gpukit._messages import brief, position
 
 # These say where and how a call runs, not what it computes.
 _NOT_FOR_REFERENCES = ("backend", "chunks", "client", "progress")
@@ -162,8 +162,8 @@ def _differences(
     errors[unequal] = np.abs(got[unequal].astype(float) - expected[unequal].astype(float))
     errors[np.isnan(errors)] = math.inf
     wrong = unequal if got.dtype == bool else unequal & ~(errors < tolerance)
-    first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
-    place = f"{name}{list(first) or ''} is {got[first]}, not {expected[first]}"
+    first = position(wrong.argmax(), wrong.shape)
+    place = f"{name}{first or ''} is {got[*first]}, not {expected[*first]}"
     description = f"{place} ({wrong.sum()} of {wrong.size} differ)"
     yield float(errors.max()), description if wrong.any() else None
 

@@ -1,6 +1,5 @@
 """`histogram`, `histogram2d` and `histogramdd`."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from gpukit import _core
 from gpukit._arguments import flag
 from gpukit._arrays import Cut, dense_order, view_part, view_transposed
 from gpukit._dispatch import Call
+from gpukit._messages import warn
 from gpukit._places import Operand, home_of
 from gpukit.counting._bins import Bins, flat_bins, grid_bins, length_of, numpy_dtype
 from gpukit.counting._checks import checked_real, native_name
@@ -92,7 +92,7 @@ def histogram(
     values = checked_real("a", call.input("a", a))
     name, form = native_name(values), form_of(density)
     if name == "bool":
-        warnings.warn("Converting input from bool to uint8, as NumPy does", RuntimeWarning, 3)
+        warn("Converting input from bool to uint8, as NumPy does", RuntimeWarning)
     if weights is not None:
         weights = read_weights(call, weights, values.shape)
     extremes = partial(find_extremes, call, values, backend)

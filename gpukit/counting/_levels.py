@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._arguments import axis_number, one_of
-from gpukit._arrays import as_operand, dtype_kind, dtype_name, without_long_double
+from gpukit._arrays import as_operand, real_array
 from gpukit._places import Operand, on_host
 
 METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
@@ -34,10 +34,7 @@ def reduced_axes(array: Operand, axis: object) -> list[int]:
 
 
 def read_levels(q: Any) -> NDArray[Any]:
-    operand = without_long_double(as_operand("q", q))
-    if dtype_kind(operand) not in "biuf":
-        raise TypeError(f"q must be real, not {dtype_name(operand)}")
-    levels = on_host(operand)
+    levels = on_host(real_array("q", as_operand("q", q)))
     if not (is_valid := (levels >= 0) & (levels <= 1)).all():
         raise ValueError(
             f"q must be in the range [0, 1], but has {levels.flat[is_valid.argmin()]}; a "

@@ -12,7 +12,7 @@ from gpukit._containers import arrays_in, columns_of, exact_objects, is_sparse
 from gpukit._core import DeviceArray
 from gpukit._dispatch import Call
 from gpukit._frameworks import library_of
-from gpukit._messages import brief
+from gpukit._messages import brief, position
 from gpukit._places import Operand
 from gpukit.modular._foreign import as_dense, check_room_to_expand
 from gpukit.modular._rules import max_exact_integer
@@ -91,7 +91,7 @@ def _exact_integer(name: str, shape: tuple[int, ...], index: int, value: Any, mo
         value = np.asarray(value)[()]
     if isinstance(value, np.bool) or hasattr(value, "__index__"):
         return int(value)
-    place = f"{name}{list(map(int, np.unravel_index(index, shape))) or ''} is"
+    place = f"{name}{position(index, shape) or ''} is"
     if not isinstance(value, numbers.Number) or isinstance(value, complex | np.complexfloating):
         fix = "pass a dense array" if not shape else "convert its entries with int"
         raise TypeError(f"{name} must hold integers, but {place} a {type(value).__name__}: {fix}")

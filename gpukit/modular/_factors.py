@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 import gpukit
 from gpukit import _core
+from gpukit._arguments import pickle_version
 from gpukit._dispatch import Call, checked_backend
 from gpukit._places import Dispatch, Operand, kept_at_work, on_host
 from gpukit.modular._bits import Bits, converted, read_matrix
@@ -222,8 +223,7 @@ class Factors:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _PICKLE_VERSION:
-            raise ValueError("this pickle is from a newer gpukit: upgrade gpukit")
+        pickle_version(state, _PICKLE_VERSION)
         kind = {name: state[name] for name in ("dtype", "field", "is_bits")}
         a, reduced, inverse = (
             read_matrix(Call(), name, state[name], state["modulus"])._replace(**kind)

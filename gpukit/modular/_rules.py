@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpukit._arguments import any_dtype, whole_number
-from gpukit._messages import shortened
+from gpukit._messages import position, shortened
 
 # No composite below 2**64 passes the Miller-Rabin test to all these bases.
 _MILLER_RABIN_BASES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
@@ -140,19 +140,15 @@ def stack_of_system(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     return stack
 
 
-def _index_of(member: int, stack: tuple[int, ...]) -> str:
-    return str([int(index) for index in np.unravel_index(member, stack)])
-
-
 def singular_error(modulus: int, member: int, stack: tuple[int, ...]) -> Exception:
     """`member` is a flat index into the stack."""
     cause = "is 0" if is_prime(modulus) else "shares a factor with it"
-    name = f"a{_index_of(member, stack)}" if stack else "a"
+    name = f"a{position(member, stack)}" if stack else "a"
     return np.linalg.LinAlgError(f"{name} is singular modulo {modulus}: its determinant {cause}")
 
 
 def inconsistent_error(modulus: int, member: int, stack: tuple[int, ...]) -> Exception:
-    place = f" at {_index_of(member, stack)} of the stack" if stack else ""
+    place = f" at {position(member, stack)} of the stack" if stack else ""
     return np.linalg.LinAlgError(
         f"a @ x = b has no solution modulo {modulus}{place}: b is not in the span of a's columns"
     )

@@ -10,20 +10,14 @@ from gpukit._arguments import axis_number, nonnegative_number, real_number
 from gpukit._arrays import (
     dtype_kind,
     dtype_name,
+    real_array,
     view_transposed,
-    without_long_double,
 )
-from gpukit._messages import brief
+from gpukit._messages import brief, position
 from gpukit._places import Operand, on_host
 
 # A constant, or an array with the axes of any batch first.
 Values: TypeAlias = float | Operand
-
-
-def real_array(name: str, operand: Operand) -> Operand:
-    if dtype_kind(operand) not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {dtype_name(operand)}")
-    return without_long_double(operand) if isinstance(operand, np.ndarray) else operand
 
 
 def real_values(name: str, operand: Operand) -> Values:
@@ -82,7 +76,7 @@ def check_everywhere(
         return
     array = on_host(values).astype(np.float64)
     if not (passes := test(array)).all():
-        index = [int(i) for i in np.unravel_index(passes.argmin(), array.shape)]
+        index = position(passes.argmin(), array.shape)
         raise ValueError(
             f"{name} must be {rule}, but {name}{index} is {array[*index]}: replace such values"
         ) from None

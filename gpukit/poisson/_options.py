@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._arguments import nonnegative_number, one_of, whole_number
-from gpukit._arrays import as_operand, host_if_array
+from gpukit._arrays import as_operand, host_if_array, real_array
 from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.poisson._green import MAX_LENGTH
-from gpukit.poisson._layout import Values, check_everywhere, has_axes, number_in, real_array
+from gpukit.poisson._layout import Values, check_everywhere, has_axes, number_in
 from gpukit.poisson._medium import Medium, has_array
 
 CLASSIC_METHODS = ("jacobi", "gauss_seidel", "red_black", "sor", "block_jacobi")

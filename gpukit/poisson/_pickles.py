@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gpukit._arguments import pickle_version
 from gpukit.poisson._domain import split_resistivity
 from gpukit.poisson._layout import Layout, layout_of
 from gpukit.poisson._sides import Sides, as_boundary
@@ -18,13 +19,6 @@ VERSION = 2
 PRIVATE_FIELDS = ("_domain", "_layout", "_sides")  # Of a `Solution`.
 
 State = dict[str, Any]
-
-
-def _version(state: State) -> int:
-    version: int = state["version"]
-    if version > VERSION:
-        raise ValueError("this pickle is from a newer gpukit: upgrade gpukit")
-    return version
 
 
 def _arguments_from_version_1(domain: State, sides: Any, layout: Layout, has_fixed: bool) -> State:
@@ -39,7 +33,7 @@ def _arguments_from_version_1(domain: State, sides: Any, layout: Layout, has_fix
 
 
 def current_solver_state(state: State) -> State:
-    if _version(state) == VERSION:
+    if pickle_version(state, VERSION) == VERSION:
         return state
     layout = layout_of(state["shape"], None)
     return {
@@ -52,7 +46,7 @@ def current_solver_state(state: State) -> State:
 
 def current_solution_state(state: State) -> State:
     domain = state.get("_domain", state)  # Version 1 had its number there.
-    if _version(domain) == VERSION:
+    if pickle_version(domain, VERSION) == VERSION:
         return state
     layout, has_fixed = Layout(*state["_layout"]), bool(np.any(domain["medium"] == 0))
     arguments = _arguments_from_version_1(domain, state["_sides"], layout, has_fixed)

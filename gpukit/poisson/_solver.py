@@ -7,6 +7,7 @@ import numpy as np
 
 import gpukit
 from gpukit._arguments import whole_number
+from gpukit._arrays import real_array
 from gpukit._dispatch import Call
 from gpukit._frameworks._torch import RequiresGradientsError
 from gpukit._messages import brief
@@ -14,7 +15,7 @@ from gpukit._places import on_host
 from gpukit.poisson._copies import Replicated
 from gpukit.poisson._domain import read_domain
 from gpukit.poisson._engine import Engine, Inputs, Problem, read_fixed_values_and_x0
-from gpukit.poisson._layout import Layout, Values, layout_after_batch, layout_of, real_array
+from gpukit.poisson._layout import Layout, Values, layout_after_batch, layout_of
 from gpukit.poisson._options import Limits, read_limits
 from gpukit.poisson._pickles import VERSION, current_solver_state
 from gpukit.poisson._sides import read_sides

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpukit._arrays import as_operand, dtype_kind
+from gpukit._arrays import as_operand, dtype_kind, real_array
 from gpukit._places import on_host
 from gpukit.poisson._green import filter_factors
 from gpukit.poisson._layout import (
@@ -21,7 +21,6 @@ from gpukit.poisson._layout import (
     check_everywhere,
     layout_after_batch,
     layout_of,
-    real_array,
     real_values,
 )
 from gpukit.poisson._medium import check_range, named_arrays, read_medium

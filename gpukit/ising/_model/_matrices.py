@@ -17,7 +17,7 @@ from gpukit.ising._model._terms import (
     are_energies,
     check_energies,
     check_size,
-    real_array,
+    read_reals,
     sum_by_index,
 )
 
@@ -64,7 +64,7 @@ def _fold_dense(name: str, given: Any) -> _Folded:
             "models, use Sampler"
         )
     _check_square(name, operand.shape)
-    matrix = real_array(name, operand)
+    matrix = read_reals(name, operand)
     present = matrix != 0
     _check_entries(len(matrix), int(np.count_nonzero(present)), _DENSE_BYTES)
     present = np.triu(present | present.T, 1)
@@ -89,7 +89,7 @@ def _fold_sparse(name: str, matrix: Any) -> _Folded:
     size = matrix.shape[0]
     _check_entries(size, matrix.nnz, _SPARSE_BYTES)
     listed = matrix.tocoo()
-    rows, columns, given = listed.row, listed.col, real_array(name, listed.data)
+    rows, columns, given = listed.row, listed.col, read_reals(name, listed.data)
     if not all(0 <= ends.min(initial=0) <= ends.max(initial=0) < size for ends in (rows, columns)):
         raise ValueError(f"{name} has an entry outside its shape: use indices from 0 to {size - 1}")
     values = given if given.dtype == bool else given.astype(np.float64, copy=False)

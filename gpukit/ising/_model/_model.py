@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import _core
+from gpukit._arguments import pickle_version
 from gpukit._arrays import check_room, dtype_kind, dtype_name
 from gpukit._choice import Cost
 from gpukit._dispatch import Call
@@ -165,8 +166,7 @@ class Model:
         return {"version": _PICKLE_VERSION, **_stored.to_arrays(self._definition)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["version"] > _PICKLE_VERSION:
-            raise ValueError("this pickle is from a newer gpukit: upgrade gpukit")
+        pickle_version(state, _PICKLE_VERSION)
         self._definition = _stored.from_arrays(state)
 
     def _reference(self) -> "gpukit.reference.ising.Model":

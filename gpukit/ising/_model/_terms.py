@@ -11,11 +11,9 @@ from gpukit._arguments import real_number
 from gpukit._arrays import (
     as_operand,
     check_room_to_convert,
-    dtype_kind,
-    dtype_name,
-    without_long_double,
+    real_array,
 )
-from gpukit._messages import brief
+from gpukit._messages import brief, position
 from gpukit._places import on_host
 from gpukit.ising._model._resident import Resident
 
@@ -96,7 +94,7 @@ def check_size(sites: int, bonds: int) -> None:
             )
 
 
-def real_array(name: str, value: Any) -> NDArray[Any]:
+def read_reals(name: str, value: Any) -> NDArray[Any]:
     """On the host, in its own dtype. It may be a view."""
     check_room_to_convert(value, 9)
     given = on_host(as_operand(name, value))
@@ -105,15 +103,13 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
     if given.dtype == object:  # Such as fractions, or a frame with columns of several types.
         numbers = (real_number(name, item) for item in given.flat)
         given = np.fromiter(numbers, np.float64, given.size).reshape(given.shape)
-    if dtype_kind(given) not in "biuf":
-        raise TypeError(f"{name} must be real numbers, not {dtype_name(given)}")
-    return on_host(without_long_double(given))
+    return on_host(real_array(name, given))
 
 
 def first_failure(name: str, values: NDArray[Any], passes: NDArray[np.bool]) -> str:
     """The end of a message, such as "but name[2] is nan"."""
-    index = list(map(int, np.unravel_index(passes.argmin(), values.shape)))
-    return f"{f'but {name}{index} is' if index else 'not'} {values[tuple(index)]}"
+    index = position(passes.argmin(), values.shape)
+    return f"{f'but {name}{index} is' if index else 'not'} {values[*index]}"
 
 
 def broadcasts(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
@@ -146,8 +142,8 @@ def are_energies(values: Floats) -> bool:
 
 def check_energies(name: str, value: Any) -> Floats:
     """A read-only copy, which is broadcast where `value` was."""
-    given = value if type(value) is np.ndarray else real_array(name, value)
-    values = np.array(real_array(name, without_repeats(given)), np.float64, order="C")
+    given = value if type(value) is np.ndarray else read_reals(name, value)
+    values = np.array(read_reals(name, without_repeats(given)), np.float64, order="C")
     if not are_energies(values):
         failure = first_failure(name, values, abs(values) <= MAX_ENERGY)
         raise ValueError(

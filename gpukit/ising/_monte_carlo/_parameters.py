@@ -14,7 +14,7 @@ from gpukit._messages import brief
 from gpukit._places import on_host
 from gpukit.ising._model._model import Model
 from gpukit.ising._model._packing import InitialState, pack, packed_shape
-from gpukit.ising._model._terms import Floats, broadcasts, check_energies, first_failure, real_array
+from gpukit.ising._model._terms import Floats, broadcasts, check_energies, first_failure, read_reals
 from gpukit.ising._spins import check_spin_values
 
 ALGORITHMS = ("heat_bath", "metropolis", "swendsen_wang")
@@ -26,7 +26,7 @@ _ALL_UP, _ALL_DOWN, _ALTERNATING = 0, 0xFFFFFFFF, 0xAAAAAAAA
 
 def check_temperature(name: str, temperature: Any) -> Floats:
     """A new array. Adding 0 turns -0.0, which would divide to the wrong infinity, into 0.0."""
-    values = np.array(real_array(name, temperature), np.float64, order="C")
+    values = np.array(read_reals(name, temperature), np.float64, order="C")
     if not (valid := values >= 0).all():
         raise ValueError(f"{name} must be at least 0, {first_failure(name, values, valid)}")
     values += 0.0
