@@ -1,4 +1,4 @@
-/* The GIL, errors, Ctrl-C and progress. */
+/* One call into the core: its errors, Ctrl-C and progress. */
 #include "python/python.h"
 
 #include "core/call.h"
@@ -7,7 +7,7 @@ PyObject *gk_backend_error;
 
 static gk_status report(gk_context *context) {
     gk_call *call = (gk_call *)context;
-    PyEval_RestoreThread(call->thread);
+    gk_acquire_gil(call->thread);
     bool stop = PyErr_CheckSignals() < 0;
     if (!stop && call->progress) {
         PyObject *returned =
@@ -15,13 +15,13 @@ static gk_status report(gk_context *context) {
         stop = !returned;
         Py_XDECREF(returned);
     }
-    call->thread = PyEval_SaveThread();
+    call->thread = gk_release_gil();
     return stop ? GK_INTERRUPTED : GK_OK;
 }
 
 static gk_status find_library(gk_context *context, const char *name, char *path, size_t size) {
     gk_call *call = (gk_call *)context;
-    PyEval_RestoreThread(call->thread);
+    gk_acquire_gil(call->thread);
     PyObject *module = PyImport_ImportModule("gpukit._libraries");
     PyObject *found = module ? PyObject_CallMethod(module, "encoded_path", "s", name) : NULL;
     const char *text = found ? PyBytes_AsString(found) : NULL;
@@ -29,7 +29,7 @@ static gk_status find_library(gk_context *context, const char *name, char *path,
         snprintf(path, size, "%s", text);
     Py_XDECREF(found);
     Py_XDECREF(module);
-    call->thread = PyEval_SaveThread();
+    call->thread = gk_release_gil();
     return text ? GK_OK : GK_INTERRUPTED;
 }
 
@@ -77,7 +77,7 @@ int gk_call_from_dispatch(PyObject *dispatch, void *address) {
 }
 
 static bool resume_python(gk_call *call, gk_status status) {
-    PyEval_RestoreThread(call->thread);
+    gk_acquire_gil(call->thread);
     if (status != GK_OK)
         gk_raise(&call->context, status);
     return status == GK_OK;
@@ -86,7 +86,7 @@ static bool resume_python(gk_call *call, gk_status status) {
 /* Another library may have made this thread flush subnormal numbers to zero, which would change
  * results. The pool's threads start inside a call, and so inherit the default mode too. */
 bool gk_call_enter(gk_call *call) {
-    call->thread = PyEval_SaveThread();
+    call->thread = gk_release_gil();
     fegetmode(&call->float_mode);
     fesetmode(FE_DFL_MODE);
     gk_status status = gk_open(&call->context);
@@ -100,7 +100,7 @@ bool gk_call_leave(gk_call *call, gk_status status) {
 }
 
 bool gk_call_select(gk_call *call) {
-    call->thread = PyEval_SaveThread();
+    call->thread = gk_release_gil();
     gk_status status = gk_select_gpu(&call->context);
     return status == GK_OK || resume_python(call, status);
 }

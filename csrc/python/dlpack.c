@@ -178,7 +178,7 @@ static PyObject *request_capsule(PyObject *producer, int gpu, gk_ordering *order
     gk_call_init(&call, gpu);
     if (!gk_call_select(&call))
         return NULL;
-    PyEval_RestoreThread(call.thread);
+    gk_acquire_gil(call.thread);
     *ordering = GK_OWN_STREAM;
     unsigned long long stream = (uintptr_t)call.context.stream;
     PyObject *capsule =

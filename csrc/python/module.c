@@ -36,6 +36,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "gpukit._core", .m_size = -1};
     if (PyArray_ImportNumPyAPI() < 0)
         return NULL;
+    gk_wait_for_threads_at_exit();
     PyObject *module = PyModule_Create(&definition);
     return gk_result_if(module && add_types(module) && gk_add_runtime(module) &&
                             PyModule_AddFunctions(module, gk_operand_functions) == 0 &&

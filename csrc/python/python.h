@@ -22,6 +22,20 @@
 #include "backend.h"
 #include "core/buffer.h"
 
+/* ---- gil.c ---- */
+
+PyThreadState *gk_release_gil(void);
+void gk_acquire_gil(PyThreadState *thread);
+void gk_wait_for_threads_at_exit(void);
+
+/* Freeing anything on a GPU may wait for it, and its queue may be waiting for the GIL. */
+#define GK_WITHOUT_GIL(statement)                                                                  \
+    do {                                                                                           \
+        PyThreadState *paused = gk_release_gil();                                                  \
+        statement;                                                                                 \
+        gk_acquire_gil(paused);                                                                    \
+    } while (0)
+
 /* ---- call.c: one call from Python into the core ---- */
 
 extern PyObject *gk_backend_error;
@@ -61,14 +75,6 @@ bool gk_call_deselect(gk_call *call, gk_status status);
 #define GK_RUN_FOR_RESULTS(call, work)                                                             \
     (((call)->results = PyDict_New()) ? gk_call_results((call), GK_RUN(call, work)) : NULL)
 PyObject *gk_call_results(gk_call *call, bool succeeded);
-
-/* Freeing anything on a GPU may wait for it, and its queue may be waiting for the GIL. */
-#define GK_WITHOUT_GIL(statement)                                                                  \
-    do {                                                                                           \
-        PyThreadState *paused = PyEval_SaveThread();                                               \
-        statement;                                                                                 \
-        PyEval_RestoreThread(paused);                                                              \
-    } while (0)
 
 /* Sets the exception for a failed status, and returns null. */
 PyObject *gk_raise(const gk_context *context, gk_status status);

@@ -127,12 +127,12 @@ gk_status gk_result_add(gk_context *context, const char *name, bool zeroed, gk_a
         GK_TRY(claim_on_host(context, array));
     else if (!call->allocate)
         GK_TRY(allocate_buffer(context, array, &buffer));
-    PyEval_RestoreThread(call->thread);
+    gk_acquire_gil(call->thread);
     PyObject *object = buffer                ? wrap_buffer(call, buffer, array, array)
                        : call->result_on_gpu ? new_library_array(call, array, array)
                                              : new_numpy(array, zeroed, array);
     bool added = object && PyDict_SetItemString(call->results, name, object) == 0;
     Py_XDECREF(object);
-    call->thread = PyEval_SaveThread();
+    call->thread = gk_release_gil();
     return added ? GK_OK : GK_INTERRUPTED;
 }

@@ -282,6 +282,26 @@ def test_long_calls_release_the_gil(backend):
     assert run_python(code).stdout == "True\n"
 
 
+def test_a_daemon_thread_stops_before_the_exit_handlers(backend):
+    """Those of CUDA free what the thread would be using."""
+    code = f"""
+        import ctypes, os, threading, time, gpukit, support
+        gpukit._core.set_tunable("poll_microseconds", 1_000_000)
+        spins, options = support.random_spins((40, 70)), dict(weights={DRIFT}, backend="{backend}")
+        gpukit.ising.evolve(spins, 1000, **options)
+        worker = threading.Thread(target=gpukit.ising.evolve, args=(spins, 10**15), kwargs=options)
+        worker.daemon = True
+        worker.start()
+        time.sleep(0.2)
+        libc = ctypes.CDLL(None)
+        libc.strdup.restype = ctypes.c_void_p
+        status = f"/proc/{{os.getpid()}}/task/{{worker.native_id}}/status"
+        command = f"sleep 0.2; grep -s '(running)' {{status}} || echo stopped"
+        libc.__cxa_atexit(libc.system, ctypes.c_void_p(libc.strdup(command.encode())), None)
+    """
+    assert run_python(code).stdout == "stopped\n"
+
+
 @pytest.mark.parametrize(
     ("progress", "terminal", "shown"),
     [(True, False, True), (False, True, False), (None, False, False), (None, True, True)],
