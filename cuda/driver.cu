@@ -25,7 +25,7 @@ struct Driver {
 };
 
 const Driver &driver() {
-    static const Driver loaded;
+    static const Driver loaded = {};
     return loaded;
 }
 

@@ -85,7 +85,8 @@ class Info:
             lines["CUDA"] = f"built with {self.cuda}, driver {self.driver or 'not in use'}"
         lines |= {f"cuda:{number}": gpu for number, gpu in enumerate(self.gpus)}
         if self.gpus:
-            lines["NVRTC"] = self.nvrtc or "not found: install nvidia-cuda-nvrtc for full speed"
+            package = "nvidia-cuda-nvrtc" + "-cu12" * str(self.cuda).startswith("12.")
+            lines["NVRTC"] = self.nvrtc or f"not found: install {package} for full speed"
         else:
             lines["GPU"] = f"none ({self.no_gpu_reason})"
         return "\n".join(f"{label:8}{text}" for label, text in lines.items())

@@ -53,6 +53,7 @@ __device__ __forceinline__ void sort_tile(const BlockSort &sort, int64_t start,
         Digit digit = sort.digits[pass];
         Digit row_part = {.shift = int(gk_max(digit.shift + DIGIT_BITS - sort.bin_bits, 0)),
                           .bits = digit.bits};
+        [[maybe_unused]] /* nvcc 12.0 overlooks its use. */
         Digit bin_part = digit.shift < sort.bin_bits ? digit : Digit{.shift = 0, .bits = 0};
         uint32_t ranks[ITEMS];
 #pragma unroll

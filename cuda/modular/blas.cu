@@ -53,8 +53,8 @@ gk_status check_blas(gk_context *context, const Blas &blas, cublasStatus_t statu
     if (status == CUBLAS_STATUS_ALLOC_FAILED)
         return gk_fail(context, GK_MEMORY_ERROR, "cuBLASLt cannot allocate the memory it needs");
     return gk_fail(context, GK_BACKEND_ERROR,
-                   "cuBLASLt reported \"%s\": upgrade nvidia-cublas, or use backend=\"cpu\"",
-                   blas.cublasLtGetStatusString(status));
+                   "cuBLASLt reported \"%s\": upgrade %s, or use backend=\"cpu\"",
+                   blas.cublasLtGetStatusString(status), blas_package(CUDART_VERSION / 1000));
 }
 
 #define GK_BLAS(call) GK_TRY(check_blas(context, blas, blas.call))
@@ -69,8 +69,8 @@ gk_status open_blas(gk_context *context, const Blas **opened) {
     if (!library)
         return gk_fail(context, GK_BACKEND_ERROR,
                        "this product needs cuBLASLt for CUDA %d, which was not found: install the "
-                       "nvidia-cublas package, or use backend=\"cpu\"",
-                       CUDART_VERSION / 1000);
+                       "%s package, or use backend=\"cpu\"",
+                       CUDART_VERSION / 1000, blas_package(CUDART_VERSION / 1000));
     Blas blas = {library};
     GK_BLAS(cublasLtCreate(&blas.handle));
     const Blas *created = new (std::nothrow) Blas(blas);

@@ -43,9 +43,9 @@ gk_status check_blas_release(gk_context *context, int64_t version) {
         return GK_OK;
     return gk_fail(context, GK_BACKEND_ERROR,
                    "cuBLASLt %ld.%ld.%ld can multiply wrongly on this GPU: run pip install "
-                   "--upgrade nvidia-cublas%s (%ld.%ld.%ld has the fix), or use backend=\"cpu\"",
+                   "--upgrade %s (%ld.%ld.%ld has the fix), or use backend=\"cpu\"",
                    version / 10000, version / 100 % 100, version % 100,
-                   version < 130000 ? "-cu12" : "", safe_version / 10000, safe_version / 100 % 100,
+                   blas_package(version / 10000), safe_version / 10000, safe_version / 100 % 100,
                    safe_version % 100);
 }
 
