@@ -42,9 +42,8 @@ RACECHECK_TESTS := tests/runtime/test_{arrays,memory}.py tests/counting/test_cou
     tests/poisson/test_poisson_equation.py::test_insulators_cut_the_domain_into_floating_components
 # Steps for each function. Kernels with many loops use up any budget, and the default is 225000.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
-# Tests need only this machine's GPUs, or else the oldest architecture, which is the strictest.
-OWN_ARCHS = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
-    | sed -n 's/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p' | sort -u)
+# With nvcc but no GPU, tests compile only for the oldest architecture, which is the strictest.
+TEST_ARCHS = $(shell ! nvidia-smi -L &>/dev/null && command -v nvcc >/dev/null && echo 75)
 OLDEST_NUMPY := 'numpy==2.0.0; python_version < "3.13"'
 C_FILES = $(shell find csrc cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp' \
     -o -name '*.inc' ! -name '*_tables.inc')
@@ -52,7 +51,7 @@ INCLUDES = $(shell $(BIN)/python -c 'import setup; print(*setup.C_FLAGS, *setup.
 
 .PHONY: demo bench notebooks test test-native test-emulated test-sanitized test-races \
     test-cpu-only test-outside-data test-install test-gpu test-gpu-suite test-gpu-memcheck \
-    test-gpu-racecheck test-gpu-tools build lint format clean
+    test-gpu-racecheck test-gpu-tools build wheel docs lint format clean
 
 demo: build
 	$(BIN)/python -m gpukit demo
@@ -68,9 +67,8 @@ test: $(VENV)/.test
 	@$(MAKE) --jobs=2 --output-sync --no-print-directory test-native test-sanitized
 	@echo; for run in native wrappers sanitized; do echo "$$run: $$(tail -n 1 build/$$run.log)"; done
 
-test-native: export GPUKIT_CUDA_ARCHS ?= $(or $(OWN_ARCHS),75)
-test-native: $(VENV)/.test
-	$(BIN)/python setup.py -q build_ext --inplace
+test-native docs: export GPUKIT_CUDA_ARCHS ?= $(TEST_ARCHS)
+test-native: build
 	$(BIN)/python -m pytest -q | tee build/native.log
 
 # What a machine without nvcc gets. The host's objects are those of the native build.
@@ -104,6 +102,7 @@ test-races:
 # On a real GPU, with CuPy, PyTorch and JAX. A test that would be skipped for want of any fails.
 test-gpu: test-gpu-suite test-gpu-memcheck test-gpu-racecheck test-gpu-tools
 test-gpu-%: export GPUKIT_REQUIRE_GPU = 1
+test-gpu-%: export NVCCFLAGS += -lineinfo
 
 test-gpu-suite: build $(VENV)/.test-gpu
 	$(BIN)/python -m pytest -q
@@ -133,7 +132,17 @@ test-install: $(VENV)/.test
 	cd build/install && venv/bin/gpukit info | grep "built without CUDA" && venv/bin/gpukit demo
 
 build: $(VENV)/.test
+	$(BIN)/python -m build_support.cuda | xargs -r $(BIN)/python -m pip install -q
 	$(BIN)/python setup.py -q build_ext --inplace
+
+docs: build $(VENV)/.docs
+	PYTHONPATH=$(CURDIR) $(BIN)/sphinx-build -q -W -E -c docs . build/docs
+
+# auditwheel names it for the oldest C library that it can use, which depends on this machine's.
+wheel: $(VENV)/.wheel
+	rm -rf build/wheel build/lib.* dist/*.whl
+	GPUKIT_CUDA_ARCHS=all $(BIN)/python -m pip wheel -v --no-deps -w build/wheel .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --strip -w dist build/wheel/*.whl
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -155,10 +164,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # The package is built in place, so only what it depends on is installed.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.test-gpu: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(addprefix $(VENV)/.,test test-gpu lint docs wheel): $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-	    print(*project["dependencies"], *project["optional-dependencies"]["$*"], sep="\n")' > $@.txt
+	    print(*project["optional-dependencies"]["$*"], sep="\n")' > $@.txt
 	$(BIN)/python -m pip install -q --no-compile -r $@.txt
 	touch $@
 
-$(VENV)/.lint $(VENV)/.test-gpu: $(VENV)/.test
+$(VENV)/.lint $(VENV)/.test-gpu $(VENV)/.docs: $(VENV)/.test

@@ -1,15 +1,12 @@
-"""Builds gpukit._core: C for the host, and CUDA if nvcc is on PATH.
-
-GPUKIT_CUDA_ARCHS lists the architectures to compile for, such as "86 90"; "none" leaves CUDA out.
-"""
+"""Builds gpukit._core: C for the host, and CUDA for the GPUs that build_support/cuda.py chooses."""
 
 import fcntl
 import os
 import platform
-import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +14,11 @@ from pathlib import Path
 import numpy
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+from build_support import cuda
+
+DEPENDENCIES = ["numpy>=2.0", "tqdm>=4.63"]
 
 CC = shlex.split(os.environ.get("CC", "gcc"))
 CXX = shlex.split(os.environ.get("CXX", "g++"))
@@ -27,7 +29,8 @@ FLOAT_FLAGS = ["-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
 HOST_FLAGS = ["-fPIC", "-fvisibility=hidden", *FLOAT_FLAGS, "-Wall", "-Wextra"]
 C_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-Icsrc"]
 PYTHON_FLAGS = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
-CUDA_FLAGS = ["-std=c++20", "-Icsrc", "-Icuda"]
+CUDA_INCLUDES = ["-Icsrc", "-Icuda"]
+NVCC_FLAGS = ["-O3", "--fmad=false", "-Xfatbin=-compress-all", "-Xcompiler=" + ",".join(HOST_FLAGS)]
 
 # Otherwise a short loop's speed varies by a tenth with where the linker happens to put it.
 SIMD_FLAGS = ["-falign-loops=32"]
@@ -44,16 +47,6 @@ NO_CUDA = Path("csrc/cpu/no_cuda.c")
 Commands = dict[str, list[str]]
 
 
-def architecture_flags() -> list[str]:
-    chosen = re.findall(r"\d+", os.environ.get("GPUKIT_CUDA_ARCHS", ""))
-    native = chosen or ["80", "90"]
-    portable = min(chosen, key=int, default="75")  # The driver compiles this for any newer GPU.
-    return [
-        *(f"-gencode=arch=compute_{number},code=sm_{number}" for number in native),
-        f"-gencode=arch=compute_{portable},code=compute_{portable}",
-    ]
-
-
 def run_if_outdated(command: list[str], output: Path, inputs: list[Path]) -> None:
     record = output.with_name(output.name + ".command")
     if output.exists() and record.exists() and record.read_text() == shlex.join(command):
@@ -61,7 +54,8 @@ def run_if_outdated(command: list[str], output: Path, inputs: list[Path]) -> Non
         if all(path.exists() and path.stat().st_mtime_ns < built for path in inputs):
             return
     print(f"building {output}\n", end="", flush=True)  # One write, since threads share it.
-    subprocess.run([*command, "-o", str(output)], check=True)
+    if status := subprocess.run([*command, "-o", str(output)], check=False).returncode:
+        raise CompileError(f"{command[0]} failed with status {status} while building {output}")
     record.write_text(shlex.join(command))
 
 
@@ -102,20 +96,17 @@ class BuildCore(build_ext):
 
     def cuda_commands(self) -> tuple[Commands, list[str]]:
         """The CUDA back end's objects, and what they need at the link."""
-        nvcc = shutil.which("nvcc")
-        if nvcc is None or os.environ.get("GPUKIT_CUDA_ARCHS") == "none":
+        toolkit = cuda.find_toolkit()
+        if toolkit is None:
             return {str(NO_CUDA): [*CC, *C_FLAGS, *HOST_FLAGS, str(NO_CUDA)]}, []
-        compiler = [nvcc, *CUDA_FLAGS, "-O3", "--fmad=false", "-lineinfo", *architecture_flags()]
-        compiler.append("-Xcompiler=" + ",".join(HOST_FLAGS))
+        compiler = [*toolkit.command(), *CUDA_INCLUDES, *NVCC_FLAGS]
         sources = sorted(Path("cuda").rglob("*.cu"))
-        toolkit = Path(nvcc).resolve().parents[1]
-        libraries = [f"-L{toolkit / 'lib64'}", f"-L{toolkit / 'lib'}", "-lcudart_static", "-lrt"]
-        return {str(source): [*compiler, str(source)] for source in sources}, libraries
+        return {str(source): [*compiler, str(source)] for source in sources}, toolkit.link_flags()
 
     def build_extension(self, ext: Extension) -> None:
-        cuda, libraries = self.cuda_commands()
+        device, libraries = self.cuda_commands()
         host = self.host_commands()
-        commands = {Path(self.build_temp, f"{name}.o"): cuda[name] for name in cuda}
+        commands = {Path(self.build_temp, f"{name}.o"): device[name] for name in device}
         commands |= {Path(self.host_folder(), f"{name}.o"): host[name] for name in host}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             objects = list(pool.map(compile_object, commands, commands.values()))
@@ -132,7 +123,10 @@ class BuildCore(build_ext):
 CORE = Extension("gpukit._core", sources=[], py_limited_api=True)
 
 if __name__ == "__main__":
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        sys.exit("gpukit: free-threaded Python is not supported: use a Python that has the GIL")
     setup(
+        install_requires=[*DEPENDENCIES, *cuda.library_requirements()],
         ext_modules=[CORE],
         cmdclass={"build_ext": BuildCore},
         options={"bdist_wheel": {"py_limited_api": "cp311"}},

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import setuptools
 
+sys.path.insert(0, str(Path.cwd()))
 project = runpy.run_path("setup.py")
 REPLACED = {Path("cuda/driver.cu"), Path("cuda/modular/blas.cu")}
 WRAPPED = ["malloc", "realloc", "posix_memalign", "free", "gk_claim_host_memory"]  # faults.cpp
@@ -24,7 +25,12 @@ class BuildEmulated(project["BuildCore"]):
         return self.get_finalized_command("build").build_temp
 
     def cuda_commands(self):
-        compiler = [*project["CXX"], *project["CUDA_FLAGS"], *project["HOST_FLAGS"]]
+        compiler = [
+            *project["CXX"],
+            "-std=c++20",
+            *project["CUDA_INCLUDES"],
+            *project["HOST_FLAGS"],
+        ]
         compiler += [*self.common_flags(), "-Itests/emulator", "-Wno-unknown-pragmas"]
         compiler += ["-fno-strict-aliasing", "-x", "c++"]
         sources = {*Path("cuda").rglob("*.cu"), *Path("tests/emulator").glob("*.cpp")} - REPLACED
