@@ -4,6 +4,7 @@ data/objects_v1.pickle is `pickle.dumps(made(), 4)` as that release gave it. It 
 again.
 """
 
+import dataclasses
 import pickle
 
 import numpy as np
@@ -78,6 +79,22 @@ def test_poisson_objects_are_stored_again_in_the_present_format(both):
     assert_same(arguments["fixed"], HELD)
     expected = np.where(SOURCE < 0.05, 0, MEDIUM)
     np.testing.assert_allclose(arguments["coefficient"][~HELD], expected[~HELD], rtol=3e-16)
+
+
+def test_a_solver_beyond_the_limit_on_contrast_still_solves():
+    """That release stored a `Solver` whose coefficient was 1e-60 where this one's is 0."""
+    coefficient = np.ones((6, 5))
+    coefficient[2:4, 1:3] = 0
+    with pytest.warns(RuntimeWarning, match="over 1e50"):
+        solver = pickle.loads((ROOT / "tests/data/contrast_v1.pickle").read_bytes())
+    expected = gpukit.reference.poisson.solve(coefficient, coefficient=coefficient).u
+    conducts = coefficient > 0
+    np.testing.assert_allclose(solver.solve(coefficient).u[conducts], expected[conducts], 1e-6)
+
+
+def test_a_solution_is_still_a_plain_dataclass(both):
+    for objects in both:
+        assert_same(dataclasses.asdict(objects["solution"])["u"], objects["solution"].u)
 
 
 def test_newer_poisson_objects_are_refused():

@@ -143,6 +143,10 @@ class Domain:
         self._properties: dict[int, _core.poisson.Properties] = {}  # For each place.
         self._lock = threading.Lock()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Domain":
+        """It never changes, and `dataclasses.asdict` of a solution could not copy its lock."""
+        return self
+
     def _copy_general_arrays(self, dispatch: Dispatch) -> tuple[Medium, "_core.poisson.Properties"]:
         """Also makes `grid`."""
         equation, given = self.equation, self.medium
