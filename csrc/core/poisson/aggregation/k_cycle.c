@@ -70,11 +70,13 @@ static void record(gk_agg_cycle *cycle, int depth, gk_agg_step step) {
 static void record_cycle(gk_agg_cycle *cycle, int depth);
 
 /* A level that is not much smaller gets only one iteration, so that the work stays in proportion to
- * the finest level's. So does a deep one just above the dense level. Its visits are half of all,
- * and with an exact coarse solve, a second iteration saves none on the finest level. */
+ * the finest level's. Each second iteration doubles the visits to all deeper levels, whose cost on
+ * a GPU is latency. So below the second, only every other level has one, which costs the finest
+ * about one iteration at most. Just above the dense level, it would save none. */
 static int coarse_iterations(const gk_agg_cycle *cycle, int depth) {
     bool is_much_smaller = 5 * nodes_of(cycle, depth) <= 2 * nodes_of(cycle, depth - 1);
-    return is_much_smaller && !(depth > 2 && is_dense(cycle, depth + 1)) ? 2 : 1;
+    bool has_turn = depth <= 2 || (depth % 2 == 0 && !is_dense(cycle, depth + 1));
+    return is_much_smaller && has_turn ? 2 : 1;
 }
 
 /* Returns where the solution is. */
