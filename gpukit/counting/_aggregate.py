@@ -7,7 +7,7 @@ from gpukit import _core
 from gpukit._arguments import whole_number
 from gpukit._dispatch import Call
 from gpukit.counting._checks import check_one_dimensional, check_values, native_name
-from gpukit.counting._cost import estimate_reduction
+from gpukit.counting._cost import estimate_aggregate
 from gpukit.counting._operands import read_keys
 from gpukit.counting._statistics import output_of
 
@@ -65,5 +65,5 @@ def aggregate(
     if num_groups is not None:
         num_groups = whole_number("num_groups", num_groups)
     arguments = (groups, operand, how, num_groups, output)
-    cost = partial(estimate_reduction, "aggregate", groups, operand)
+    cost = partial(estimate_aggregate, groups, operand)
     return call.result(call.run(_core.counting.aggregate, arguments, backend, cost)["statistics"])

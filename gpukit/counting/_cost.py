@@ -35,12 +35,14 @@ _CPU_SECONDS = {
 _CPU_SECONDS_PER_ELEMENT = {
     "extremes": 0.3e-9,
     "histogram": 1.5e-9,
-    "aggregate": 2.5e-9,
+    "aggregate": 3e-9,
     "select": 4e-9,
     "sort_rows": 10e-9,
 }
 # A large histogram misses the cache, and its pages are new.
-_CPU_SECONDS_PER_BIN = {"bincount": 3e-9, "weighted_bincount": 10e-9}
+_CPU_SECONDS_PER_BIN = {"bincount": 4e-9, "weighted_bincount": 8e-9, "aggregate": 8e-9}
+# One thread sorts the sample that a selection starts from.
+_SELECT_SAMPLE, _SECONDS_PER_SAMPLE = 1 << 16, 25e-9
 _GPU_SECONDS = _SecondsPerKey(narrow=10e-12, wide=40e-12)
 
 
@@ -58,14 +60,30 @@ def _cpu_seconds(count: int, each: float) -> float:
     return count * each / float(max(threads, 1) ** 0.6)
 
 
+def _reduction_cost(
+    operation: str, count: int, serial_seconds: float, moved_bytes: int
+) -> Cost | None:
+    cpu_seconds = _cpu_seconds(count, _CPU_SECONDS_PER_ELEMENT[operation]) + serial_seconds
+    if cpu_seconds < _MIN_SECONDS:
+        return None
+    return Cost(cpu_seconds, 60e-6 + count * _GPU_SECONDS.narrow, moved_bytes)
+
+
 def estimate_reduction(operation: str, *arrays: Operand | None) -> Cost | None:
     """For work that reads these arrays, and has a small result."""
     given = [array for array in arrays if array is not None]
-    count, each = sum(array.size for array in given), _CPU_SECONDS_PER_ELEMENT[operation]
-    if count * each < _MIN_SECONDS:
+    count = sum(array.size for array in given)
+    serial = min(count, _SELECT_SAMPLE) * _SECONDS_PER_SAMPLE if operation == "select" else 0
+    return _reduction_cost(operation, count, serial, sum(array.nbytes for array in given))
+
+
+def estimate_aggregate(keys: Operand, values: Operand) -> Cost | None:
+    each_bin = _CPU_SECONDS_PER_BIN["aggregate"]
+    if values.size * each_bin < _MIN_SECONDS / 2:
         return None
-    gpu_seconds = 80e-6 + count * _GPU_SECONDS.narrow
-    return Cost(_cpu_seconds(count, each), gpu_seconds, sum(array.nbytes for array in given))
+    bins = min(_sampled_range(keys), keys.size) * (values.size // keys.size)
+    moved_bytes = keys.nbytes + values.nbytes + bins * values.dtype.itemsize
+    return _reduction_cost("aggregate", values.size, bins * each_bin, moved_bytes)
 
 
 def estimate_cost(
@@ -79,7 +97,8 @@ def estimate_cost(
     span = _sampled_range(keys)
     row_length = keys.size if axis is None else keys.shape[axis]
     is_narrow = span < min(_MAX_NARROW_RANGE, row_length // 8)
-    cpu_seconds = _cpu_seconds(keys.size, cpu.narrow if is_narrow else cpu.wide)
+    each = cpu.narrow if is_narrow else cpu.wide * max(span.bit_length() / 32, 1)
+    cpu_seconds = _cpu_seconds(keys.size, each)
     cpu_seconds += min(span, keys.size) * _CPU_SECONDS_PER_BIN.get(operation, 0)
     gpu_seconds = 40e-6 + keys.size * (gpu.narrow if is_narrow else gpu.wide)
     moved_bytes = keys.nbytes * (2 if operation == "sort" else 1)

@@ -13,7 +13,7 @@ from gpukit import _core
 from gpukit._arrays import check_room
 from gpukit._dispatch import Call
 from gpukit._places import Operand, on_host
-from gpukit.counting._cost import estimate_reduction
+from gpukit.counting._cost import estimate_aggregate
 from gpukit.counting._statistics import Output
 
 
@@ -38,7 +38,7 @@ def sum_by_key(
     call = Call()
     keys, values = call.input("keys", keys), call.input("values", values)
     arguments = (keys, values, num_groups, None if means is None else call.input("means", means))
-    cost = partial(estimate_reduction, "aggregate", keys, values)
+    cost = partial(estimate_aggregate, keys, values)
     return partial_sums_in(call.run(_core.counting.partial_sums, arguments, backend, cost))
 
 

@@ -119,7 +119,8 @@ class Engine:
         size: int,
         bar: Progress | None = None,
     ) -> Result:
-        cost = partial(solve_cost, self.method, self.domain.equation.shape, size)
+        equation = self.domain.equation
+        cost = partial(solve_cost, self.method, equation.shape, size, equation.is_open)
         run = partial(call.run, work, (), self._runs_on, cost, bar, steady=True)
         return with_lock(self._lock, run, "a solver in the middle of a solve")
 

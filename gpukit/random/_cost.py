@@ -13,19 +13,20 @@ if TYPE_CHECKING:
 
 # The values that make one more thread worth its while.
 _PCG64_VALUES_PER_THREAD, _XORWOW_VALUES_PER_THREAD = 1 << 16, 1 << 17
-_COUNTER_VALUES_PER_THREAD = 1 << 13
+_COUNTER_VALUES_PER_THREAD = 1 << 15
+_MIN_COUNTER_SECONDS = 60e-6
 _XORWOW_STATE_BYTES = _core.random.xorwow_state_bytes()
 
 # On one thread.
 _PCG64_SECONDS_PER_VALUE = {
     "uniform": 2e-9,
     "integers": 2.5e-9,
-    "normal": 5e-9,
-    "exponential": 5e-9,
+    "normal": 8e-9,
+    "exponential": 8e-9,
 }
 _COUNTER_SECONDS_PER_VALUE = {
-    **dict.fromkeys(["gamma", "chisquare", "standard_t", "poisson"], 20e-9),
-    **dict.fromkeys(["beta", "binomial"], 40e-9),
+    **dict.fromkeys(["gamma", "chisquare", "standard_t", "poisson"], 28e-9),
+    **dict.fromkeys(["beta", "binomial"], 55e-9),
 }
 _XORWOW_SECONDS_PER_VALUE, _XORWOW_SECONDS_PER_SEEDING = 0.8e-9, 100e-9
 
@@ -42,20 +43,17 @@ def fill_cost(
         return None
     threads = min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD)
     cpu_seconds = count * _PCG64_SECONDS_PER_VALUE[distribution] / max(threads, 1) ** 0.8
-    return Cost(cpu_seconds, 60e-6 + count * 5e-12, count * dtype.itemsize + _bytes_of(parameters))
+    return Cost(cpu_seconds, 25e-6 + count * 5e-12, count * dtype.itemsize + _bytes_of(parameters))
 
 
 def counter_fill_cost(law: Law, shape: tuple[int, ...]) -> Cost | None:
     (name, dtype, *parameters), count = law, math.prod(shape)
-    if count < _COUNTER_VALUES_PER_THREAD:
+    seconds = count * _COUNTER_SECONDS_PER_VALUE.get(name, 6e-9)
+    if seconds < _MIN_COUNTER_SECONDS:
         return None
-    threads = min(_core.thread_count(), count // _COUNTER_VALUES_PER_THREAD)
-    seconds = count * _COUNTER_SECONDS_PER_VALUE.get(name, 4e-9)
-    return Cost(
-        seconds / threads**0.9,
-        60e-6 + seconds / 600,
-        count * dtype.itemsize + _bytes_of(parameters),
-    )
+    threads = max(min(_core.thread_count(), count // _COUNTER_VALUES_PER_THREAD), 1)
+    moved_bytes = count * dtype.itemsize + _bytes_of(parameters)
+    return Cost(seconds / threads**0.9, seconds / 800, moved_bytes)
 
 
 def permutation_cost(count: int, moved_bytes: int) -> Cost:
@@ -65,7 +63,7 @@ def permutation_cost(count: int, moved_bytes: int) -> Cost:
 
 def choice_cost(count: int, moved_bytes: int) -> Cost:
     threads = max(min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD), 1)
-    return Cost(count * 6e-9 / threads**0.8, 100e-6 + count * 20e-12, moved_bytes)
+    return Cost(count * 20e-9 / threads**0.8, 100e-6 + count * 20e-12, moved_bytes)
 
 
 def xorwow_fill_cost(rows: int, streams: int, is_seeded: bool) -> Cost | None:

@@ -10,6 +10,7 @@ from gpukit.ising._monte_carlo._batch import Batch
 
 _SITES_PER_THREAD = 1 << 16
 _GPU_CALL_SECONDS = 50e-6
+_CPU_READ_SECONDS = 6e-6  # To start one, and to return its best state.
 _MULTIPROCESSORS = 132
 _LAUNCHES_SECONDS = 16e-6  # The four that an exchange takes, or a graph's cluster sweep.
 
@@ -44,8 +45,8 @@ def _graph_seconds(graph: Graph, groups: int, is_cluster_sweep: bool) -> tuple[f
     if is_cluster_sweep:
         return visits * 15e-9 / threads, _LAUNCHES_SECONDS + visits * 3e-11
     if graph.matrix is not None:
-        return visits * 0.3e-9 / threads, sites * 6e-8 + visits * 1e-12
-    return visits * 0.9e-9 / threads, len(graph.colours) * 2e-6 + visits * 1e-12
+        return visits * 0.45e-9 / threads, sites * 6e-8 + visits * 1e-12
+    return visits * 1.5e-9 / threads, len(graph.colours) * 2e-6 + visits * 1e-12
 
 
 def _groups(lattices: int, sample_lattices: int) -> int:
@@ -56,7 +57,7 @@ def anneal_cost(graph: Graph, reads: int, sweeps: int) -> Cost:
     lattices = reads * len(graph.units)
     cpu, gpu = _graph_seconds(graph, _groups(lattices, reads), False)
     return Cost(
-        sweeps * cpu,
+        sweeps * cpu + lattices * _CPU_READ_SECONDS,
         sweeps * gpu + 8 * _GPU_CALL_SECONDS,
         graph.edges.nbytes + lattices * len(graph.places),
     )
