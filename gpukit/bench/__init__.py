@@ -60,7 +60,8 @@ def _run(jobs: Sequence[str], quick: bool, json_path: Path | None) -> bool:
     for job in jobs:
         for row in _JOBS[job](quick):
             print(row, flush=True)
-            records.append({"job": job, **dataclasses.asdict(row), "ratio": row.ratio})
+            derived = {"ratio": row.ratio, "has_yardstick": row.has_yardstick}
+            records.append({"job": job, **dataclasses.asdict(row), **derived})
             if json_path is not None:
                 json_path.write_text(json.dumps(document, indent=2) + "\n")
     return all(record["correct"] for record in records)

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 import gpukit
 from gpukit import modular
 from gpukit.bench import _m4ri
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
+from gpukit.bench._measure import (
+    Row,
+    Yardstick,
+    finished,
+    gpu_library,
+    median_seconds,
+    optional_module,
+)
 from gpukit.bench._modular import dgemm_seconds
 from gpukit.modular import Bits
 
@@ -79,7 +86,7 @@ def _bits_rows(backend: str, quick: bool) -> Iterator[Row]:
         seconds = _m4ri.echelon_seconds((side, side), reduced=name == "rref")
         yield _echelon_row(backend, side, name, ("M4RI", seconds), quick)
     if backend == "cuda":
-        dgemm = ("DGEMM", dgemm_seconds(128 if quick else 8192, quick))
+        dgemm = (Yardstick("DGEMM"), dgemm_seconds(128 if quick else 8192, quick))
         yield _product_row(backend, 2 * side if quick else 32768, dgemm, quick)
         yield _echelon_row(backend, 2 * side if quick else 65536, "rref", dgemm, quick)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import gpukit
 from gpukit import counting, ising, modular, poisson
-from gpukit.bench._measure import Point, Row, gpu_library, seconds_in_loop
+from gpukit.bench._measure import Point, Row, Yardstick, gpu_library, seconds_in_loop
 from gpukit.bench._monte_carlo import plain_sweep
 
 _COUNTS = tuple(10**power for power in range(3, 9))
@@ -150,7 +150,7 @@ def _poisson(torch: Any, cupy: Any, shape: tuple[int, ...]) -> Iterator[_Work]:
         shape,
         solving(coefficient=1.0 * fluid, **walls),
         (source,),
-        {"CuPy's DCT, no obstacle": by_dct},
+        {Yardstick("CuPy's DCT, no obstacle"): by_dct},
         lambda solution: _balances(cupy, cupy.asarray(solution.u), fluid, source),
     )
 
@@ -162,7 +162,7 @@ def _heat_bath(torch: Any, cupy: Any, side: int) -> Iterator[_Work]:
 
 def _clusters(torch: Any, cupy: Any, shape: tuple[int, ...]) -> Iterator[_Work]:
     on_cpu = _simulator("swendsen_wang", shape, 16, "cpu")
-    peers = {"gpukit on the CPU": partial(on_cpu.run, 1)}
+    peers: dict[str, Any] = {Yardstick("gpukit on the CPU"): partial(on_cpu.run, 1)}
     yield _simulation("swendsen_wang", shape, 16, 100, peers)
 
 

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import poisson
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
+from gpukit.bench._measure import (
+    Row,
+    Yardstick,
+    finished,
+    gpu_library,
+    median_seconds,
+    optional_module,
+)
 
 Medium: TypeAlias = NDArray[np.float64]
 
@@ -100,7 +107,10 @@ def _blobs_row(backend: str, side: int, quick: bool) -> Row:
     k = two_phases(smooth_noise((side, side)), 0.4, 1e6, 1.0)
     if backend == "cuda":
         box = partial(poisson.solve, gpukit.to_device(k))
-        peer: tuple[str, float | None] = "direct, with set-up", median_seconds(box, quick)
+        peer: tuple[str, float | None] = (
+            Yardstick("direct, with set-up"),
+            median_seconds(box, quick),
+        )
     else:
         peer = "PyAMG, second pass", _pyamg_seconds(k)
     return _flow_row(backend, "blobs of contrast 1e6", k, *peer, quick)

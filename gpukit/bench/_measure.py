@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-HEADING = f"{'work':64}{'gpukit':>11}  {'peer':24}{'':>11}{'ratio':>9}  result"
+HEADING = (
+    "A ratio is the peer's time over gpukit's. In brackets is gpukit's time over a yardstick's.\n\n"
+    f"{'work':64}{'gpukit':>11}  {'peer':24}{'':>11}{'ratio':>9}  result"
+)
 
 _MIN_CALLS, _MAX_CALLS = 3, 1000
 
@@ -34,6 +37,10 @@ class Point:
     elements: int
 
 
+class Yardstick(str):
+    """The name of other work, which gives a time its scale but is no rival."""
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -48,9 +55,15 @@ class Row:
     def ratio(self) -> float | None:
         return None if self.peer_seconds is None else self.peer_seconds / self.seconds
 
+    @property
+    def has_yardstick(self) -> bool:
+        return isinstance(self.peer, Yardstick)
+
     def __str__(self) -> str:
         peer = "absent" if self.peer_seconds is None else format_seconds(self.peer_seconds)
         ratio = "" if self.ratio is None else f"{self.ratio:.{1 if self.ratio > 3 else 2}f}x"
+        if self.has_yardstick and self.ratio is not None:
+            ratio = f"({1 / self.ratio:.3g})"
         rate = f", {self.updates / self.seconds / 1e9:.4g} G updates/s" if self.updates else ""
         return (
             f"{self.work:64}{format_seconds(self.seconds):>11}  {self.peer:24}{peer:>11}{ratio:>9}"

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import modular
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
+from gpukit.bench._measure import (
+    Row,
+    Yardstick,
+    finished,
+    gpu_library,
+    median_seconds,
+    optional_module,
+)
 
 _PRIME = 2**31 - 1
 _MODULI = (251, 65521, _PRIME, 2**64 - 59)
@@ -132,11 +139,16 @@ def _gpu_rows(quick: bool) -> Iterator[Row]:
         multiply = partial(modular.matmul, gpukit.to_device(a), gpukit.to_device(b), case.modulus)
         product, peer = multiply(), dgemm
         if case in memory_bound:
-            name, move = ("device copy", _copy) if a.ndim > 2 else ("device read", _read)
+            name, move = (
+                (Yardstick("device copy"), _copy)
+                if a.ndim > 2
+                else (Yardstick("device read"), _read)
+            )
             peer = name, _cupy_seconds(partial(move, a.nbytes + b.nbytes + product.nbytes), quick)
         correct = _is_product(a, b, product, case.modulus)
         yield Row(f"cuda: {case.describe(a, b)}", median_seconds(multiply, quick), *peer, correct)
 
+    dgemm = (Yardstick("DGEMM"), dgemm[1])
     for modulus, rank in [(_PRIME, side), (_PRIME, side // 2), (2, side), (_MODULI[3], side)]:
         matrix = gpukit.to_device(_matrix_of_rank(side, rank, modulus, "cuda"))
         find = partial(modular.matrix_rank, matrix, modulus)
@@ -181,7 +193,9 @@ def _cpu_rows(quick: bool) -> Iterator[Row]:
     yield Row(work, seconds, "FLINT", _flint_seconds(matrix, _PRIME, "rank", quick), find() == side)
     solve = partial(modular.solve, matrix, matrix[:, 7], _PRIME, backend="cpu")
     work, correct = f"cpu: solve, n = {side}, mod 2^31 - 1", np.flatnonzero(solve()).tolist() == [7]
-    yield Row(work, median_seconds(solve, quick), "gpukit's matrix_rank", seconds, correct)
+    yield Row(
+        work, median_seconds(solve, quick), Yardstick("gpukit's matrix_rank"), seconds, correct
+    )
 
 
 def _dot_rows(quick: bool) -> Iterator[Row]:

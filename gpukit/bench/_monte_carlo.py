@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpukit
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds
+from gpukit.bench._measure import Row, Yardstick, finished, gpu_library, median_seconds
 
 _CRITICAL = 2 / math.log(1 + math.sqrt(2))
 # The energy and specific heat by dimensions and temperature: Onsager's, and in 3D the
@@ -109,7 +109,7 @@ def _rows_on(backend: str, cases: list[_Case], quick: bool) -> Iterator[Row]:
         first_rate = first_rate or updates / seconds
         beside = peer, spin_seconds and spin_seconds * updates
         if case.algorithm == "swendsen_wang" or len(case.shape) == 3:
-            beside = "gpukit's 2D Metropolis", updates / first_rate
+            beside = Yardstick("gpukit's 2D Metropolis"), updates / first_rate
         yield Row(f"{backend}: {case}", seconds, *beside, _is_right(case, simulation, options))
 
 

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 import gpukit
 from gpukit import poisson
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
+from gpukit.bench._measure import (
+    Row,
+    Yardstick,
+    finished,
+    gpu_library,
+    median_seconds,
+    optional_module,
+)
 
 Shape = tuple[int, ...]
 
@@ -106,7 +113,9 @@ def _general_rows(backend: str, shape: Shape, quick: bool) -> Iterator[Row]:
         seconds, solution = median_seconds(partial(solve, **options), quick), solve(**options)
         how = "direct" if solution.method == "direct" else f"{solution.iterations} iterations"
         work = f"{backend}: {name}, {_name(shape)}, {how}"
-        yield Row(work, seconds, "plain multigrid", plain, _balances(solution, rhs, options))
+        yield Row(
+            work, seconds, Yardstick("plain multigrid"), plain, _balances(solution, rhs, options)
+        )
 
 
 # ---- Gradients ----
@@ -128,7 +137,7 @@ def _backward_row(torch: Any, shape: Shape, has_medium: bool, quick: bool) -> Ro
     )
     work = f"cuda: backward pass, {'multigrid' if has_medium else 'direct'}, {_name(shape)}"
     seconds, forward_seconds = (median_seconds(call, quick) for call in (backward, forward))
-    return Row(work, seconds, "its forward pass", forward_seconds, correct)
+    return Row(work, seconds, Yardstick("its forward pass"), forward_seconds, correct)
 
 
 def gpu_rows(quick: bool) -> Iterator[Row]:

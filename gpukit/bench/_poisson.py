@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 import gpukit
 from gpukit import poisson
 from gpukit.bench import _hard_media, _physics
-from gpukit.bench._measure import Row, finished, gpu_library, median_seconds, optional_module
+from gpukit.bench._measure import (
+    Row,
+    Yardstick,
+    finished,
+    gpu_library,
+    median_seconds,
+    optional_module,
+)
 
 Shape = tuple[int, ...]
 
@@ -173,7 +180,11 @@ def _beside_direct(
         work += f", {solution.iterations} iterations"
     correct = _is_right(solution, rhs, **medium or {})
     return Row(
-        f"{backend}: {work}", seconds, "direct, with set-up", median_seconds(box, quick), correct
+        f"{backend}: {work}",
+        seconds,
+        Yardstick("direct, with set-up"),
+        median_seconds(box, quick),
+        correct,
     )
 
 
@@ -200,7 +211,7 @@ def _thin_row(length: int, quick: bool) -> Row:
     solution, direct = solve(rhs), poisson.solve(rhs, backend="cpu").u
     work = f"cpu: multigrid, {length} x 2 x 2, {solution.iterations} iterations"
     correct = solution.converged and np.allclose(solution.u, direct, 0, 1e-6)
-    return Row(work, seconds, "its transpose", transposed, correct)
+    return Row(work, seconds, Yardstick("its transpose"), transposed, correct)
 
 
 def _classic_rows(side: int, quick: bool) -> Iterator[Row]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import gpukit
-from gpukit import counting, ising, reference
-from gpukit.bench._measure import Row, median_seconds, optional_module, random_spins
+from gpukit import counting, ising, modular, poisson, random, reference
+from gpukit.bench._measure import Row, Yardstick, median_seconds, optional_module, random_spins
 
 
 def _transfers(quick: bool) -> Iterator[Row]:
@@ -64,22 +64,40 @@ def _choice(work: str, call: Callable[..., Any], quick: bool) -> Row:
         for backend in ("cpu", "cuda", None)
     }
     faster = "cpu" if times["cpu"] < times["cuda"] else "cuda"
-    correct = np.array_equal(call(backend="cpu"), call(backend="cuda"))
-    return Row(f"backend=None: {work}", times[None], f'backend="{faster}"', times[faster], correct)
+    correct = np.allclose(call(backend="cpu"), call(backend="cuda"))
+    return Row(
+        f"backend=None: {work}",
+        times[None],
+        Yardstick(f'backend="{faster}"'),
+        times[faster],
+        correct,
+    )
+
+
+def _draw(size: int, backend: str | None) -> Any:
+    return random.CounterGenerator(0, backend=backend).poisson(30.0, size)
+
+
+def _solve(medium: Any, backend: str | None) -> Any:
+    return poisson.solve(medium, coefficient=1 + medium, backend=backend).u
 
 
 def _choices(quick: bool) -> Iterator[Row]:
-    for side in (64, 512) if quick else (64, 256, 512, 1024, 4096, 16384):
-        spins = random_spins((side, side))
-        for steps in (1, 8, 64):
-            call = partial(ising.evolve, spins, steps)
-            yield _choice(f"evolve, {side}^2, steps={steps}", call, quick)
-    for size_bits in (16,) if quick else (14, 17, 20, 24):
-        for range_bits in (12, 31):
-            keys = np.random.default_rng(0).integers(0, 2**range_bits, 2**size_bits, np.int32)
-            for sort in (counting.sort, counting.argsort):
-                work = f"{sort.__name__}, 2^{size_bits} int32, range 2^{range_bits}"
-                yield _choice(work, partial(sort, keys), quick)
+    """The sizes lie on both sides of where the GPU overtakes the CPU."""
+    rng = np.random.default_rng(0)
+    for side in (64,) if quick else (32, 128, 512, 2048):
+        keys, values = rng.integers(0, 2**31, (side, side), np.int32), rng.random((side, side))
+        calls: dict[str, Callable[..., Any]] = {
+            "evolve, 16 steps": partial(ising.evolve, random_spins((side, side)), 16),
+            "sort, range 4096": partial(counting.sort, keys.ravel() % 4096),
+            "argsort, range 2^31": partial(counting.argsort, keys.ravel()),
+            "median": partial(counting.median, values),
+            "CounterGenerator.poisson": partial(_draw, side * side),
+            "matmul, mod 65521": partial(modular.matmul, keys, keys, 65521),
+            "multigrid": partial(_solve, values),
+        }
+        for name, call in calls.items():
+            yield _choice(f"{name}, {side}^2", call, quick)
 
 
 def rows(quick: bool) -> Iterator[Row]:
