@@ -18,7 +18,7 @@ root_doc = "README"
 include_patterns = ["*.md", "docs/**", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "build"]
 
-myst_heading_anchors = 3
+myst_heading_anchors = 4
 nb_execution_mode = "off"  # The notebooks hold their outputs.
 highlight_language = "none"
 smartquotes_action = "D"  # Dashes only, since quotes in docstrings are often code.
