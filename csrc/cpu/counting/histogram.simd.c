@@ -93,17 +93,26 @@ static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice
 
 /* ---- Updating the histogram ---- */
 
-GK_INLINE void add_values(gk_dtype dtype, int accumulators, const block *items,
+/* Each update prefetches one entry of the next block, since an AMD core gains nothing from a whole
+ * block's prefetches at once. */
+GK_INLINE void prefetch_entry(const block *next, int i, const void *histogram, size_t entry_bytes) {
+    if (next && i < next->count)
+        gk_counting_prefetch((const char *)histogram + (size_t)next->entries[i] * entry_bytes);
+}
+
+GK_INLINE void add_values(gk_dtype dtype, int accumulators, const block *items, const block *next,
                           gk_counting_accumulator *sums, gk_counting_term_table *table) {
     const uint64_t *values = items->values;
 #pragma GCC unroll 4
-    for (int i = 0, count = items->count; i < count; i++)
+    for (int i = 0, count = items->count; i < count; i++) {
+        prefetch_entry(next, i, sums, (size_t)accumulators * sizeof *sums);
         gk_counting_add_value(table, dtype, accumulators, values[i],
                               sums + items->entries[i] * accumulators);
+    }
 }
 
-static void update_sums(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                        block *items, gk_counting_term_table *table) {
+GK_INLINE void update_sums(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
+                           block *items, const block *next, gk_counting_term_table *table) {
     static const gk_dtype FLOAT64 = {GK_FLOAT, 8};
     if (pass->reference) {
         for (int i = 0; i < items->count; i++)
@@ -115,13 +124,14 @@ static void update_sums(const gk_counting_histogram_pass *pass, const gk_countin
     int accumulators = target->slice.window.accumulators;
     gk_counting_accumulator *sums = (gk_counting_accumulator *)target->histogram;
     if (dtype.kind == GK_FLOAT && dtype.size == 8 && accumulators == 1)
-        add_values(FLOAT64, 1, items, sums, table);
+        add_values(FLOAT64, 1, items, next, sums, table);
     else
-        add_values(dtype, accumulators, items, sums, table);
+        add_values(dtype, accumulators, items, next, sums, table);
 }
 
-static void update_maxima(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                          block *items) {
+GK_INLINE void update_maxima(const gk_counting_histogram_pass *pass,
+                             const gk_counting_target *target, const block *items,
+                             const block *next) {
     gk_dtype dtype = pass->value_dtype;
     gk_counting_keys map = gk_counting_keys_of(dtype, pass->descending);
     int count = items->count;
@@ -135,26 +145,30 @@ static void update_maxima(const gk_counting_histogram_pass *pass, const gk_count
                                               items->values[i], items->keys[i]);
     uint64_t *maxima = (uint64_t *)target->histogram;
     for (int i = 0; i < count; i++) {
+        prefetch_entry(next, i, maxima, sizeof *maxima);
         uint64_t held = maxima[items->entries[i]];
         maxima[items->entries[i]] = codes[i] > held ? codes[i] : held;
     }
 }
 
-static void update(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
-                   block *items, gk_counting_term_table *table) {
+/* `next` is null where nothing is to be prefetched. */
+GK_INLINE void update(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
+                      block *items, const block *next, gk_counting_term_table *table) {
     if (pass->kind == GK_COUNTING_SUMS) {
-        update_sums(pass, target, items, table);
+        update_sums(pass, target, items, next, table);
     } else if (pass->kind == GK_COUNTING_COUNTS) {
         int64_t *counts = (int64_t *)target->histogram;
 #pragma GCC unroll 4
-        for (int i = 0, count = items->count; i < count; i++)
+        for (int i = 0, count = items->count; i < count; i++) {
+            prefetch_entry(next, i, counts, sizeof *counts);
             counts[items->entries[i]]++;
+        }
     } else {
-        update_maxima(pass, target, items);
+        update_maxima(pass, target, items, next);
     }
 }
 
-/* Each block is loaded, and its entries prefetched, while the one before is still to be added. */
+/* Each block is loaded before the previous one is added, so that its entries can be prefetched. */
 static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int64_t end,
                       const gk_counting_target *target) {
     int64_t entry_bytes = gk_counting_element_bytes(pass->kind) * target->slice.window.accumulators;
@@ -170,11 +184,16 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
     for (start *= pass->width, end *= pass->width; start < end; start += BLOCK, last = !last) {
         block *next = &blocks[!last];
         load_block(pass, target->slice, start, end, next);
-        for (int i = 0; prefetches && i < next->count; i++)
-            __builtin_prefetch(target->histogram + next->entries[i] * entry_bytes, 1);
-        update(pass, target, &blocks[last], &table);
+        if (prefetches) {
+            /* Filtered blocks differ in length, so some entries have no update to go with. */
+            for (int i = blocks[last].count; i < next->count; i++)
+                prefetch_entry(next, i, target->histogram, (size_t)entry_bytes);
+            update(pass, target, &blocks[last], next, &table);
+        } else {
+            update(pass, target, &blocks[last], NULL, &table);
+        }
     }
-    update(pass, target, &blocks[last], &table);
+    update(pass, target, &blocks[last], NULL, &table);
     if (pass->kind == GK_COUNTING_SUMS)
         gk_counting_merge_exponents(pass->exponents, table.exponents);
 }

@@ -55,11 +55,14 @@ typedef struct gk_counting_lookup_kernels {
 
 GK_SIMD_DECLARE(gk_counting_lookup_kernels, gk_counting_lookup_simd);
 
+/* Into the L2 cache, which can wait for more lines at once than L1 can. */
+GK_INLINE void gk_counting_prefetch(const void *address) { __builtin_prefetch(address, 0, 2); }
+
 /* Fetches a block that is needed soon, since the short loops leave memory idle. */
 GK_INLINE void gk_counting_prefetch_block(const void *data, int64_t size, int64_t start) {
     enum { DISTANCE = 4 * GK_COUNTING_BLOCK };
     for (int64_t byte = 0; byte < GK_COUNTING_BLOCK * size; byte += GK_CACHE_LINE)
-        __builtin_prefetch((const char *)data + (start + DISTANCE) * size + byte);
+        gk_counting_prefetch((const char *)data + (start + DISTANCE) * size + byte);
 }
 
 /* ---- expand_histogram.simd.c ---- */
