@@ -93,7 +93,7 @@ static void load_block(const gk_counting_histogram_pass *pass, gk_counting_slice
 
 /* ---- Updating the histogram ---- */
 
-/* Each update prefetches one entry of the next block, since an AMD core gains nothing from a whole
+/* Each update prefetches one entry of the next block, since a Zen 4 core gains nothing from a whole
  * block's prefetches at once. */
 GK_INLINE void prefetch_entry(const block *next, int i, const void *histogram, size_t entry_bytes) {
     if (next && i < next->count)
@@ -151,7 +151,7 @@ GK_INLINE void update_maxima(const gk_counting_histogram_pass *pass,
     }
 }
 
-/* `next` is null where nothing is to be prefetched. */
+/* `next` is null where nothing is to be prefetched: a constant, so that its test compiles away. */
 GK_INLINE void update(const gk_counting_histogram_pass *pass, const gk_counting_target *target,
                       block *items, const block *next, gk_counting_term_table *table) {
     if (pass->kind == GK_COUNTING_SUMS) {
@@ -185,7 +185,7 @@ static void histogram(const gk_counting_histogram_pass *pass, int64_t start, int
         block *next = &blocks[!last];
         load_block(pass, target->slice, start, end, next);
         if (prefetches) {
-            /* Filtered blocks differ in length, so some entries have no update to go with. */
+            /* A first block, or one longer than the last, has entries with no update to go with. */
             for (int i = blocks[last].count; i < next->count; i++)
                 prefetch_entry(next, i, target->histogram, (size_t)entry_bytes);
             update(pass, target, &blocks[last], next, &table);
