@@ -52,6 +52,11 @@ GK_INLINE gk_box gk_box_of(int64_t planes, int64_t rows, int64_t columns) {
     return box;
 }
 
+/* Indexing by `axis` would keep a copy of the box out of registers. */
+GK_INLINE gk_index gk_box_length(const gk_box *box, int axis) {
+    return axis == 0 ? box->shape[0] : axis == 1 ? box->shape[1] : box->shape[2];
+}
+
 GK_INLINE gk_index gk_box_stride(const gk_box *box, int axis) {
     return axis == 0 ? box->shape[1] * box->shape[2] : axis == 1 ? box->shape[2] : 1;
 }

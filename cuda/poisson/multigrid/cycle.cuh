@@ -156,9 +156,9 @@ template <int FIRST_AXIS> struct Cycle {
         case GK_MG_PRESMOOTH: return map<gk_mg_presmooth>(pass, step.presmooth);
         case GK_MG_RESIDUAL: return map<gk_mg_residual>(pass, step.residual);
         case GK_MG_RESTRICT:
-            return map_along<gk_mg_restrict_by_map>(step.coarsened_axis, pass, step.restriction);
+            return map_along<gk_mg_restrict_any>(step.coarsened_axis, pass, step.restriction);
         case GK_MG_PROLONG:
-            return map_along<gk_mg_prolong_by_map>(step.coarsened_axis, pass, step.prolongation);
+            return map_along<gk_mg_prolong_any>(step.coarsened_axis, pass, step.prolongation);
         case GK_MG_POSTSMOOTH: return map<gk_mg_postsmooth>(pass, step.postsmooth);
         }
     }

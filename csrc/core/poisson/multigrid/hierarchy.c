@@ -50,7 +50,7 @@ static void lay_out_level(void *owner, gk_poisson_bump *bump) {
         level->P.own_weight = gk_poisson_bump_allocate(bump, points, sizeof(float));
         level->P.next_weight = gk_poisson_bump_allocate(bump, points, sizeof(float));
     }
-    if (level->has_map)
+    if (level->P.has_map)
         level->P.map = gk_poisson_bump_allocate(bump, map_length(level), sizeof *level->P.map);
 }
 
@@ -140,13 +140,13 @@ static gk_status coarsen_axis(gk_context *context, gk_mg_hierarchy *hierarchy,
     gk_mg_level added = {.is_smoothed = memcmp(box.shape, plan->lengths, sizeof box.shape) == 0,
                          .A.box = gk_box_of(box.shape[0], box.shape[1], box.shape[2]),
                          .coarsened_axis = axis,
-                         .has_map = plan->maps[axis] != NULL,
+                         .P.has_map = plan->maps[axis] != NULL,
                          .P.fine_box = fine.box};
     added.P.lacks_odd_child[end_without_odd_child(hierarchy, axis)] = fine.box.shape[axis] % 2;
     GK_TRY(append_level(context, hierarchy, added));
 
     const gk_mg_level *level = coarsest(hierarchy);
-    if (level->has_map)
+    if (level->P.has_map)
         GK_TRY(context->backend->upload(context, level->P.map, plan->maps[axis],
                                         (size_t)map_length(level) * sizeof *level->P.map));
     gk_poisson_loop loop = loop_over_coarsest(hierarchy);

@@ -18,8 +18,7 @@ typedef struct gk_mg_level {
     bool is_smoothed;
     gk_poisson_matrix A;     /* If it is not smoothed, only the box outlives set-up. */
     float *inverse_diagonal; /* Only if it is smoothed. */
-    int coarsened_axis;      /* These three relate it to the level before. */
-    bool has_map;
+    int coarsened_axis;      /* These two relate it to the level before. */
     gk_mg_interpolation P;
     gk_poisson_buffer memory;
 } gk_mg_level;

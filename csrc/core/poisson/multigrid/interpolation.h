@@ -14,15 +14,14 @@
 #ifndef GK_CORE_POISSON_MULTIGRID_INTERPOLATION_H
 #define GK_CORE_POISSON_MULTIGRID_INTERPOLATION_H
 
-#include <stddef.h>
-
 #include "core/poisson/kernel.h"
 
 typedef struct gk_mg_interpolation {
     gk_box fine_box;
     bool lacks_odd_child[2]; /* The coarse point at each end. */
-    /* Null, or along the axis: for each fine point, twice its parent plus which child it is; and
-     * then for each coarse point, twice its even child plus whether it has an odd one. */
+    bool has_map;
+    /* Along the axis: for each fine point, twice its parent plus which child it is; and then for
+     * each coarse point, twice its even child plus whether it has an odd one. */
     int32_t *map;
     /* At coarse point I: the weights of I and of I + 1 in its odd child, or 0 if it has none. */
     float *own_weight, *next_weight;
@@ -33,11 +32,13 @@ typedef struct gk_mg_interpolation {
 #define GK_MG_MAY_HAVE_MAP true
 #endif
 
-GK_INLINE bool gk_mg_has_map(const gk_mg_interpolation *P) { return GK_MG_MAY_HAVE_MAP && P->map; }
+GK_INLINE bool gk_mg_has_map(const gk_mg_interpolation *P) {
+    return GK_MG_MAY_HAVE_MAP && P->has_map;
+}
 
-/* The same P, but the compiler knows that it has no map, and so can vectorise. */
-GK_INLINE gk_mg_interpolation gk_mg_without_map(gk_mg_interpolation P) {
-    P.map = NULL;
+/* The same P, but the compiler knows whether it has a map, and so can vectorise. */
+GK_INLINE gk_mg_interpolation gk_mg_specialised(gk_mg_interpolation P, bool has_map) {
+    P.has_map = has_map;
     return P;
 }
 
@@ -61,7 +62,7 @@ GK_INLINE gk_mg_position gk_mg_position_on(const gk_point *point, int wanted_axi
 enum { GK_MG_EVEN_CHILD = 0, GK_MG_ODD_CHILD = 1 };
 
 GK_INLINE int32_t gk_mg_children_in_map(const gk_mg_interpolation *P, int axis, gk_index coord) {
-    return P->map[(gk_index)P->fine_box.shape[axis] + coord];
+    return P->map[gk_box_length(&P->fine_box, axis) + coord];
 }
 
 GK_INLINE gk_point gk_mg_child(const gk_mg_interpolation *P, const gk_point *coarse, int axis,
@@ -101,7 +102,8 @@ GK_INLINE gk_index gk_mg_step_after(const gk_mg_interpolation *P, const gk_point
 
 GK_INLINE gk_index gk_mg_step_before(const gk_mg_interpolation *P, const gk_point *coarse,
                                      int axis) {
-    return gk_mg_position_on(coarse, axis).outermost[GK_LOW] ? P->fine_box.shape[axis] - 1 : -1;
+    return gk_mg_position_on(coarse, axis).outermost[GK_LOW] ? gk_box_length(&P->fine_box, axis) - 1
+                                                             : -1;
 }
 
 /* One entry of transpose(P) x, from x at those three points. */
@@ -137,12 +139,16 @@ GK_INLINE void gk_mg_restrict_with(const gk_mg_interpolation *P, const gk_mg_res
 }
 
 GK_INLINE void gk_mg_restrict(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
-    gk_mg_interpolation P = gk_mg_without_map(args->P);
+    gk_mg_interpolation P = gk_mg_specialised(args->P, false);
     gk_mg_restrict_with(&P, args, site);
 }
 
-/* This one takes any P. */
 GK_INLINE void gk_mg_restrict_by_map(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
+    gk_mg_interpolation P = gk_mg_specialised(args->P, true);
+    gk_mg_restrict_with(&P, args, site);
+}
+
+GK_INLINE void gk_mg_restrict_any(const gk_mg_restrict_args *args, const gk_poisson_site *site) {
     gk_mg_restrict_with(&args->P, args, site);
 }
 
@@ -170,12 +176,16 @@ GK_INLINE void gk_mg_prolong_with(const gk_mg_interpolation *P, const gk_mg_prol
 }
 
 GK_INLINE void gk_mg_prolong(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
-    gk_mg_interpolation P = gk_mg_without_map(args->P);
+    gk_mg_interpolation P = gk_mg_specialised(args->P, false);
     gk_mg_prolong_with(&P, args, site);
 }
 
-/* This one takes any P. */
 GK_INLINE void gk_mg_prolong_by_map(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
+    gk_mg_interpolation P = gk_mg_specialised(args->P, true);
+    gk_mg_prolong_with(&P, args, site);
+}
+
+GK_INLINE void gk_mg_prolong_any(const gk_mg_prolong_args *args, const gk_poisson_site *site) {
     gk_mg_prolong_with(&args->P, args, site);
 }
 

@@ -105,11 +105,11 @@ static gk_status run_step(gk_context *context, gk_poisson_loop loop, const gk_mg
     case GK_MG_PRESMOOTH: return ops->gk_mg_presmooth(context, &loop, &step->presmooth);
     case GK_MG_RESIDUAL: return ops->gk_mg_residual(context, &loop, &step->residual);
     case GK_MG_RESTRICT:
-        return (step->restriction.P.map ? ops->gk_mg_restrict_by_map
-                                        : ops->gk_mg_restrict)(context, &loop, &step->restriction);
+        return (step->restriction.P.has_map ? ops->gk_mg_restrict_by_map : ops->gk_mg_restrict)(
+            context, &loop, &step->restriction);
     case GK_MG_PROLONG:
-        return (step->prolongation.P.map ? ops->gk_mg_prolong_by_map
-                                         : ops->gk_mg_prolong)(context, &loop, &step->prolongation);
+        return (step->prolongation.P.has_map ? ops->gk_mg_prolong_by_map : ops->gk_mg_prolong)(
+            context, &loop, &step->prolongation);
     default: return ops->gk_mg_postsmooth(context, &loop, &step->postsmooth);
     }
 }
