@@ -1,6 +1,7 @@
 """Estimates for `backend=None`, fitted to an H100 and its host."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,11 @@ _COUNTER_SECONDS_PER_VALUE = {
 _XORWOW_SECONDS_PER_VALUE, _XORWOW_SECONDS_PER_SEEDING = 0.8e-9, 100e-9
 
 
+def _count(shape: tuple[int, ...]) -> int:
+    """A larger one may overflow a float, before the core can refuse it."""
+    return min(math.prod(shape), sys.maxsize)
+
+
 def _bytes_of(parameters: Sequence[Any]) -> int:
     return sum(getattr(each, "nbytes", 0) for each in parameters)
 
@@ -38,7 +44,7 @@ def _bytes_of(parameters: Sequence[Any]) -> int:
 def fill_cost(
     sampler: "_Sampler", shape: tuple[int, ...], parameters: Sequence[Any] = ()
 ) -> Cost | None:
-    (distribution, dtype, _), count = sampler, math.prod(shape)
+    (distribution, dtype, _), count = sampler, _count(shape)
     if distribution not in _PCG64_SECONDS_PER_VALUE:  # Inversion runs only on the host.
         return None
     threads = min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD)
@@ -47,7 +53,7 @@ def fill_cost(
 
 
 def counter_fill_cost(law: Law, shape: tuple[int, ...]) -> Cost | None:
-    (name, dtype, *parameters), count = law, math.prod(shape)
+    (name, dtype, *parameters), count = law, _count(shape)
     seconds = count * _COUNTER_SECONDS_PER_VALUE.get(name, 6e-9)
     if seconds < _MIN_COUNTER_SECONDS:
         return None
@@ -61,7 +67,9 @@ def permutation_cost(count: int, moved_bytes: int) -> Cost:
     return Cost(count * 8e-9, 0.7e-3 + count * 0.18e-9, moved_bytes)
 
 
-def choice_cost(count: int, moved_bytes: int) -> Cost:
+def choice_cost(shape: tuple[int, ...], items: int, item_bytes: int) -> Cost:
+    count = _count(shape)
+    moved_bytes = (count + items) * item_bytes
     threads = max(min(_core.thread_count(), count // _PCG64_VALUES_PER_THREAD), 1)
     return Cost(count * 20e-9 / threads**0.8, 100e-6 + count * 20e-12, moved_bytes)
 

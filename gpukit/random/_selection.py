@@ -121,8 +121,8 @@ class _Selection:
         assert self.population is not None
         if p is not None:
             self.router.scratch.choice(self.count, 0, p=p)  # NumPy checks the probabilities.
-        picks, items = math.prod(shape), 0 if isinstance(self.population, int) else self.count
-        cost = partial(choice_cost, picks, (picks + items) * self.item_bytes)
+        items = 0 if isinstance(self.population, int) else self.count
+        cost = partial(choice_cost, shape, items, self.item_bytes)
         arguments = stream, self.population, self.axis, self.target, shape, cdf_of(p)
         return self.call.run(_core.random.choose, arguments, self.router.placement.backend, cost)
 

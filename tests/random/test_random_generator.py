@@ -250,6 +250,12 @@ def test_bad_arguments_raise_what_numpy_raises(backend, method, args, is_warm):
     pair.call("normal", LARGE)
 
 
+@pytest.mark.parametrize(("method", "args"), [("random", ()), ("integers", (5,)), ("choice", (5,))])
+def test_a_size_that_overflows_a_float_is_refused(method, args):
+    with pytest.raises(ValueError, match="too big"):
+        getattr(gpukit.random.default_rng(0), method)(*args, size=(2**62,) * 20)
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
