@@ -8,7 +8,10 @@ bool gk_import_shape(PyObject *shape, gk_dtype dtype, gk_array *model) {
     npy_intp lengths[GK_MAX_DIMS];
     *model =
         (gk_array){.dtype = dtype, .ndim = PyArray_IntpFromSequence(shape, lengths, GK_MAX_DIMS)};
-    if (model->ndim < 0 || !gk_expect(model->ndim <= GK_MAX_DIMS, "a shape"))
+    if (model->ndim > GK_MAX_DIMS)
+        PyErr_Format(PyExc_ValueError, "a shape has %d axes, but at most %d are allowed",
+                     model->ndim, GK_MAX_DIMS);
+    if (model->ndim < 0 || model->ndim > GK_MAX_DIMS)
         return false;
     memcpy(model->shape, lengths, (size_t)model->ndim * sizeof *lengths);
     return true;

@@ -297,6 +297,7 @@ def test_bad_parameters_raise_what_numpy_raises(backend, place, method, paramete
         (lambda rng: rng.random(2.5), TypeError, "size"),
         (lambda rng: rng.random((2**40, 2**40)), ValueError, "too big"),
         (lambda rng: rng.random((2**62,) * 20), ValueError, "too big"),
+        (lambda rng: rng.random((1,) * 65), ValueError, "65 axes, but at most 64"),
         (lambda rng: rng.poisson(out=np.ones(3)), TypeError, "out has dtype float64"),
         (lambda rng: CounterGenerator(-1), ValueError, "seed"),
     ],
