@@ -1,6 +1,5 @@
 """Asynchronous blocks and graph capture, with the stand-in library."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from every_function import CASES, SPINS, parts
 from never_waiting import NEVER_WAITING, each_never_waiting
 from stream_support import Array, Graph, waits_of
-from support import DLPackArray, assert_same, live_gpu_bytes, run_python
+from support import DLPackArray, assert_same, run_python
 
 import gpukit
 
@@ -154,24 +153,31 @@ def test_a_replay_reads_new_inputs(case):
 
 
 def test_a_graph_keeps_what_it_uses():
-    gpukit.release_memory()
-    before = live_gpu_bytes()
-    with Graph() as graph:
-        source = Array(VALUES)
-        with graph.capture():
-            copied = gpukit.to_device(source)
-        for values in (VALUES, -VALUES):
-            source.assign(values)
+    """In a new process: CUDA tells of a graph's end later, so an earlier test's may hold memory."""
+    code = """
+        import time, numpy as np, gpukit
+        from stream_support import Array, Graph
+        from support import assert_same, live_gpu_bytes
+
+        first = np.arange(1000)
+        with Graph() as graph:
+            source = Array(first)
+            with graph.capture():
+                copied = gpukit.to_device(source)
+            for values in (first, -first):
+                source.assign(values)
+                graph.replay()
+                assert_same(copied, values)
+            del copied
+            print(live_gpu_bytes() / first.nbytes)
             graph.replay()
-            assert_same(copied, values)
-        del copied
-        assert live_gpu_bytes() - before == 2 * VALUES.nbytes
-        graph.replay()
-    del source
-    deadline = time.monotonic() + 10  # CUDA tells of a graph's end on a thread of its own.
-    while live_gpu_bytes() != before and time.monotonic() < deadline:
-        gpukit.release_memory()
-    assert live_gpu_bytes() == before
+        del source
+        deadline = time.monotonic() + 10
+        while live_gpu_bytes() and time.monotonic() < deadline:
+            gpukit.release_memory()
+        print(live_gpu_bytes())
+    """
+    assert run_python(code).stdout.split() == ["2.0", "0"]
 
 
 def test_a_refused_call_leaves_the_capture_whole():
